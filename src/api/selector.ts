@@ -1,0 +1,75 @@
+import { z } from 'zod';
+import { besideOtherFaults } from './validation.js';
+
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Requirement {
+  key: string;
+  operator: string;
+  values?: readonly string[] | null;
+}
+
+export interface Selector {
+  matchLabels?: Labels | null;
+  matchExpressions?: readonly Requirement[] | null;
+}
+
+const requirementSchema = z
+  .strictObject({
+    key: z.string().min(1),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
+    values: z.array(z.string()).optional(),
+  })
+  .refine(
+    ({ operator, values }) =>
+      values?.length
+        ? operator !== 'Exists' && operator !== 'DoesNotExist'
+        : operator !== 'In' && operator !== 'NotIn',
+    {
+      ...besideOtherFaults,
+      path: ['values'],
+      error: 'must be given for In and NotIn, and left out for Exists and DoesNotExist',
+    },
+  );
+
+/** The fields of a label selector, as our two resources accept them. */
+export const selectorFields = {
+  matchLabels: z.record(z.string(), z.string()).optional(),
+  matchExpressions: z.array(requirementSchema).max(64).optional(),
+};
+
+/** A label may be called `constructor`, so inherited properties must not pass for labels. */
+export function labelOf(labels: Labels, key: string): string | undefined {
+  return Object.hasOwn(labels, key) ? labels[key] : undefined;
+}
+
+function meets(labels: Labels, { key, operator, values }: Requirement): boolean {
+  const value = labelOf(labels, key);
+  const listed = value !== undefined && (values?.includes(value) ?? false);
+  switch (operator) {
+    case 'In':
+      return listed;
+    case 'NotIn':
+      return !listed;
+    case 'Exists':
+      return value !== undefined;
+    case 'DoesNotExist':
+      return value === undefined;
+    case 'Gt':
+      return Number(value || NaN) > Number(values?.[0]);
+    case 'Lt':
+      return Number(value || NaN) < Number(values?.[0]);
+    default:
+      return false;
+  }
+}
+
+export function isEmptySelector(selector: Selector | null | undefined): boolean {
+  return Object.keys(selector?.matchLabels ?? {}).length === 0 && !selector?.matchExpressions?.length;
+}
+
+/** An empty selector matches everything. */
+export function matches({ matchLabels, matchExpressions }: Selector, labels: Labels): boolean {
+  for (const key in matchLabels) if (labelOf(labels, key) !== matchLabels[key]) return false;
+  return matchExpressions?.every((requirement) => meets(labels, requirement)) ?? true;
+}

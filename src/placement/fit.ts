@@ -1,0 +1,88 @@
+/**
+ * Whether a node can take a pod, as far as the two alone can tell.
+ * Pod affinity, topology spread, host ports and volume limits are the scheduler's knowledge, not ours.
+ */
+import { type Labels, matches, type Requirement } from '../api/selector.js';
+
+/** Amounts by resource name: CPU in millicores, the rest in their own units. */
+export type Resources = Readonly<Record<string, number>>;
+
+export interface NodeTerm {
+  matchExpressions?: readonly Requirement[] | null;
+  matchFields?: readonly Requirement[] | null;
+}
+
+export interface Taint {
+  key?: string | null;
+  value?: string | null;
+  effect?: string | null;
+}
+
+export interface Toleration extends Taint {
+  operator?: string | null;
+}
+
+/** What a pod asks of a node. */
+export interface Needs {
+  /** Includes `pods: 1`. */
+  requests: Resources;
+  tolerations: readonly Toleration[];
+  nodeSelector: Labels;
+  affinity: readonly NodeTerm[] | undefined;
+}
+
+export interface Host {
+  name: string;
+  labels: Labels;
+  ready: boolean;
+  cordoned: boolean;
+  taints: readonly Taint[];
+  allocatable: Resources;
+}
+
+/** Terms are alternatives, and an empty term matches no node. */
+export function meetsTerms(node: Host, terms: readonly NodeTerm[]): boolean {
+  return terms.some(
+    ({ matchExpressions, matchFields }) =>
+      Boolean(matchExpressions?.length || matchFields?.length) &&
+      matches({ matchExpressions }, node.labels) &&
+      matches({ matchExpressions: matchFields }, { 'metadata.name': node.name }),
+  );
+}
+
+function tolerates(toleration: Toleration, taint: Taint): boolean {
+  if (toleration.effect && toleration.effect !== taint.effect) return false;
+  if (toleration.key && toleration.key !== taint.key) return false;
+  if (toleration.operator === 'Exists') return true;
+  return (toleration.operator || 'Equal') === 'Equal' && (toleration.value ?? '') === (taint.value ?? '');
+}
+
+/** Why the node cannot take the pod while `used` is taken, or undefined if it can. */
+export function whyUnfit(node: Host, needs: Needs, used: Resources): string | undefined {
+  if (!node.ready) return 'not Ready';
+  if (node.cordoned) return 'cordoned';
+  const taint = node.taints.find(
+    (taint) => taint.effect !== 'PreferNoSchedule' && !needs.tolerations.some((one) => tolerates(one, taint)),
+  );
+  if (taint) return `tainted ${taint.key}`;
+  if (!matches({ matchLabels: needs.nodeSelector }, node.labels)) return 'excluded by the node selector';
+  if (needs.affinity && !meetsTerms(node, needs.affinity)) return 'excluded by node affinity';
+  for (const [resource, amount] of Object.entries(needs.requests)) {
+    const free = (node.allocatable[resource] ?? 0) - (used[resource] ?? 0);
+    if (amount > 0 && amount > free) return resource === 'pods' ? 'at the pod limit' : `short of ${resource}`;
+  }
+  return undefined;
+}
+
+function combine(all: Iterable<Resources>, merge: (a: number, b: number) => number): Resources {
+  const total: Record<string, number> = {};
+  for (const resources of all) {
+    for (const name in resources) {
+      total[name] = merge(Object.hasOwn(total, name) ? (total[name] ?? 0) : 0, resources[name] ?? 0);
+    }
+  }
+  return total;
+}
+
+export const sumResources = (all: Iterable<Resources>): Resources => combine(all, (a, b) => a + b);
+export const peakResources = (all: Iterable<Resources>): Resources => combine(all, Math.max);

@@ -1,0 +1,7 @@
+/** 32-bit FNV-1a. Seats depend on it, so a different hash would move running workloads' odd replicas. */
+export function stableHash(text: string): number {
+  let hash = 0x811c9dc5;
+  for (let i = 0; i < text.length; i++) hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+  // FNV's low bits mix poorly, and callers take small remainders.
+  return (hash ^ (hash >>> 15)) >>> 0;
+}

@@ -1,0 +1,88 @@
+/**
+ * The seat sequence: minimums in turns, then Webster's method, then the entries of weight 0.
+ * It is never walked. A seat's number is the count of the seats before it, which has a closed form,
+ * so the cost depends on the number of entries and not on replicas or weights.
+ */
+
+export interface Quota {
+  weight: number;
+  min: number;
+  /** Infinity when there is no maximum. */
+  max: number;
+}
+
+/**
+ * While a weighted entry has no maximum, the sequence never reaches an entry of weight 0.
+ * Its seats are then numbered from here: after all others, yet ordered, and open to a spill.
+ */
+const LAST_RESORT = 2 ** 52;
+
+export class Seats {
+  private lastSplit: { replicas: number; shares: readonly number[] } | undefined;
+
+  /** `rotation` is the entry that wins a full tie. */
+  constructor(
+    private readonly quotas: readonly Quota[],
+    private readonly rotation: number,
+  ) {}
+
+  /** The seat, counted from 1, of an entry's next pod when it holds `held`. Infinity at its maximum. */
+  next(entry: number, held: number): number {
+    const own = this.quotas[entry];
+    if (!own || held >= own.max) return Infinity;
+    let weighted = 0;
+    let rest = 0;
+    this.quotas.forEach((other, index) => {
+      if (held < own.min) {
+        rest += Math.min(other.min, index < entry ? held + 1 : held);
+        return;
+      }
+      const winsTie = this.turn(index) < this.turn(entry);
+      const before = Math.min(Math.max(seatsBefore(other, own, held, winsTie), other.min), other.max);
+      if (other.weight > 0) weighted += before;
+      else rest += before;
+    });
+    return own.weight > 0
+      ? Math.min(weighted + rest + 1, LAST_RESORT)
+      : Math.min(weighted, LAST_RESORT) + rest + 1;
+  }
+
+  /** Each entry's share: its seats among the first `replicas`. */
+  split(replicas: number): readonly number[] {
+    if (this.lastSplit?.replicas !== replicas) {
+      this.lastSplit = { replicas, shares: this.quotas.map((_, entry) => this.share(entry, replicas)) };
+    }
+    return this.lastSplit.shares;
+  }
+
+  /** The entry that owns a seat; -1 if maximums end the sequence before it. */
+  ownerOf(seat: number): number {
+    return this.quotas.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
+  }
+
+  private share(entry: number, replicas: number): number {
+    let low = 0;
+    let high = replicas;
+    while (low < high) {
+      const middle = Math.floor((low + high) / 2);
+      if (this.next(entry, middle) <= replicas) low = middle + 1;
+      else high = middle;
+    }
+    return low;
+  }
+
+  private turn(entry: number): number {
+    return (entry - this.rotation + this.quotas.length) % this.quotas.length;
+  }
+}
+
+/** How many seats `other` would get, bounds aside, before the one that `own` gets when it holds `held`. */
+function seatsBefore(other: Quota, own: Quota, held: number, winsTie: boolean): number {
+  if (other.weight === own.weight) return winsTie ? held + 1 : held;
+  if (own.weight === 0) return Infinity;
+  if (other.weight === 0) return 0;
+  // `other`, holding n, goes first while other.weight / (2n + 1) > own.weight / (2 held + 1).
+  // On a tie fewer seats win, and that is always the smaller weight.
+  const limit = BigInt(other.weight) * BigInt(2 * held + 1) - (other.weight < own.weight ? 0n : 1n);
+  return Number((limit / BigInt(own.weight) + 1n) / 2n);
+}

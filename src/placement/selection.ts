@@ -1,0 +1,70 @@
+/** Which policy governs a workload. */
+import type { ResourceSelector } from '../api/policy.js';
+import { isEmptySelector, type Labels, matches } from '../api/selector.js';
+
+export interface Workload {
+  uid: string;
+  apiVersion: string;
+  kind: string;
+  namespace: string;
+  name: string;
+  /** Undefined for an owner of ReplicaSets whose kind we do not watch. */
+  labels: Labels | undefined;
+}
+
+interface Selecting {
+  name: string;
+  created: number | undefined;
+  selectors: readonly ResourceSelector[];
+}
+
+const WATCHED_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet'];
+const UNSERVED_KINDS = ['DaemonSet', 'Job', 'CronJob', 'Pod', 'ReplicationController'];
+
+function apiGroup(apiVersion: string): string {
+  return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
+}
+
+export function isWatchedKind({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
+  return apiGroup(apiVersion) === 'apps' && WATCHED_KINDS.includes(kind);
+}
+
+/** How closely a selector names a workload: 0 by name, 1 by labels, 2 by kind; Infinity if not at all. */
+export function closeness(selector: ResourceSelector, workload: Workload): number {
+  const { name, labelSelector, namespace } = selector;
+  if (name && name !== workload.name) return Infinity;
+  if (selector.kind !== workload.kind || (namespace && namespace !== workload.namespace)) return Infinity;
+  if (apiGroup(selector.apiVersion) !== apiGroup(workload.apiVersion)) return Infinity;
+  if (name) return 0;
+  if (!labelSelector || isEmptySelector(labelSelector)) return 2;
+  return workload.labels && matches(labelSelector, workload.labels) ? 1 : Infinity;
+}
+
+/** Those of a namespace's policies that select the workload, the winner first. */
+export function rankPolicies<P extends Selecting>(policies: Iterable<P>, workload: Workload): P[] {
+  const selecting: { policy: P; rank: number }[] = [];
+  for (const policy of policies) {
+    let rank = Infinity;
+    for (const selector of policy.selectors) rank = Math.min(rank, closeness(selector, workload));
+    if (rank < Infinity) selecting.push({ policy, rank });
+  }
+  // A policy that has not been applied yet will be the youngest.
+  const age = ({ created }: P): number => created ?? Number.MAX_SAFE_INTEGER;
+  return selecting
+    .sort(
+      (a, b) => a.rank - b.rank || age(a.policy) - age(b.policy) || (a.policy.name < b.policy.name ? -1 : 1),
+    )
+    .map(({ policy }) => policy);
+}
+
+/** Why a selector can never select anything, or undefined if it can. */
+export function whyUnserved(selector: ResourceSelector, policyNamespace: string): string | undefined {
+  if (selector.namespace && selector.namespace !== policyNamespace) {
+    return `a policy cannot reach namespace ${selector.namespace}`;
+  }
+  if (UNSERVED_KINDS.includes(selector.kind)) return `pods of a ${selector.kind} are not apportioned`;
+  if (!selector.name && !isEmptySelector(selector.labelSelector) && !isWatchedKind(selector)) {
+    return `the labels of a ${selector.kind} are not watched, so select it by name`;
+  }
+  return undefined;
+}

@@ -1,0 +1,24 @@
+import { ApiError } from './errors.js';
+
+const FIRST_MS = 250;
+// Short enough that a restarted API server is noticed before waiting pods are.
+const LONGEST_MS = 8000;
+
+/** The pause after the nth failure in a row: doubling, jittered, and no shorter than the server asked for. */
+export function backoffMs(failures: number, error?: unknown): number {
+  const ceiling = Math.min(FIRST_MS * 2 ** (failures - 1), LONGEST_MS);
+  return Math.max(ceiling * (0.5 + Math.random() / 2), error instanceof ApiError ? error.retryAfterMs : 0);
+}
+
+/** Resolves after `ms`, or at once when the signal aborts. */
+export function pause(ms: number, signal: AbortSignal): Promise<void> {
+  return new Promise((resolve) => {
+    const done = (): void => {
+      clearTimeout(timer);
+      signal.removeEventListener('abort', done);
+      resolve();
+    };
+    const timer = setTimeout(done, signal.aborted ? 0 : ms);
+    signal.addEventListener('abort', done);
+  });
+}

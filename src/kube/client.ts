@@ -1,0 +1,111 @@
+/** HTTP to the API server: kept-alive connections, timeouts and typed refusals. Retrying is the caller's job. */
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { z } from 'zod';
+import { ApiError } from './errors.js';
+import type { Connection } from './kubeconfig.js';
+import { clip } from './text.js';
+
+export interface ApiRequest {
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH';
+  path: string;
+  query?: Record<string, string | undefined>;
+  /** For PATCH, a JSON merge patch. */
+  body?: unknown;
+  signal?: AbortSignal;
+  /** How long the connection may be silent. */
+  idleMs?: number;
+}
+
+const IDLE_MS = 30_000;
+// A server may ask for any delay, but a wrong header must not stop us for good.
+const LONGEST_RETRY_AFTER_MS = 60_000;
+
+const statusSchema = z.object({
+  message: z.string(),
+  details: z
+    .object({ causes: z.array(z.object({ reason: z.string(), message: z.string() }).partial()).optional() })
+    .nullish(),
+});
+
+export async function readBody(response: IncomingMessage): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  for await (const chunk of response) chunks.push(chunk as Buffer);
+  return Buffer.concat(chunks);
+}
+
+async function refusalOf(response: IncomingMessage): Promise<ApiError> {
+  const text = (await readBody(response)).toString();
+  let status: z.infer<typeof statusSchema> | undefined;
+  try {
+    status = statusSchema.parse(JSON.parse(text));
+  } catch {
+    // A proxy in front of the server answers in its own format.
+  }
+  const retryAfterMs = Math.min(Number(response.headers['retry-after']) * 1000 || 0, LONGEST_RETRY_AFTER_MS);
+  const message = status?.message ?? `HTTP ${response.statusCode} ${clip(text.trim(), 200)}`;
+  return new ApiError(response.statusCode ?? 0, message, retryAfterMs, status?.details?.causes);
+}
+
+export class ApiClient {
+  private agent: http.Agent | undefined;
+  private agentIdentity = '';
+
+  /** `onAnswer` hears of each request's status code, or 0 if none came. */
+  constructor(
+    readonly connection: Connection,
+    private readonly onAnswer?: (request: ApiRequest, status: number) => void,
+  ) {}
+
+  /** Sends a request and returns the unread response. Throws an ApiError unless the status is 2xx. */
+  async open(request: ApiRequest): Promise<IncomingMessage> {
+    const response = await this.send(request).catch((error: unknown) => {
+      this.onAnswer?.(request, 0);
+      throw error;
+    });
+    const status = response.statusCode ?? 0;
+    this.onAnswer?.(request, status);
+    if (status >= 300) throw await refusalOf(response);
+    return response;
+  }
+
+  async json(request: ApiRequest): Promise<unknown> {
+    return JSON.parse((await readBody(await this.open(request))).toString());
+  }
+
+  private async send(request: ApiRequest): Promise<IncomingMessage> {
+    const { method = 'GET', path, query = {}, body, signal, idleMs = IDLE_MS } = request;
+    const url = new URL(this.connection.server + path);
+    for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
+    const credentials = await this.connection.credentials();
+    signal?.throwIfAborted();
+    const headers = {
+      ...credentials.headers,
+      accept: 'application/json',
+      'user-agent': 'kube-apportion',
+      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+    };
+    const options = { ...credentials, agent: this.agentFor(credentials), method, headers, signal };
+    return new Promise((resolve, reject) => {
+      let response: IncomingMessage | undefined;
+      const outgoing = (url.protocol === 'https:' ? https : http).request(url, {
+        ...options,
+        timeout: idleMs,
+      });
+      outgoing.on('response', (incoming) => resolve((response = incoming)));
+      outgoing.on('timeout', () => (response ?? outgoing).destroy(new Error(`no data for ${idleMs} ms`)));
+      outgoing.on('error', reject);
+      outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+    });
+  }
+
+  /** The library makes a new agent, proxy included, for each call. Keep one until the certificates change. */
+  private agentFor({ agent, ca, cert }: https.RequestOptions): http.Agent | undefined {
+    const identity = [ca, cert].join();
+    if (agent instanceof http.Agent && identity !== this.agentIdentity) {
+      this.agent = Object.assign(agent, { keepAlive: true });
+      this.agentIdentity = identity;
+    }
+    return this.agent;
+  }
+}

@@ -1,0 +1,71 @@
+/** Records Kubernetes Events. A repeat within ten minutes is dropped, and so is an Event that is refused. */
+import { randomUUID } from 'node:crypto';
+import type { ApiClient } from './client.js';
+import { hasStatus, messageOf } from './errors.js';
+import { pathOf, type Resource } from './resource.js';
+import { clip } from './text.js';
+import { type QueueOptions, WorkQueue } from './work-queue.js';
+
+export interface ClusterEvent {
+  about: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
+  type: 'Normal' | 'Warning';
+  reason: string;
+  message: string;
+}
+
+const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
+const REPEAT_MS = 10 * 60_000;
+const MOST_REMEMBERED = 4096;
+const LONGEST_MESSAGE = 1024;
+
+export class EventRecorder {
+  /** Oldest first. */
+  private readonly recent = new Map<string, { event: ClusterEvent; at: number; name: string }>();
+  private readonly queue: WorkQueue;
+
+  constructor(
+    private readonly client: ApiClient,
+    private readonly options: Pick<QueueOptions, 'log' | 'signal'>,
+  ) {
+    this.queue = new WorkQueue({ ...options, name: 'events', perSecond: 20, concurrency: 2 }, (key) =>
+      this.send(key),
+    );
+  }
+
+  record(event: ClusterEvent): void {
+    const now = Date.now();
+    for (const [key, { at }] of this.recent) {
+      if (now - at < REPEAT_MS && this.recent.size < MOST_REMEMBERED) break;
+      this.recent.delete(key);
+    }
+    const key = `${event.about.uid} ${event.reason} ${event.message}`;
+    if (this.recent.has(key)) return;
+    this.recent.set(key, { event, at: now, name: `kube-apportion.${randomUUID()}` });
+    this.queue.add(key);
+  }
+
+  private async send(key: string): Promise<void> {
+    const entry = this.recent.get(key);
+    if (!entry) return;
+    const { about, type, reason, message } = entry.event;
+    const time = new Date(entry.at).toISOString();
+    const body = {
+      metadata: { name: entry.name },
+      involvedObject: about,
+      type,
+      reason,
+      message: clip(message, LONGEST_MESSAGE),
+      source: { component: 'kube-apportion' },
+      firstTimestamp: time,
+      lastTimestamp: time,
+      count: 1,
+    };
+    const { signal, log } = this.options;
+    try {
+      await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, signal });
+    } catch (error) {
+      if (!hasStatus(error, 400, 403, 404, 409, 422)) throw error;
+      log.warn({ reason, error: messageOf(error) }, 'event dropped');
+    }
+  }
+}

@@ -1,0 +1,67 @@
+/** Reads a whole collection page by page, without holding it in memory or blocking the event loop for long. */
+import { setImmediate as yieldToRequests } from 'node:timers/promises';
+import { z } from 'zod';
+import { type ApiClient, readBody } from './client.js';
+import { pathOf, type Resource } from './resource.js';
+
+export interface Source {
+  client: ApiClient;
+  resource: Resource;
+  /** Undefined for all namespaces. */
+  namespace?: string;
+}
+
+const PAGE_SIZE = '500';
+// About a third of a millisecond of parsing: the longest that a scheduler's request waits behind a list.
+const SLICE_BYTES = 48 * 1024;
+const ITEMS_START = '"items":[';
+const BETWEEN_ITEMS = '},{"metadata":{';
+
+const pageSchema = z.object({
+  metadata: z.object({ resourceVersion: z.string(), continue: z.string().nullish() }),
+  items: z.array(z.unknown()).nullable(),
+});
+
+/**
+ * Parses a page a few items at a time. A slice that was cut inside an item is not balanced, so it does not
+ * parse, and what is left of the page is then parsed in one piece.
+ */
+async function readPage(
+  page: Buffer,
+  onItem: (item: unknown) => void,
+): Promise<z.infer<typeof pageSchema>['metadata']> {
+  const found = page.indexOf(ITEMS_START);
+  const head = found < 0 ? page.length : found + ITEMS_START.length;
+  let start = head;
+  for (let cut; (cut = page.indexOf(BETWEEN_ITEMS, start + SLICE_BYTES)) >= 0; start = cut + 2) {
+    let items: unknown[];
+    try {
+      items = JSON.parse(`[${page.toString('utf8', start, cut + 1)}]`) as unknown[];
+    } catch {
+      break;
+    }
+    items.forEach((item) => onItem(item));
+    await yieldToRequests();
+  }
+  const rest = pageSchema.safeParse(
+    JSON.parse(page.toString('utf8', 0, head) + page.toString('utf8', start)),
+  );
+  if (!rest.success) throw new Error('the answer is not a Kubernetes list');
+  rest.data.items?.forEach((item) => onItem(item));
+  return rest.data.metadata;
+}
+
+/** Passes each object to `onItem`, and returns the resource version of the list. */
+export async function list(
+  { client, resource, namespace }: Source,
+  onItem: (item: unknown) => void,
+  signal?: AbortSignal,
+): Promise<string> {
+  const path = pathOf(resource, namespace);
+  for (let next: string | undefined; ;) {
+    const query = { limit: PAGE_SIZE, continue: next, fieldSelector: resource.fieldSelector };
+    const page = await readPage(await readBody(await client.open({ path, query, signal })), onItem);
+    if (!page.continue) return page.resourceVersion;
+    next = page.continue;
+  }
+}

@@ -1,0 +1,94 @@
+/**
+ * Runs one job for each key that is added. A key that is added again before its turn runs once, a key never
+ * runs twice at a time, and a job that fails is tried again with backoff. Jobs read their input when they run.
+ */
+import type { Logger } from 'pino';
+import { backoffMs } from './backoff.js';
+import { hasStatus, messageOf } from './errors.js';
+
+export interface QueueOptions {
+  name: string;
+  log: Logger;
+  /** Ends the queue: no job starts afterwards. */
+  signal: AbortSignal;
+  /** Jobs started a second, with a second's worth allowed in a burst. */
+  perSecond: number;
+  concurrency: number;
+}
+
+export class WorkQueue {
+  private readonly due = new Set<string>();
+  private readonly delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
+  private readonly running = new Set<string>();
+  private readonly failures = new Map<string, { count: number; retryAt: number }>();
+  /** No job starts before this time. Each start moves it on, and a 429 moves it far. */
+  private nextStart = 0;
+  private pumpPending = false;
+
+  constructor(
+    private readonly options: QueueOptions,
+    private readonly job: (key: string) => Promise<void> | void,
+  ) {}
+
+  /** Of two delays for one key the shorter holds, but a key that is backing off is never hurried. */
+  add(key: string, delayMs = 0): void {
+    if (this.options.signal.aborted || this.due.has(key)) return;
+    const now = Date.now();
+    const at = Math.max(now + delayMs, this.failures.get(key)?.retryAt ?? 0);
+    const earlier = this.delayed.get(key);
+    if (earlier && earlier.at <= at) return;
+    clearTimeout(earlier?.timer);
+    const makeDue = (): void => {
+      this.delayed.delete(key);
+      this.due.add(key);
+      this.schedulePump();
+    };
+    if (at <= now) makeDue();
+    // A timer overflows after 24 days. A job that runs early finds nothing to do and asks again.
+    else this.delayed.set(key, { at, timer: setTimeout(makeDue, Math.min(at - now, 2 ** 30)).unref() });
+  }
+
+  /** One job starts per turn of the event loop, so that requests are served between jobs. */
+  private schedulePump(): void {
+    if (this.pumpPending || this.due.size === 0) return;
+    this.pumpPending = true;
+    const wait = this.nextStart - Date.now();
+    if (wait > 0) setTimeout(() => this.pump(), wait).unref();
+    else setImmediate(() => this.pump());
+  }
+
+  private pump(): void {
+    this.pumpPending = false;
+    const { signal, concurrency, perSecond } = this.options;
+    if (signal.aborted || this.running.size >= concurrency) return;
+    if (this.nextStart > Date.now()) return this.schedulePump();
+    for (const key of this.due) {
+      if (this.running.has(key)) continue;
+      this.nextStart = Math.max(this.nextStart, Date.now() - 1000) + 1000 / perSecond;
+      this.due.delete(key);
+      void this.run(key);
+      return this.schedulePump();
+    }
+  }
+
+  private async run(key: string): Promise<void> {
+    const { name, log, signal } = this.options;
+    this.running.add(key);
+    try {
+      await this.job(key);
+      this.failures.delete(key);
+    } catch (error) {
+      if (signal.aborted) return;
+      const count = (this.failures.get(key)?.count ?? 0) + 1;
+      const retryAt = Date.now() + backoffMs(count, error);
+      this.failures.set(key, { count, retryAt });
+      if (hasStatus(error, 429)) this.nextStart = Math.max(this.nextStart, retryAt);
+      log.warn({ queue: name, key, failures: count, error: messageOf(error) }, 'job failed; will retry');
+      this.due.delete(key);
+      this.add(key);
+    } finally {
+      this.running.delete(key);
+      this.schedulePump();
+    }
+  }
+}

@@ -1,0 +1,116 @@
+/**
+ * The parts that Kubernetes' own objects share, as far as we read them. Unknown fields are dropped, and null
+ * counts as absent, because that is how Go writes an empty list or time.
+ */
+import { z } from 'zod';
+import type { Labels } from '../api/selector.js';
+import { parseQuantity } from '../kube/quantity.js';
+import type { Resources } from '../placement/fit.js';
+import { interner, internText } from './intern.js';
+
+export const text = z.string().nullish();
+export const textMap = z.record(z.string(), z.string()).nullish();
+
+export function listOf<T extends z.ZodType>(item: T): z.ZodOptional<z.ZodNullable<z.ZodArray<T>>> {
+  return z.array(item).nullish();
+}
+
+export const requirements = listOf(
+  z.object({ key: z.string(), operator: z.string(), values: listOf(z.string()) }),
+);
+
+export const nodeSelectorSchema = z
+  .object({
+    nodeSelectorTerms: listOf(z.object({ matchExpressions: requirements, matchFields: requirements })),
+  })
+  .nullish();
+
+export const quantities = z
+  .record(
+    z.string(),
+    z.custom<string | number>(
+      (value) =>
+        (typeof value === 'string' || typeof value === 'number') && Number.isFinite(parseQuantity(value)),
+      'must be a quantity, such as 500m or 2Gi',
+    ),
+  )
+  .nullish();
+
+export function resourcesOf(amounts: z.infer<typeof quantities>): Resources {
+  return Object.fromEntries(
+    Object.entries(amounts ?? {}).map(([name, amount]) => [
+      name,
+      parseQuantity(amount, name === 'cpu' ? 3 : 0),
+    ]),
+  );
+}
+
+export const metadataSchema = z.object({
+  name: text,
+  namespace: text,
+  uid: text,
+  resourceVersion: text,
+  generation: z.number().nullish(),
+  creationTimestamp: text,
+  deletionTimestamp: text,
+  labels: textMap,
+  annotations: textMap,
+  ownerReferences: listOf(
+    z.object({
+      apiVersion: text,
+      kind: z.string(),
+      name: z.string(),
+      uid: text,
+      controller: z.boolean().nullish(),
+    }),
+  ),
+});
+
+export type Metadata = z.infer<typeof metadataSchema>;
+
+export const NO_LABELS: Labels = {};
+
+/** What every record has. */
+export interface Identity {
+  uid: string;
+  name: string;
+  /** `default` if it has none. */
+  namespace: string;
+  /** Its resource version; 0 for an object that no API server has stored. */
+  version: number;
+  /** Seconds since the epoch. */
+  created: number | undefined;
+}
+
+export interface Owner {
+  apiVersion: string;
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+export function secondsOf(time: string | null | undefined): number | undefined {
+  return time ? Math.floor(Date.parse(time) / 1000) || undefined : undefined;
+}
+
+export function identityOf(metadata: Metadata): Identity {
+  return {
+    uid: metadata.uid ?? '',
+    name: metadata.name ?? '',
+    namespace: internText(metadata.namespace || 'default'),
+    version: Number(metadata.resourceVersion) || 0,
+    created: secondsOf(metadata.creationTimestamp),
+  };
+}
+
+const owners = interner<Owner>();
+
+/** The controlling owner. A hand-written reference often leaves out `controller`, the API version and the UID. */
+export function ownerOf({ ownerReferences }: Metadata): Owner | undefined {
+  const reference =
+    ownerReferences?.find(({ controller }) => controller) ?? ownerReferences?.find(({ uid }) => !uid);
+  if (!reference) return undefined;
+  const { apiVersion, kind, name, uid } = reference;
+  const owner = { apiVersion: apiVersion ?? 'apps/v1', kind, name, uid: uid ?? '' };
+  return owners(`${uid} ${apiVersion} ${kind} ${name}`, () => owner);
+}

@@ -1,0 +1,45 @@
+/** A Fastify instance with the limits and the error format that both of our ports share. */
+import { createServer, type Server } from 'node:http';
+import { createServer as createTlsServer } from 'node:https';
+import type { TlsOptions } from 'node:tls';
+import Fastify, { type FastifyInstance } from 'fastify';
+import type { Logger } from 'pino';
+import { ValidationError } from '../api/validation.js';
+import { messageOf } from '../kube/errors.js';
+
+const LIMITS = {
+  // Above the 90 s for which Go keeps an idle connection, so that the scheduler never writes to a closed one.
+  keepAliveTimeout: 120_000,
+  // The scheduler gives up after 5 s, so a request that takes twice that to arrive is nobody's.
+  requestTimeout: 10_000,
+  headersTimeout: 10_000,
+  connectionsCheckingInterval: 1000,
+};
+
+function statusOf(error: unknown): number {
+  if (error instanceof ValidationError) return 400;
+  return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
+}
+
+export function buildServer(log: Logger, tls?: TlsOptions): FastifyInstance {
+  const app = Fastify<Server>({
+    serverFactory: (handler) =>
+      tls
+        ? createTlsServer({ ...LIMITS, ...tls, handshakeTimeout: LIMITS.headersTimeout }, handler)
+        : createServer(LIMITS, handler),
+  });
+  // A connection that was busy when the server began to close would otherwise stay open, idle, for minutes.
+  app.addHook('onResponse', (_request, _reply, done) => {
+    if (!app.server.listening) app.server.closeIdleConnections();
+    done();
+  });
+  app.setErrorHandler((error, request, reply) => {
+    const status = statusOf(error);
+    if (status === 500) log.error({ err: error, url: request.url }, 'request failed');
+    return reply.code(status).send({ Error: messageOf(error) });
+  });
+  app.setNotFoundHandler(({ method, url }, reply) =>
+    reply.code(404).send({ Error: `no route for ${method} ${url}` }),
+  );
+  return app;
+}

@@ -1,0 +1,24 @@
+import type { Ruling } from '../cluster/decision.js';
+
+// More than a cluster has node groups. Starting over only costs a moment's evenness.
+const MOST_CURSORS = 10_000;
+
+/**
+ * Bounds how many of a group's nodes are passed on, because scoring them is most of the scheduler's work.
+ * Each group's window starts where its last one ended, so that all of its nodes get their turn.
+ */
+export class NodeWindow {
+  private readonly cursors = new Map<string, number>();
+
+  /** A size of 0 passes every node. */
+  constructor(private readonly size: number) {}
+
+  /** The positions in the offer of the nodes to pass for one place. */
+  take({ offer, assessment }: Ruling, place: number): number[] {
+    const group = assessment.layout.slots[place]?.group ?? '';
+    const positions = offer.take(place, this.size || Infinity, this.cursors.get(group) ?? 0);
+    if (this.cursors.size >= MOST_CURSORS) this.cursors.clear();
+    if (positions.length === this.size) this.cursors.set(group, (positions.at(-1) ?? 0) + 1);
+    return positions;
+  }
+}

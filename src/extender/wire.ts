@@ -1,0 +1,110 @@
+/** The scheduler's request format (k8s.io/kube-scheduler/extender/v1). Go reads field names in any letter case. */
+import { z } from 'zod';
+import type { Labels } from '../api/selector.js';
+import { isObject, validate } from '../api/validation.js';
+import { listOf, NO_LABELS } from '../cluster/object-schema.js';
+import { type PodRecord, podRecord, podSchema } from '../cluster/pod-record.js';
+import { RequestError } from './request-error.js';
+
+export interface PodRequest {
+  pod: PodRecord;
+  labels: Labels;
+  nodeNames: readonly string[];
+}
+
+export interface NodesRequest extends PodRequest {
+  /** Set if the request held whole Node objects, which the reply must then return untouched. */
+  nodeObjects: readonly unknown[] | undefined;
+}
+
+export interface MetaVictims {
+  Pods: { UID: string }[];
+  NumPDBViolations: number;
+}
+
+export interface PreemptRequest extends PodRequest {
+  /** In the order of `nodeNames`. */
+  victims: readonly MetaVictims[];
+}
+
+/** An object whose field names are read in any letter case. */
+function goStruct<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.infer<z.ZodObject<Shape>>> {
+  const names = new Map(Object.keys(shape).map((name) => [name.toLowerCase(), name]));
+  const rename = (value: unknown): unknown => {
+    if (!isObject(value)) return value;
+    const renamed: Record<string, unknown> = {};
+    for (const key in value) {
+      const name = names.get(key.toLowerCase());
+      if (name) renamed[name] ??= value[key];
+    }
+    return renamed;
+  };
+  return z.preprocess(rename, z.object(shape));
+}
+
+const nodesSchema = goStruct({
+  Pod: podSchema,
+  // Checked in place: z.array would copy 5,000 names, and z.object would trim the nodes.
+  NodeNames: z
+    .custom<string[]>(
+      (names) => Array.isArray(names) && names.every((name) => typeof name === 'string'),
+      'must be a list of strings',
+    )
+    .nullish(),
+  Nodes: goStruct({
+    items: listOf(z.looseObject({ metadata: z.looseObject({ name: z.string() }) })),
+  }).nullish(),
+});
+
+const victimsOf = (pod: z.ZodType<string>): z.ZodType<Record<string, MetaVictims> | null | undefined> =>
+  z
+    .record(
+      z.string(),
+      goStruct({ Pods: listOf(pod), NumPDBViolations: z.int().nullish() })
+        .nullable()
+        .transform((victims) => ({
+          Pods: (victims?.Pods ?? []).map((UID) => ({ UID })),
+          NumPDBViolations: victims?.NumPDBViolations ?? 0,
+        })),
+    )
+    .nullish();
+
+const preemptSchema = goStruct({
+  Pod: podSchema,
+  NodeNameToMetaVictims: victimsOf(goStruct({ UID: z.string() }).transform(({ UID }) => UID)),
+  NodeNameToVictims: victimsOf(
+    z.object({ metadata: z.object({ uid: z.string() }) }).transform((pod) => pod.metadata.uid),
+  ),
+});
+
+function parse<T>(schema: z.ZodType<T>, body: unknown): T {
+  if (!isObject(body)) throw new RequestError(400, 'the body must be a JSON object with a Pod');
+  return validate(schema, body);
+}
+
+export function readNodesRequest(body: unknown): NodesRequest {
+  const { Pod, NodeNames, Nodes } = parse(nodesSchema, body);
+  if (NodeNames === undefined && Nodes === undefined)
+    throw new RequestError(400, 'NodeNames or Nodes is required');
+  const nodeObjects = Nodes && !NodeNames?.length ? (Nodes.items ?? []) : undefined;
+  return {
+    pod: podRecord(Pod),
+    labels: Pod.metadata?.labels ?? NO_LABELS,
+    nodeNames: nodeObjects?.map(({ metadata }) => metadata.name) ?? NodeNames ?? [],
+    nodeObjects,
+  };
+}
+
+export function readPreemptRequest(body: unknown): PreemptRequest {
+  const { Pod, NodeNameToMetaVictims, NodeNameToVictims } = parse(preemptSchema, body);
+  if (NodeNameToMetaVictims === undefined && NodeNameToVictims === undefined) {
+    throw new RequestError(400, 'NodeNameToMetaVictims or NodeNameToVictims is required');
+  }
+  const candidates = { ...NodeNameToVictims, ...NodeNameToMetaVictims };
+  return {
+    pod: podRecord(Pod),
+    labels: Pod.metadata?.labels ?? NO_LABELS,
+    nodeNames: Object.keys(candidates),
+    victims: Object.values(candidates),
+  };
+}

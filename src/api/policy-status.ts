@@ -58,14 +58,20 @@ export type Round = z.infer<typeof roundSchema>;
 
 /** The parts of a stored status that are read back. Anything unreadable counts as absent. */
 export const storedStatusSchema = z
-  .looseObject({ conditions: z.array(conditionSchema).catch([]), rounds: z.array(roundSchema).catch([]) })
-  .catch({ conditions: [], rounds: [] });
+  .looseObject({
+    conditions: z.array(conditionSchema).catch([]),
+    rounds: z.array(roundSchema).catch([]),
+    schedulerNames: z.array(z.string()).catch([]),
+  })
+  .catch({ conditions: [], rounds: [], schedulerNames: [] });
 
 export type StoredStatus = z.infer<typeof storedStatusSchema>;
 
 /** What the status controller writes. `rounds` belongs to the rebalancer. */
 export interface PolicyStatus extends Counts {
   observedGeneration: number;
+  /** The schedulers that call us, so that the command line can tell a wrong one. Empty if not known. */
+  schedulerNames: readonly string[];
   split: string;
   workloadCount: number;
   workloads: WorkloadStatus[];

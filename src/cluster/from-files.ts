@@ -8,7 +8,7 @@ import { type Identity, type Metadata, NO_LABELS } from './object-schema.js';
 import { RESOURCES, type TableName } from './resources.js';
 import type { View } from './view.js';
 
-/** The objects that were loaded, by table. */
+/** The objects that were loaded. A cluster-wide one has an empty namespace. */
 export type Loaded = { table: TableName; namespace: string; name: string }[];
 
 const nameOf = (kind: string, namespace: string | undefined, name: unknown): string =>
@@ -55,7 +55,7 @@ export function loadInto(
       const object = { ...manifest.object, metadata: { ...written, namespace, uid, creationTimestamp } };
       const record = view[table].put(object);
       known.set(key, record);
-      loaded.push({ table, namespace: record.namespace, name: record.name });
+      loaded.push({ table, namespace: namespace ?? '', name: record.name });
       if (table === 'pods') podLabels.set(uid, written.labels ?? NO_LABELS);
     } catch (error) {
       if (!(error instanceof ValidationError)) throw error;

@@ -7,6 +7,7 @@ import { interner } from './intern.js';
 import { Listeners } from './listeners.js';
 import type { NodeRecord } from './node-record.js';
 import type { Table } from './table.js';
+import { addTo } from './tally.js';
 
 /** A node's groups, sorted. Nodes with the same groups share one array, so that it can be a key. */
 export type Groups = readonly string[];
@@ -16,6 +17,8 @@ const NO_NODES: ReadonlySet<string> = new Set();
 export class Membership {
   /** Undefined stands for a node that is not in the cluster. */
   readonly changes = new Listeners<[node: string, before: Groups | undefined, after: Groups | undefined]>();
+  /** How many nodes have each combination of groups. */
+  readonly combinations = new Map<Groups, number>();
   private readonly groupsByNode = new Map<string, Groups>();
   private readonly members = new Map<string, { nodes: Set<string>; digest: number }>();
   private readonly rules = new Map<string, (node: NodeRecord) => boolean>();
@@ -65,6 +68,8 @@ export class Membership {
     if (before === after) return;
     for (const group of before ?? []) this.toggle(group, node);
     for (const group of after ?? []) this.toggle(group, node);
+    if (before) addTo(this.combinations, before, -1);
+    if (after) addTo(this.combinations, after, 1);
     if (after) this.groupsByNode.set(node, after);
     else this.groupsByNode.delete(node);
     this.changes.notify(node, before, after);

@@ -83,7 +83,7 @@ export class Workloads {
       .flatMap((set) => this.revisionsOf(this.workloadOf(set)).slice(0, 1));
   }
 
-  private workloadOf(set: SetRecord): Workload {
+  workloadOf(set: SetRecord): Workload {
     return this.deployments.get(set.owner?.uid) ?? set.owner ?? set;
   }
 

@@ -65,10 +65,12 @@ export async function loadConnection(sources: ConfigSources): Promise<Connection
   const library = await import('@kubernetes/client-node');
   const config = new library.KubeConfig();
   const tokenFiles = files.flatMap((path) => mergeFile(config, new library.KubeConfig(), path));
+  let podNamespace: string | undefined;
   if (files.length === 0 && inCluster) {
     const { server, serviceAccountDir } = inCluster;
     const caFile = join(serviceAccountDir, 'ca.crt');
     config.loadFromClusterAndUser({ name: 'pod', server, caFile, skipTLSVerify: false }, { name: 'pod' });
+    podNamespace = await readFile(join(serviceAccountDir, 'namespace'), 'utf8').catch(() => undefined);
     tokenFiles.push(['pod', join(serviceAccountDir, 'token')]);
   }
   if (context) config.setCurrentContext(context);
@@ -90,7 +92,7 @@ export async function loadConnection(sources: ConfigSources): Promise<Connection
 
   return {
     server: cluster.server.replace(/\/+$/, ''),
-    namespace: current.namespace ?? 'default',
+    namespace: current.namespace ?? podNamespace?.trim() ?? 'default',
     async credentials() {
       const headers: Record<string, string> = {};
       const options: RequestOptions = { headers };

@@ -17,7 +17,11 @@ export interface Quota {
  */
 const LAST_RESORT = 2 ** 52;
 
+// Each report on a StatefulSet asks for the owner of every pod's seat.
+const OWNERS_REMEMBERED = 10_000;
+
 export class Seats {
+  private readonly owners = new Map<number, number>();
   private lastSplit: { replicas: number; shares: readonly number[] } | undefined;
 
   /** `rotation` is the entry that wins a full tie. */
@@ -57,7 +61,12 @@ export class Seats {
 
   /** The entry that owns a seat; -1 if maximums end the sequence before it. */
   ownerOf(seat: number): number {
-    return this.quotas.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
+    let owner = this.owners.get(seat);
+    if (owner === undefined) {
+      owner = this.quotas.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
+      if (seat > 0 && seat <= OWNERS_REMEMBERED) this.owners.set(seat, owner);
+    }
+    return owner;
   }
 
   private share(entry: number, replicas: number): number {

@@ -1,0 +1,148 @@
+/** The conclusion of an explanation, and what to do about it. */
+import { REQUIRE_POLICY } from '../api/annotations.js';
+import { answerIn, type Assessment, type Governed, isTiedAwayFrom } from '../cluster/assessment.js';
+import type { PodRecord } from '../cluster/pod-record.js';
+import type { View } from '../cluster/view.js';
+import type { Revision } from '../cluster/workloads.js';
+import type { Distribution } from './distribution.js';
+import { Room } from './room.js';
+import { nameOf } from './workload-report.js';
+
+export interface Finding {
+  state: 'Placed' | 'Misplaced' | 'Waiting' | 'Unmanaged' | 'Leaving';
+  summary: string;
+  advice: string[];
+}
+
+const finding = (state: Finding['state'], summary: string, ...advice: string[]): Finding => ({
+  state,
+  summary,
+  advice,
+});
+
+export function judgeUngoverned(
+  pod: PodRecord,
+  assessment: Assessment,
+  revision: Revision | undefined,
+): Finding {
+  if (pod.life !== 'active') return finding('Leaving', `It is ${pod.life}, so it holds no seat.`);
+  if (assessment.kind === 'held' && assessment.cause === 'invalid-policy') {
+    return finding(pod.node ? 'Unmanaged' : 'Waiting', `Its ${assessment.reason}.`, 'Correct the policy.');
+  }
+  const why = revision
+    ? `No policy selects ${nameOf(revision.workload)}.`
+    : `Only pods of a ReplicaSet or StatefulSet are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
+  const advice = revision
+    ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
+    : [];
+  return pod.requiresPolicy && !pod.node
+    ? finding(
+        'Waiting',
+        `${why} It waits for a policy.`,
+        ...advice,
+        `To run without one, remove the ${REQUIRE_POLICY} annotation.`,
+      )
+    : finding('Unmanaged', `${why} The scheduler alone decides where it runs.`, ...advice);
+}
+
+export function judgeBound(
+  view: View,
+  pod: PodRecord,
+  { policy, layout, revision, vacancies }: Governed,
+  distribution: Distribution,
+  entry: number | undefined,
+  seat: number | undefined,
+): Finding {
+  const home = distribution.homeOf(pod);
+  const here = entry === undefined ? undefined : layout.entries[entry]?.name;
+  if (here && seat !== undefined && seat <= revision.replicas && (home ?? entry) === entry) {
+    return finding('Placed', `It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
+  }
+  let why = `${here} has more than its share, and this pod is among the first to leave on a scale-down.`;
+  if (!here) why = `Node ${pod.node} is in none of the policy's node groups.`;
+  else if (home !== undefined) why = `It runs in ${here}, but its ordinal's seat is not there.`;
+
+  const behind = vacancies.filter(({ state }) => state === 'open').map((vacancy) => vacancy.entry);
+  if (isTiedAwayFrom(view, layout, pod, behind)) {
+    return finding('Misplaced', `${why} Its volume cannot follow it, so it is never evicted.`);
+  }
+  if (policy.maxUnavailable === undefined) {
+    return finding('Misplaced', why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
+  }
+  if (pod.doNotEvict)
+    return finding('Misplaced', why, 'Remove its do-not-evict annotation to let rebalancing move it.');
+  const progress = policy.status.conditions.find(({ type }) => type === 'Rebalancing')?.message;
+  return finding(
+    'Misplaced',
+    why,
+    progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.',
+  );
+}
+
+export function judgeWaiting(view: View, pod: PodRecord, assessment: Governed, now: number): Finding {
+  const { layout, vacancies, spillAt, tied } = assessment;
+  if (pod.unbound?.gated) {
+    return finding('Waiting', 'It has scheduling gates.', 'The scheduler takes it up when they are removed.');
+  }
+  if (tied) {
+    return finding(
+      'Waiting',
+      'Its volume rules out its entry, so it may run wherever the volume allows.',
+      'Make room on a node that can use the volume.',
+    );
+  }
+  const open = vacancies.filter(({ state }) => state === 'open');
+  if (open.length === 0) {
+    return vacancies.some(({ state }) => state === 'capped')
+      ? finding(
+          'Waiting',
+          'Every entry has its share or is at its maximum.',
+          'Raise maxReplicas, add an entry, or lower replicas.',
+        )
+      : finding('Waiting', 'Every seat is taken: its owner has more pods than replicas.');
+  }
+
+  const room = new Room(view);
+  const names = open.map(({ entry }) => layout.entries[entry]?.name).join(' or ');
+  const roomy = open
+    .map(({ entry }) => room.find(layout, entry, pod))
+    .find((found) => typeof found !== 'string');
+  if (roomy) {
+    return finding(
+      'Waiting',
+      `A seat is vacant in ${names}, and node ${roomy.name} seems to have room.`,
+      pod.unbound?.refusal === undefined
+        ? `No scheduler has refused it. If it stays Pending, check that one called ${pod.schedulerName} is running.`
+        : "See the scheduler's message for rules that only it checks: pod affinity, topology spread, ports.",
+    );
+  }
+  const advice = open.flatMap(({ entry }) =>
+    layout.slotsOf(entry).map(({ group }) => {
+      if (!view.groups.get(group)) return `Create NodeGroup ${group}, which does not exist.`;
+      if (view.membership.nodesOf(group).size === 0)
+        return `Add nodes to ${group}, or correct its selector: it is empty.`;
+      return `Add a node to ${group}, or make room on one. A node autoscaler may not do so by itself.`;
+    }),
+  );
+  if (spillAt === Infinity) advice.push('To fall back to other entries instead, set whenFull: Spill.');
+  else if (now < spillAt) advice.push(`Or wait: it may spill at ${new Date(spillAt).toISOString()}.`);
+  else advice.push('It may spill now, to any entry below its maximum that has a node for it.');
+  return finding('Waiting', `Its seat is in ${names}, where no node can take it.`, ...advice);
+}
+
+/** Adds the likeliest cause of all: that the pod's scheduler never asked us. */
+export function schedulerFinding(pod: PodRecord, found: Finding, schedulerNames: readonly string[]): Finding {
+  const { schedulerName, unbound } = pod;
+  if (schedulerNames.length > 0 && !schedulerNames.includes(schedulerName)) {
+    return {
+      ...found,
+      summary: `${found.summary} Its scheduler, ${schedulerName}, does not call kube-apportion.`,
+      advice: [`Set schedulerName: ${schedulerNames[0]} in the pod template.`, ...found.advice],
+    };
+  }
+  const inDoubt = schedulerNames.length === 0 && schedulerName === 'default-scheduler';
+  if (!inDoubt || found.state === 'Placed' || answerIn(unbound?.refusal ?? '')) return found;
+  const check =
+    'Check that default-scheduler calls kube-apportion. With the Helm chart, set schedulerName: kube-apportion.';
+  return { ...found, advice: [...found.advice, check] };
+}

@@ -1,0 +1,114 @@
+/** Why one pod is where it is, or why it is nowhere. */
+import { assess, type Governed } from '../cluster/assessment.js';
+import type { PodRecord } from '../cluster/pod-record.js';
+import type { View } from '../cluster/view.js';
+import { fixedSeatOf } from '../cluster/workloads.js';
+import { whyClosed } from '../placement/reasons.js';
+import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
+import { Distribution } from './distribution.js';
+import { Room } from './room.js';
+import { nameOf } from './workload-report.js';
+
+export interface EntryVerdict {
+  name: string;
+  placed: number;
+  desired: number;
+  /** Null at its maximum, and for an entry of weight 0 that only a spill can reach. */
+  nextSeat: number | null;
+  verdict: string;
+}
+
+export interface Explanation extends Finding {
+  namespace: string;
+  name: string;
+  node: string | null;
+  schedulerName: string;
+  /** The scheduler's own message, for a pod that it refused. */
+  schedulerMessage: string | null;
+  revision: string | null;
+  workload: string | null;
+  policy: string | null;
+  /** Policies that select the workload too, and lose. */
+  outranked: string[];
+  replicas: number | null;
+  entry: string | null;
+  seat: number | null;
+  entries: EntryVerdict[];
+}
+
+// Seats from here on are too far away to be of any use to a reader.
+const FAR = 2 ** 31;
+
+function entryVerdicts(
+  view: View,
+  pod: PodRecord,
+  { layout, standing, vacancies }: Governed,
+): EntryVerdict[] {
+  const room = new Room(view);
+  const whyOpen = (entry: number): string => {
+    if (!view.hasNodes(layout, entry)) return 'has a vacant seat, but no nodes';
+    const found = pod.node ? undefined : room.find(layout, entry, pod);
+    return typeof found === 'string' ? `has a vacant seat, but no room: ${found}` : 'has a vacant seat';
+  };
+  return vacancies
+    .toSorted((a, b) => a.entry - b.entry)
+    .map((vacancy) => {
+      const { entry, seat, state } = vacancy;
+      const name = layout.entries[entry]?.name ?? '';
+      const closed = whyClosed(standing, vacancy);
+      const isItsOwn = pod.node && seat === standing.fixedSeat;
+      return {
+        name,
+        placed: standing.held[entry] ?? 0,
+        desired: standing.seats.split(standing.replicas)[entry] ?? 0,
+        nextSeat: seat < FAR ? seat : null,
+        verdict: isItsOwn
+          ? `owns seat ${seat}`
+          : state === 'open'
+            ? whyOpen(entry)
+            : closed.replace(`${name} `, ''),
+      };
+    });
+}
+
+export function explainPod(
+  view: View,
+  pod: PodRecord,
+  now: number,
+  schedulerNames?: readonly string[],
+): Explanation {
+  const assessment = assess(view, { pod, attempt: false, now });
+  const revision = view.workloads.revision(pod.owner?.uid);
+  const [policy, ...outranked] = revision ? view.selections.keysFor(revision.workload) : [];
+  const workload = revision?.workload ?? pod.owner;
+  const chain = {
+    namespace: pod.namespace,
+    name: pod.name,
+    node: pod.node ?? null,
+    schedulerName: pod.schedulerName,
+    schedulerMessage: pod.unbound?.refusal ?? null,
+    revision: revision && revision.set !== workload ? nameOf(revision.set) : null,
+    workload: workload ? nameOf(workload) : null,
+    policy: policy ?? null,
+    outranked,
+    replicas: revision?.replicas ?? null,
+  };
+  if (assessment.kind !== 'governed' || pod.life !== 'active') {
+    return { ...chain, entry: null, seat: null, entries: [], ...judgeUngoverned(pod, assessment, revision) };
+  }
+
+  const { layout } = assessment;
+  const distribution = new Distribution(view, layout, assessment.revision);
+  const entry = view.slotOf(layout, pod.node)?.entry;
+  const seat = fixedSeatOf(assessment.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
+  const finding = pod.node
+    ? judgeBound(view, pod, assessment, distribution, entry, seat)
+    : judgeWaiting(view, pod, assessment, now);
+  return {
+    ...chain,
+    entry: (entry !== undefined && layout.entries[entry]?.name) || null,
+    seat: seat ?? null,
+    entries: entryVerdicts(view, pod, assessment),
+    ...schedulerFinding(pod, finding, schedulerNames ?? assessment.policy.status.schedulerNames),
+  };
+}

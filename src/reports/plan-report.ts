@@ -1,0 +1,74 @@
+/** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
+import type { WorkloadStatus } from '../api/policy-status.js';
+import type { PolicyRecord } from '../cluster/custom-records.js';
+import type { View } from '../cluster/view.js';
+import { movesOf } from './moves.js';
+import { reportPolicy } from './policy-report.js';
+import { type Problem, problemsOf } from './problems.js';
+import { sum, type WorkloadReport } from './workload-report.js';
+
+export interface PlannedMove {
+  /** Null for pods outside every entry. */
+  from: string | null;
+  to: string;
+  pods: number;
+}
+
+export interface PolicyPlan {
+  namespace: string;
+  name: string;
+  entries: string[];
+  splits: { replicas: number; shares: readonly number[]; waiting: number }[];
+  rebalance: boolean;
+  /** Empty when there is no cluster to compare with, and so is `problems`. */
+  workloads: (WorkloadStatus & { moves: PlannedMove[] })[];
+  problems: Problem[];
+}
+
+function plannedMoves(view: View, { distributions }: WorkloadReport): PlannedMove[] {
+  const moves = new Map<string, PlannedMove>();
+  for (const distribution of distributions) {
+    const { entries } = distribution.layout;
+    for (const { from, to } of movesOf(view, distribution, () => true)) {
+      const move = moves.get(`${from} ${to}`) ?? {
+        from: entries[from]?.name ?? null,
+        to: entries[to]?.name ?? '',
+        pods: 0,
+      };
+      moves.set(`${from} ${to}`, { ...move, pods: move.pods + 1 });
+    }
+  }
+  return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);
+}
+
+export function planPolicy(
+  view: View,
+  policy: PolicyRecord,
+  sizes: readonly number[],
+  compare: boolean,
+): PolicyPlan {
+  const { namespace, name, layout, selectors } = policy;
+  const report = reportPolicy(view, policy);
+  // Exact ties are broken by the workload's name, so use a real one if there is any.
+  const workload = report.selected[0]?.name ?? selectors.find((selector) => selector.name)?.name ?? name;
+  const seats = layout?.seatsFor({ namespace, name: workload });
+  return {
+    namespace,
+    name,
+    entries: layout?.entries.map((entry) => entry.name) ?? [],
+    splits: sizes.map((replicas) => {
+      const shares = seats?.split(replicas) ?? [];
+      return { replicas, shares, waiting: replicas - sum(shares, (share) => share) };
+    }),
+    rebalance: policy.maxUnavailable !== undefined,
+    workloads: compare
+      ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(view, one) }))
+      : [],
+    // The comparison itself says how far from balance the workloads are.
+    problems: compare
+      ? problemsOf(view, report, policy.status.schedulerNames).filter(
+          ({ condition, reason }) => condition !== 'Balanced' && reason !== 'PodsWaiting',
+        )
+      : [],
+  };
+}

@@ -1,0 +1,137 @@
+/** What is wrong with a policy, in the words that both its conditions and the command line use. */
+import type { ResourceSelector } from '../api/policy.js';
+import { addTo } from '../cluster/tally.js';
+import type { View } from '../cluster/view.js';
+import { listSome, plural } from '../kube/text.js';
+import type { Layout } from '../placement/layout.js';
+import { closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
+import type { PolicyReport } from './policy-report.js';
+import { isBalanced, nameOf, type WorkloadReport } from './workload-report.js';
+
+/** Each condition, with the reason and message that it has when no problem makes it False. */
+export const CONDITIONS = {
+  Valid: ['Valid', 'the spec is valid'],
+  GroupsReady: ['GroupsReady', 'every node group has nodes, and no two entries share one'],
+  Selecting: ['Selecting', 'every selector matches, and no other policy takes precedence'],
+  Scheduled: ['Scheduled', 'no pod is being refused'],
+  ScaleDownOrdered: ['ScaleDownOrdered', "no pod has somebody else's deletion cost"],
+  Balanced: ['Balanced', 'every entry has its share of every workload'],
+} as const;
+
+export interface Problem {
+  condition: keyof typeof CONDITIONS;
+  reason: string;
+  message: string;
+}
+
+/** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
+export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
+
+function* groupProblems(view: View, layout: Layout): Generator<Problem> {
+  const problem = (reason: string, message: string): Problem => ({
+    condition: 'GroupsReady',
+    reason,
+    message,
+  });
+  for (const { group } of layout.slots) {
+    const record = view.groups.get(group);
+    if (!record) yield problem('GroupMissing', `node group ${group} does not exist`);
+    else if (record.fault) yield problem('GroupInvalid', `node group ${group} is invalid: ${record.fault}`);
+    else if (view.membership.nodesOf(group).size === 0)
+      yield problem('GroupEmpty', `node group ${group} has no nodes`);
+  }
+  for (const { group, entry } of layout.slots) {
+    const shared = new Map<string, number>();
+    for (const [groups, nodes] of view.membership.combinations) {
+      const first = groups.includes(group) ? layout.slotOf(groups) : undefined;
+      if (first && first.entry !== entry) addTo(shared, first.group, nodes);
+    }
+    for (const [first, nodes] of [...shared].sort()) {
+      yield problem(
+        'EntriesOverlap',
+        `${group} shares ${plural(nodes, 'node')} with ${first}, counted in ${first} only`,
+      );
+    }
+  }
+}
+
+function describe({ kind, name, labelSelector }: ResourceSelector): string {
+  return name ? `${kind}/${name}` : `${kind}${labelSelector ? ' by labels' : ' (all)'}`;
+}
+
+function* selectionProblems(view: View, { policy, selected }: PolicyReport): Generator<Problem> {
+  const problem = (reason: string, message: string): Problem => ({ condition: 'Selecting', reason, message });
+  for (const selector of policy.selectors) {
+    const unserved = whyUnserved(selector, policy.namespace);
+    if (unserved) {
+      yield problem('UnsupportedSelector', `selector ${describe(selector)}: ${unserved}`);
+    } else if (!selected.some((workload) => closeness(selector, workload) < Infinity)) {
+      const hint = isWatchedKind(selector)
+        ? ''
+        : ` (no ReplicaSet is owned by such a ${selector.apiVersion} object)`;
+      yield problem('NoMatch', `selector ${describe(selector)} matches nothing${hint}`);
+    }
+  }
+  for (const workload of selected) {
+    const winner = view.selections.policyFor(workload);
+    if (winner && winner.name !== policy.name) {
+      yield problem(
+        'Superseded',
+        `${nameOf(workload)} follows policy ${winner.name}, which takes precedence`,
+      );
+    }
+  }
+}
+
+function* workloadProblems(report: WorkloadReport, schedulerNames: readonly string[]): Generator<Problem> {
+  const { status, refused, foreignCosts, schedulers } = report;
+  const problem = (condition: Problem['condition'], reason: string, what: string): Problem => ({
+    condition,
+    reason,
+    message: `${nameOf(status)}: ${what}`,
+  });
+  for (const [scheduler, pods] of [...schedulers].sort()) {
+    if (schedulerNames.length === 0 || schedulerNames.includes(scheduler)) continue;
+    const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
+    yield problem('Scheduled', 'WrongScheduler', `${what} (set schedulerName: ${schedulerNames[0]})`);
+  }
+  if (refused > 0) {
+    const awaited = status.entries.filter(({ waiting }) => waiting > 0);
+    const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
+    const why =
+      names.length > 0 ? ` for ${listSome(names)}` : ', as every entry has its share or is at its maximum';
+    yield problem('Scheduled', 'PodsWaiting', `${plural(status.waiting, 'pod')} waiting${why}`);
+  }
+  if (foreignCosts > 0) {
+    const what = `somebody else set the deletion cost of ${plural(foreignCosts, 'pod')}`;
+    yield problem(
+      'ScaleDownOrdered',
+      'ForeignDeletionCost',
+      `${what}, so a scale-down may not keep the split`,
+    );
+  }
+  if (status.misplaced > 0)
+    yield problem('Balanced', 'Misplaced', `${plural(status.misplaced, 'pod')} misplaced`);
+  else if (!isBalanced(status)) {
+    yield problem('Balanced', 'Progressing', `${status.placed} of ${plural(status.replicas, 'pod')} placed`);
+  }
+}
+
+/** With no `schedulerNames`, any scheduler is taken to call us. */
+export function problemsOf(view: View, report: PolicyReport, schedulerNames: readonly string[]): Problem[] {
+  const { policy, workloads } = report;
+  const problems: Problem[] = [
+    ...(policy.layout
+      ? groupProblems(view, policy.layout)
+      : [
+          { condition: 'Valid', reason: 'Invalid', message: `the spec is invalid: ${policy.fault}` } as const,
+        ]),
+    ...selectionProblems(view, report),
+    ...workloads.flatMap((workload) => [...workloadProblems(workload, schedulerNames)]),
+  ];
+  if (workloads.length === 0) {
+    problems.push({ condition: 'Balanced', reason: 'NoWorkloads', message: 'the policy places no workload' });
+  }
+  const passes = ({ reason }: Problem): number => Number(PASSING_REASONS.includes(reason));
+  return problems.sort((a, b) => passes(a) - passes(b));
+}

@@ -1,0 +1,35 @@
+/** A policy as the `status` command shows it. It is counted afresh, so it needs no running controller. */
+import type { Counts, WorkloadStatus } from '../api/policy-status.js';
+import type { PolicyRecord } from '../cluster/custom-records.js';
+import type { View } from '../cluster/view.js';
+import { reportPolicy } from './policy-report.js';
+import { type Problem, problemsOf } from './problems.js';
+
+export interface PolicySummary extends Counts {
+  namespace: string;
+  name: string;
+  balanced: boolean;
+  workloads: WorkloadStatus[];
+  problems: Problem[];
+  /** The rebalancer's last word, from the stored status. */
+  rebalancing: { reason: string; message: string } | null;
+}
+
+export function summarisePolicy(
+  view: View,
+  policy: PolicyRecord,
+  schedulerNames?: readonly string[],
+): PolicySummary {
+  const report = reportPolicy(view, policy);
+  const problems = problemsOf(view, report, schedulerNames ?? policy.status.schedulerNames);
+  const rebalancing = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
+  return {
+    namespace: policy.namespace,
+    name: policy.name,
+    balanced: problems.every(({ condition }) => condition !== 'Balanced'),
+    ...report.total,
+    workloads: report.workloads.map(({ status }) => status),
+    problems,
+    rebalancing: rebalancing ? { reason: rebalancing.reason, message: rebalancing.message } : null,
+  };
+}

@@ -1,0 +1,68 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { Logger } from 'pino';
+import type { PodRecord } from '../cluster/pod-record.js';
+import { RESOURCES } from '../cluster/resources.js';
+import type { View } from '../cluster/view.js';
+import type { ApiClient } from '../kube/client.js';
+import { hasStatus } from '../kube/errors.js';
+import type { EventRecorder } from '../kube/events.js';
+import { pathOf, type Resource } from '../kube/resource.js';
+
+/** What every controller works with, for one term of leadership. */
+export interface Context {
+  view: View;
+  client: ApiClient;
+  log: Logger;
+  recorder: Pick<EventRecorder, 'record'>;
+  /** Aborts when the term ends. */
+  signal: AbortSignal;
+  /** The schedulers that call us; empty if not known. */
+  schedulerNames: readonly string[];
+}
+
+export function callsUs({ schedulerNames }: Pick<Context, 'schedulerNames'>, pod: PodRecord): boolean {
+  return schedulerNames.length === 0 || schedulerNames.includes(pod.schedulerName);
+}
+
+interface Target {
+  uid: string;
+  namespace: string;
+  name: string;
+}
+
+/** The UID makes the patch fail on a namesake. Returns undefined if the object is gone. */
+async function patch({ client, signal }: Context, path: string, body: object): Promise<unknown> {
+  try {
+    return await client.json({ method: 'PATCH', path, body, signal });
+  } catch (error) {
+    const isNamesake = hasStatus(error, 409, 422) && /uid/i.test(error.message);
+    if (hasStatus(error, 404) || isNamesake) return undefined;
+    throw error;
+  }
+}
+
+/** A null removes an annotation. */
+export function annotatePod(
+  context: Context,
+  pod: Target,
+  annotations: Record<string, string | null>,
+): Promise<unknown> {
+  return patch(context, pathOf(RESOURCES.pods, pod.namespace, pod.name), {
+    metadata: { uid: pod.uid, annotations },
+  });
+}
+
+/** Whether the stored status already has each of these fields. It may have others, which are not ours to judge. */
+export function isStored(status: object, stored: unknown): boolean {
+  return isDeepStrictEqual(stored, { ...(stored as object), ...status });
+}
+
+export function patchStatus(
+  context: Context,
+  resource: Resource,
+  target: Target,
+  status: object,
+): Promise<unknown> {
+  const { uid, namespace, name } = target;
+  return patch(context, `${pathOf(resource, namespace, name)}/status`, { metadata: { uid }, status });
+}

@@ -1,0 +1,50 @@
+import { WorkQueue } from '../kube/work-queue.js';
+import type { Context } from './context.js';
+
+/** Runs jobs that only read the view. It skips them while the view is behind, so `onCurrent` must add them again. */
+export function checkQueue(
+  { view, log, signal }: Context,
+  name: string,
+  check: (key: string) => void,
+): WorkQueue {
+  return new WorkQueue({ name, log, signal, perSecond: Infinity, concurrency: 1 }, (key) => {
+    if (view.state === 'current') check(key);
+  });
+}
+
+/** Each kind of write has a queue of its own, so that a wake-up never waits behind a thousand deletion costs. */
+export function writeQueue(
+  { log, signal }: Context,
+  name: string,
+  perSecond: number,
+  write: (key: string) => Promise<void> | undefined,
+): WorkQueue {
+  return new WorkQueue({ name, log, signal, perSecond, concurrency: 8 }, write);
+}
+
+/**
+ * A queue of keys to check, feeding a queue of writes. `plan` returns the write that a key needs, if any.
+ * It is asked again when the write's turn comes, so nothing outdated is written.
+ */
+export function reconciler(
+  context: Context,
+  name: string,
+  perSecond: number,
+  plan: (key: string) => (() => Promise<void>) | undefined,
+): WorkQueue {
+  const writes = writeQueue(context, name, perSecond, (key) =>
+    context.view.state === 'current' ? plan(key)?.() : undefined,
+  );
+  return checkQueue(context, `${name} check`, (key) => {
+    if (plan(key)) writes.add(key);
+  });
+}
+
+/** Calls `checkAll` now, and whenever the view has caught up again. */
+export function onCurrent({ view, signal }: Context, checkAll: () => void): void {
+  const check = (): void => {
+    if (view.state === 'current') checkAll();
+  };
+  view.stateChanges.add(check, signal);
+  check();
+}

@@ -1,0 +1,19 @@
+import { EventRecorder } from '../kube/events.js';
+import type { Context } from './context.js';
+import { keepDeletionCosts } from './deletion-cost.js';
+import { keepGroupStatus } from './group-status.js';
+import { keepPolicyStatus } from './policy-status.js';
+import { Rebalancer } from './rebalancer.js';
+import { wakeRefusedPods } from './wake.js';
+
+/** Starts everything that writes to the cluster. It all stops when the signal aborts. */
+export function startControllers(
+  options: Omit<Context, 'recorder'>,
+  onEviction: (policy: string) => void,
+): void {
+  const context = { ...options, recorder: new EventRecorder(options.client, options) };
+  wakeRefusedPods(context);
+  keepDeletionCosts(context);
+  keepGroupStatus(context);
+  keepPolicyStatus(context, new Rebalancer(context, onEviction));
+}

@@ -11,7 +11,7 @@ const layers = {
   reports: ['api', 'kube', 'placement', 'cluster'],
   extender: ['api', 'kube', 'placement', 'cluster'],
   controllers: ['api', 'kube', 'placement', 'cluster', 'reports'],
-  metrics: ['cluster', 'reports'],
+  metrics: ['kube', 'cluster', 'reports'],
 };
 
 export default defineConfig(

@@ -1,0 +1,267 @@
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: propagationpolicies.policy.kubeedge.io
+spec:
+  group: policy.kubeedge.io
+  scope: Namespaced
+  names:
+    kind: PropagationPolicy
+    listKind: PropagationPolicyList
+    plural: propagationpolicies
+    singular: propagationpolicy
+    shortNames: [pp]
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources: { status: {} }
+      additionalPrinterColumns:
+        - { name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status' }
+        - { name: Split, type: string, jsonPath: .status.split }
+        - { name: Waiting, type: integer, jsonPath: .status.waiting }
+        - { name: Misplaced, type: integer, jsonPath: .status.misplaced }
+        - { name: Workloads, type: integer, jsonPath: .status.workloadCount, priority: 1 }
+        - {
+            name: Message,
+            type: string,
+            jsonPath: '.status.conditions[?(@.status=="False")].message',
+            priority: 1,
+          }
+        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+      schema:
+        openAPIV3Schema:
+          description: Splits the replicas of each workload that it selects over node groups, by weight.
+          type: object
+          required: [spec]
+          properties:
+            apiVersion: { type: string }
+            kind: { type: string }
+            metadata: { type: object }
+            spec:
+              description: Which workloads to split, and how.
+              type: object
+              required: [resourceSelectors, placement]
+              properties:
+                resourceSelectors:
+                  description: >-
+                    The workloads of this namespace to split. When several policies select one workload, a selector
+                    by name beats one by labels, which beats one for a whole kind; then the oldest policy wins.
+                  type: array
+                  minItems: 1
+                  maxItems: 1000
+                  items:
+                    type: object
+                    required: [apiVersion, kind]
+                    properties:
+                      apiVersion:
+                        description: The workload's API version, such as apps/v1. Only its group is compared.
+                        type: string
+                        minLength: 1
+                      kind:
+                        description: Deployment, StatefulSet, ReplicaSet, or any kind that owns ReplicaSets.
+                        type: string
+                        minLength: 1
+                      name:
+                        {
+                          description: "One workload's name. If it is set, labelSelector is ignored.",
+                          type: string,
+                        }
+                      namespace:
+                        description: If set, it must be the policy's own, or nothing is selected.
+                        type: string
+                      labelSelector:
+                        description: Selects by the workload's own labels, not those of its pods.
+                        type: object
+                        properties:
+                          matchLabels:
+                            description: Labels that must all be present, with these values.
+                            type: object
+                            additionalProperties: { type: string }
+                          matchExpressions:
+                            description: Requirements on labels that must all be met.
+                            type: array
+                            maxItems: 64
+                            items:
+                              type: object
+                              required: [key, operator]
+                              x-kubernetes-validations:
+                                - rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
+                                  message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
+                              properties:
+                                key: { description: The label's key., type: string, minLength: 1 }
+                                operator:
+                                  description: How the label is compared with the values.
+                                  type: string
+                                  enum: [In, NotIn, Exists, DoesNotExist]
+                                values:
+                                  {
+                                    description: The values for In and NotIn.,
+                                    type: array,
+                                    items: { type: string },
+                                  }
+                placement:
+                  description: Where the pods go.
+                  type: object
+                  required: [staticWeightList]
+                  properties:
+                    staticWeightList:
+                      description: The entries that share the replicas. A node in two entries belongs to the first.
+                      type: array
+                      minItems: 1
+                      maxItems: 100
+                      x-kubernetes-validations:
+                        - rule: self.exists(e, e.weight > 0)
+                          message: needs at least one weight above 0
+                        - rule: self.map(e, size(e.nodeGroupNames)).sum() <= 200
+                          message: must name at most 200 node groups
+                        - rule: self.all(e, e.nodeGroupNames.all(n, self.exists_one(f, n in f.nodeGroupNames)))
+                          message: names a node group twice
+                      items:
+                        type: object
+                        required: [nodeGroupNames, weight]
+                        x-kubernetes-validations:
+                          - rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
+                            message: minReplicas must not be above maxReplicas
+                        properties:
+                          nodeGroupNames:
+                            description: The entry's node groups. Several pool their nodes and share its weight.
+                            type: array
+                            minItems: 1
+                            maxItems: 20
+                            x-kubernetes-list-type: set
+                            items: { type: string, minLength: 1, maxLength: 253 }
+                          weight:
+                            description: >-
+                              The entry's part of the replicas. At 0 it gets only its minimum, spilled pods, and
+                              what is left when every other entry is at its maximum.
+                            type: integer
+                            format: int64
+                            minimum: 0
+                            maximum: 9007199254740991
+                          minReplicas:
+                            description: A floor that is filled before any weight counts. It is part of the entry's share.
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                          maxReplicas:
+                            description: The most pods of one revision that are placed here, spilled ones included.
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                    whenFull:
+                      description: >-
+                        What a pod does when no entry with a vacant seat has a node for it. Wait, the default,
+                        leaves it Pending. Spill places it in another entry.
+                      type: string
+                      enum: [Wait, Spill]
+                    spillAfterSeconds:
+                      description: With Spill, how long after its creation a pod waits first. The default is 0.
+                      type: integer
+                      minimum: 0
+                      maximum: 2147483647
+                rebalance:
+                  description: If present, misplaced pods are evicted when their entry has room. If absent, none ever is.
+                  type: object
+                  properties:
+                    maxUnavailable:
+                      description: The most pods of one workload that are moved at a time. The default is 1.
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
+            status:
+              description: The split as kube-apportion last saw it. The counts cover every workload.
+              type: object
+              properties:
+                observedGeneration: { description: The generation that this status describes., type: integer }
+                schedulerNames:
+                  description: The schedulers that call kube-apportion, if it has been told.
+                  type: array
+                  items: { type: string }
+                split:
+                  { description: 'Placed and desired pods of each entry, for people to read.', type: string }
+                workloadCount: { description: How many workloads the policy governs., type: integer }
+                desired: { description: Seats among the first `replicas`., type: integer }
+                placed: { description: Pods that are bound to a node., type: integer }
+                ready: { description: Placed pods that are ready., type: integer }
+                waiting: { description: Pods without a node., type: integer }
+                misplaced:
+                  { description: Placed pods without a seat among the first `replicas`., type: integer }
+                workloads:
+                  description: Up to 50 of the workloads, unbalanced ones first.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      kind: { description: The workload's kind., type: string }
+                      name: { description: The workload's name., type: string }
+                      replicas: { description: The replicas that it asks for., type: integer }
+                      desired: { description: Seats among the first `replicas`., type: integer }
+                      placed: { description: Pods that are bound to a node., type: integer }
+                      ready: { description: Placed pods that are ready., type: integer }
+                      waiting: { description: Pods without a node., type: integer }
+                      misplaced:
+                        { description: Placed pods without a seat among the first `replicas`., type: integer }
+                      entries:
+                        description: The counts of each entry, in the policy's order.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            name: { description: "The entry's node groups, joined by +.", type: string }
+                            desired: { description: Seats among the first `replicas`., type: integer }
+                            placed: { description: Pods that are bound to a node., type: integer }
+                            ready: { description: Placed pods that are ready., type: integer }
+                            waiting: { description: Pods without a node., type: integer }
+                            misplaced:
+                              {
+                                description: Placed pods without a seat among the first `replicas`.,
+                                type: integer,
+                              }
+                conditions:
+                  description: Valid, GroupsReady, Selecting, Scheduled, ScaleDownOrdered, Balanced and Rebalancing.
+                  type: array
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys: [type]
+                  items:
+                    type: object
+                    required: [type, status, reason, message, lastTransitionTime]
+                    properties:
+                      type: { description: What the condition is about., type: string }
+                      status:
+                        { description: Whether it holds., type: string, enum: ['True', 'False', Unknown] }
+                      reason: { description: The first cause in one word., type: string }
+                      message: { description: The causes in full., type: string }
+                      observedGeneration: { description: The generation that it describes., type: integer }
+                      lastTransitionTime:
+                        { description: When its status last changed., type: string, format: date-time }
+                rounds:
+                  description: Evictions in progress and back-offs, one item for each workload. They are read back after a restart.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload: { description: The workload's kind and name., type: string }
+                      revisionUID: { description: The UID of the pods' owner., type: string }
+                      startedAt: { description: When the round began., type: string, format: date-time }
+                      generation: { description: The policy's generation then., type: integer }
+                      replicas: { description: The owner's replicas then., type: integer }
+                      expectedMisplaced:
+                        { description: How many pods stay misplaced if the round succeeds., type: integer }
+                      failures: { description: Failed rounds in a row., type: integer }
+                      lastFailure: { description: Why the last round failed., type: string }
+                      retryAt:
+                        { description: No round starts before this time., type: string, format: date-time }
+                      evictions:
+                        description: The evicted pods whose replacements are still to be placed.
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            pod: { description: The pod's name., type: string }
+                            uid: { description: The pod's UID., type: string }
+                            node: { description: The node on which room is set aside., type: string }
+                            requests:
+                              description: That room, with CPU in millicores.
+                              type: object
+                              additionalProperties: { type: number }

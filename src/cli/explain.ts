@@ -1,0 +1,66 @@
+import { keyOf } from '../cluster/resources.js';
+import { SetupError } from '../kube/errors.js';
+import { listSome } from '../kube/text.js';
+import { explainPod, type Explanation } from '../reports/explanation.js';
+import { inScope, loadScene, named } from './load.js';
+import type { ReadOptions } from './options.js';
+import { paragraphs, render } from './output.js';
+import { type Colour, table, type Terminal, wrap } from './terminal.js';
+
+const COLOURS: Partial<Record<Explanation['state'], Colour>> = {
+  Placed: 'green',
+  Waiting: 'yellow',
+  Misplaced: 'red',
+};
+
+function drawEntries(terminal: Terminal, { entries }: Explanation): string[] {
+  if (entries.length === 0) return [];
+  const rows = entries.map(({ name, placed, desired, nextSeat }) => [
+    name,
+    `${placed}/${desired}`,
+    nextSeat ?? '-',
+    '.',
+  ]);
+  // The verdict is laid out apart from the other columns, so that a long one can wrap.
+  const leads = table(terminal, [['ENTRY', 'PLACED', 'NEXT SEAT', '.'], ...rows]).map((line) =>
+    line.slice(0, -1),
+  );
+  return ['VERDICT', ...entries.map(({ verdict }) => verdict)].flatMap((text, row) =>
+    wrap(terminal, leads[row] ?? '', text),
+  );
+}
+
+function draw(terminal: Terminal, explanation: Explanation): string[] {
+  const { node, entry, policy, outranked, seat, state } = explanation;
+  const chain = {
+    Pod: keyOf(explanation),
+    Node: node ? `${node}${entry ? ` (${entry})` : ''}` : '<none>',
+    Scheduler: explanation.schedulerName,
+    Revision: explanation.revision,
+    Workload: explanation.workload ?? '<none>',
+    Policy:
+      (policy ?? '<none>') +
+      (outranked.length > 0 ? `, which takes precedence over ${listSome(outranked)}` : ''),
+    Seat: seat === null ? null : `${seat} (replicas: ${explanation.replicas})`,
+    Refusal: explanation.schedulerMessage,
+  };
+  return paragraphs([
+    Object.entries(chain).flatMap(([label, text]) =>
+      text ? wrap(terminal, `${label}:`.padEnd(12), text) : [],
+    ),
+    drawEntries(terminal, explanation),
+    [
+      ...wrap(terminal, `${state}: `, explanation.summary, COLOURS[state] ?? 'bold'),
+      ...explanation.advice.flatMap((advice) => wrap(terminal, '  - ', advice)),
+    ],
+  ]);
+}
+
+export async function explain(name: string, options: ReadOptions): Promise<void> {
+  const { view, namespace } = await loadScene(options);
+  const pods = named(inScope(view.pods.values(), namespace), name, 'running or pending pod', namespace);
+  if (pods.length > 1) throw new SetupError(`choose one of ${listSome(pods.map(keyOf))} with --namespace`);
+  process.stdout.write(
+    render(options.output, explainPod(view, pods[0], Date.now(), options.schedulerName), draw),
+  );
+}

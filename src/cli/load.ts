@@ -1,0 +1,89 @@
+/** The view that a read-only command works on, from files or from one look at a cluster. */
+import { loadInto } from '../cluster/from-files.js';
+import { listInto } from '../cluster/from-lists.js';
+import { TABLE_NAMES, type TableName } from '../cluster/resources.js';
+import { View } from '../cluster/view.js';
+import { ApiClient } from '../kube/client.js';
+import { SetupError } from '../kube/errors.js';
+import { readManifests } from '../kube/manifests.js';
+import { compareText, listSome } from '../kube/text.js';
+import { connect } from './connect.js';
+import type { ReadOptions } from './options.js';
+
+export interface Scene {
+  view: View;
+  /** Undefined for every namespace. */
+  namespace: string | undefined;
+  /** Set for a live cluster, with the tables that could be read from it. */
+  live?: { client: ApiClient; tables: TableName[] };
+}
+
+const PROGRESS_MS = 1000;
+
+/** Counts objects on standard error, but only once loading has taken long enough for somebody to wonder. */
+async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
+  const { stderr } = process;
+  let objects = 0;
+  const show = (): void =>
+    void stderr.write(`Reading the cluster: ${objects} objects${stderr.isTTY ? '\r' : '\n'}`);
+  const timer = setInterval(show, PROGRESS_MS);
+  try {
+    return await load(() => objects++);
+  } finally {
+    clearInterval(timer);
+    if (stderr.isTTY) stderr.clearLine(0);
+  }
+}
+
+export async function loadFiles(paths: readonly string[], defaultNamespace = 'default'): Promise<View> {
+  const view = new View();
+  loadInto(view, await readManifests(paths), defaultNamespace);
+  view.state = 'fixed';
+  return view;
+}
+
+export async function loadScene(
+  options: ReadOptions,
+  wanted: readonly TableName[] = TABLE_NAMES,
+): Promise<Scene> {
+  if (options.from) {
+    const view = await loadFiles(options.from, options.namespace);
+    return { view, namespace: options.allNamespaces ? undefined : options.namespace };
+  }
+  const client = new ApiClient(await connect(options));
+  const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
+  const view = new View();
+  const tables = await withProgress((onProgress) =>
+    listInto(view, { client, namespace, tables: wanted, onProgress }),
+  );
+  view.state = 'fixed';
+  return { view, namespace, live: { client, tables } };
+}
+
+interface Named {
+  namespace: string;
+  name: string;
+}
+
+export function inScope<R extends Named>(records: Iterable<R>, namespace: string | undefined): R[] {
+  return [...records]
+    .filter((record) => namespace === undefined || record.namespace === namespace)
+    .sort((a, b) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name));
+}
+
+/** The records of a name, which may be given as kubectl prints it (`pod/web-1`). Throws if there is none. */
+export function named<R extends Named>(
+  records: readonly R[],
+  given: string,
+  what: string,
+  namespace?: string,
+): [R, ...R[]] {
+  const name = given.slice(given.indexOf('/') + 1);
+  const [first, ...more] = records.filter((record) => record.name === name);
+  if (first) return [first, ...more];
+  const alike = records.filter((record) => record.name.startsWith(name));
+  const others = listSome((alike.length > 0 ? alike : records).map((record) => record.name));
+  throw new SetupError(
+    `no ${what} "${name}"${namespace ? ` in namespace ${namespace}` : ''}${others && `; there is ${others}`}`,
+  );
+}

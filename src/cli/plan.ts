@@ -1,0 +1,101 @@
+import { loadInto } from '../cluster/from-files.js';
+import { keyOf } from '../cluster/resources.js';
+import { View } from '../cluster/view.js';
+import { SetupError } from '../kube/errors.js';
+import { type Manifests, readManifests } from '../kube/manifests.js';
+import { plural } from '../kube/text.js';
+import { planPolicy, type PolicyPlan } from '../reports/plan-report.js';
+import { nameOf, sum } from '../reports/workload-report.js';
+import { inScope, loadScene, type Scene } from './load.js';
+import type { ReadOptions } from './options.js';
+import { paragraphs, render } from './output.js';
+import { paint, table, type Terminal, wrap } from './terminal.js';
+
+export interface PlanOptions extends ReadOptions {
+  replicas?: number[];
+  live?: true;
+}
+
+const USUAL_SIZES = [1, 2, 3, 5, 10, 20, 50, 100];
+
+function drawComparison(terminal: Terminal, { workloads, rebalance }: PolicyPlan): string[][] {
+  if (workloads.length === 0) return [];
+  const rows = workloads.flatMap((workload) =>
+    workload.entries.map(({ name, placed, desired }, index) => [
+      index === 0 ? nameOf(workload) : '',
+      name,
+      placed,
+      desired,
+      desired > placed ? `+${desired - placed}` : desired - placed,
+    ]),
+  );
+  const outcomes = workloads.flatMap(({ misplaced, moves, ...workload }) => {
+    const staying = misplaced - sum(moves, ({ pods }) => pods);
+    const parts = moves.map(({ from, to, pods }) => `${pods} from ${from ?? 'outside its groups'} to ${to}`);
+    if (staying > 0) parts.push(`${staying} with nowhere to go`);
+    const outcome = `${plural(misplaced, 'pod')} would be misplaced${misplaced > 0 ? `: ${parts.join(', ')}` : ''}.`;
+    return wrap(terminal, '', `${nameOf(workload)}: ${outcome}`);
+  });
+  if (workloads.some(({ moves }) => moves.length > 0)) {
+    outcomes.push(
+      rebalance
+        ? 'Rebalancing would evict them as room allows.'
+        : 'Without rebalance they move only when they are replaced.',
+    );
+  }
+  return [table(terminal, [['WORKLOAD', 'ENTRY', 'TODAY', 'PLANNED', 'CHANGE'], ...rows]), outcomes];
+}
+
+function drawPlan(terminal: Terminal, plan: PolicyPlan): string[] {
+  const capped = plan.splits.some(({ waiting }) => waiting > 0);
+  const splits = table(terminal, [
+    ['REPLICAS', ...plan.entries, capped ? 'WAITING' : ''],
+    ...plan.splits.map(({ replicas, shares, waiting }) => [replicas, ...shares, capped ? waiting : '']),
+  ]);
+  return paragraphs([
+    [paint(terminal, `Policy ${keyOf(plan)}`, 'bold'), ...splits],
+    ...drawComparison(terminal, plan),
+    plan.problems.flatMap(({ message }) => wrap(terminal, '! ', message, 'yellow')),
+  ]);
+}
+
+/** A cluster is read in the namespace that the policies name, unless a flag says otherwise. */
+function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
+  const policies = loadInto(new View(), proposal, '').filter(({ table }) => table === 'policies');
+  const namespaces = new Set(policies.map(({ namespace }) => namespace));
+  const [only] = namespaces;
+  if (options.namespace && policies.some(({ namespace }) => namespace && namespace !== options.namespace)) {
+    throw new SetupError(`a policy names another namespace than ${options.namespace}: leave out --namespace`);
+  }
+  return namespaces.size > 1 && !options.namespace
+    ? { ...options, allNamespaces: true }
+    : { ...options, namespace: options.namespace ?? (only || undefined) };
+}
+
+export async function plan(files: readonly string[], options: PlanOptions, live: boolean): Promise<void> {
+  const proposal = await readManifests(files);
+  const scope = scopeFor(proposal, options);
+  const scene: Scene =
+    live || options.from
+      ? await loadScene(live ? scope : options)
+      : { view: new View(), namespace: undefined };
+  const { view } = scene;
+  const proposed = loadInto(
+    view,
+    proposal,
+    options.namespace ?? scene.live?.client.connection.namespace ?? 'default',
+  );
+  const keys = new Set(proposed.filter(({ table }) => table === 'policies').map(keyOf));
+  // Without a proposed policy, a proposed node group or workload is tried against those that exist.
+  const policies = inScope(view.policies.values(), keys.size > 0 ? undefined : scene.namespace).filter(
+    (policy) => keys.size === 0 || keys.has(keyOf(policy)),
+  );
+  if (policies.length === 0) throw new SetupError('no PropagationPolicy was found to plan');
+  const compare = live || view.nodes.size > 0;
+  const plans = policies.map((policy) => planPolicy(view, policy, options.replicas ?? USUAL_SIZES, compare));
+  process.stdout.write(
+    render(options.output, { policies: plans }, (terminal) =>
+      paragraphs(plans.map((one) => drawPlan(terminal, one))),
+    ),
+  );
+}

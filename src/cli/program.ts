@@ -1,0 +1,137 @@
+/** The commands and their flags. Each command's code is imported when it runs, so none pays for another's. */
+import { createRequire } from 'node:module';
+import { Command, Option } from 'commander';
+import {
+  addReadOptions,
+  addSourceOptions,
+  nameArgument,
+  type ReadOptions,
+  replicaCounts,
+  schedulerNameOption,
+  wholeNumber,
+} from './options.js';
+import type { PlanOptions } from './plan.js';
+import type { ServeOptions } from './serve.js';
+import type { StatusOptions } from './status.js';
+
+const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
+
+function addServe(command: Command): void {
+  const port = wholeNumber(0, 65535);
+  const levels = ['error', 'warn', 'info', 'debug'];
+  addSourceOptions(command)
+    .option('--host <address>', 'the address to listen on', '127.0.0.1')
+    .option('--port <number>', 'the port to listen on', port, 10053)
+    .option('--metrics-port <number>', 'also serve health and metrics, and nothing else, on this port', port)
+    .option('--metrics-host <address>', 'the address of the metrics port', '127.0.0.1')
+    .option('--tls-cert-file <file>', 'serve HTTPS with this certificate')
+    .option('--tls-key-file <file>', "the certificate's key")
+    .option('--tls-client-ca-file <file>', 'admit only clients with a certificate from this authority')
+    .option(
+      '--node-window <number>',
+      'most nodes of one group to pass on; 0 for all',
+      wholeNumber(0, 1e6),
+      100,
+    )
+    .option('--max-body-mib <number>', 'the largest request body', wholeNumber(1, 256), 128)
+    .addOption(schedulerNameOption())
+    .option('--read-only', 'answer the scheduler, but write nothing to the cluster')
+    .addOption(
+      new Option('--leader-elect', 'write only while holding a Lease').conflicts(['readOnly', 'from']),
+    )
+    .option('--lease-name <name>', 'the name of the Lease', 'kube-apportion')
+    .option('--lease-namespace <name>', "the Lease's namespace (default: the context's)")
+    .option('--lease-seconds <number>', 'how long a silent leader keeps the Lease', wholeNumber(2, 3600), 15)
+    .addOption(
+      new Option('--log-level <level>', 'debug adds a line for each decision')
+        .choices(levels)
+        .default('info'),
+    )
+    .action(async (options: ServeOptions) => {
+      if (new Set([options.tlsCertFile, options.tlsKeyFile, options.tlsClientCaFile].map(Boolean)).size > 1) {
+        command.error('error: give all of --tls-cert-file, --tls-key-file and --tls-client-ca-file, or none');
+      }
+      await (await import('./serve.js')).serve(options);
+    });
+}
+
+function addPlan(command: Command): void {
+  addReadOptions(command)
+    .argument('[file...]', 'the policies to try: files, folders or -')
+    .option('--replicas <counts>', 'replica counts to show, such as 1,2,5,10 or 1-10', replicaCounts)
+    .addOption(new Option('--live', "compare with the kubeconfig's cluster").conflicts('from'))
+    .action(async (files: string[], options: PlanOptions) => {
+      const live = Boolean(options.live ?? options.kubeconfig ?? options.context);
+      if (files.length === 0 && !options.from && !live)
+        command.error('error: name a policy file, as in: plan policy.yaml');
+      await (await import('./plan.js')).plan(files, options, live);
+    });
+}
+
+function addStatus(command: Command): void {
+  addReadOptions(command)
+    .argument('[policy]', 'one policy (default: all)')
+    .addOption(schedulerNameOption())
+    .addOption(new Option('-w, --watch', 'redraw as the cluster changes').conflicts(['from', 'check']))
+    .option('--check', 'exit 1 if any pod waits or is misplaced')
+    .action(async (policy: string | undefined, options: StatusOptions) => {
+      await (await import('./status.js')).status(nameArgument(policy, options), options);
+    });
+}
+
+function addExplain(command: Command): void {
+  addReadOptions(command)
+    .usage('[options] <pod>')
+    .argument('[pod]', "the pod's name")
+    .addOption(schedulerNameOption())
+    .action(async (given: string | undefined, options: ReadOptions) => {
+      const pod =
+        nameArgument(given, options) ?? command.error('error: name a pod, as in: explain web-7d4b9-x2k4p');
+      await (await import('./explain.js')).explain(pod, options);
+    });
+}
+
+function addNodes(command: Command): void {
+  addReadOptions(command)
+    .argument('[group]', 'one node group (default: every node)')
+    .action(async (group: string | undefined, options: ReadOptions) => {
+      await (await import('./nodes.js')).nodes(nameArgument(group, options), options);
+    });
+}
+
+export function buildProgram(name: string): Command {
+  const program = new Command(name)
+    .description('Split one workload over node groups by weight, and keep the split.')
+    .version(version)
+    .showHelpAfterError('Add --help to see the options and some examples.')
+    .exitOverride();
+  const examples = (lines: string[]): string =>
+    `\nExamples:\n${lines.map((line) => `  ${name} ${line}`).join('\n')}`;
+  const command = (verb: string, description: string, ...lines: string[]): Command =>
+    program
+      .command(verb)
+      .description(description)
+      .addHelpText('after', examples(lines.map((line) => `${verb} ${line}`)));
+
+  addServe(
+    command('serve', 'answer kube-scheduler and keep the split', '--context prod', '--from examples/cluster'),
+  );
+  addPlan(
+    command(
+      'plan',
+      'show what a policy would do',
+      'policy.yaml --replicas 1-10',
+      'policy.yaml --live',
+      'policy.yaml --from dump.yaml',
+    ),
+  );
+  addStatus(
+    command('status', 'show placed against desired pods', '-A', 'web -n shop --watch', '-n shop --check'),
+  );
+  addExplain(command('explain', 'say why a pod is where it is', 'web-7d4b9-x2k4p -n shop'));
+  addNodes(command('nodes', "show a group's nodes and how full they are", 'spot', '-o json'));
+  return program.addHelpText(
+    'after',
+    examples(['plan policy.yaml', 'status -A', 'serve --from examples/cluster']),
+  );
+}

@@ -1,0 +1,107 @@
+import { setImmediate as yieldToRequests } from 'node:timers/promises';
+import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { keyOf } from '../cluster/resources.js';
+import type { View } from '../cluster/view.js';
+import type { ApiRequest } from '../kube/client.js';
+import type { Reflector } from '../kube/reflector.js';
+import { reportPolicy } from '../reports/policy-report.js';
+
+const PREFIX = 'kube_apportion_';
+
+export class Metrics {
+  /** Set once the watches have started. */
+  reflectors: readonly Reflector[] = [];
+  private readonly registry = new Registry();
+  readonly contentType = this.registry.contentType;
+
+  readonly leader = new Gauge(this.named('leader', '1 while this replica writes to the cluster.'));
+  private readonly requests = new Histogram({
+    ...this.named(
+      'request_duration_seconds',
+      "Time taken to answer the scheduler's requests.",
+      'verb',
+      'outcome',
+    ),
+    buckets: [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5],
+  });
+  private readonly writes = new Counter(
+    this.named('writes_total', 'Writes sent to the API server.', 'resource', 'code'),
+  );
+  private readonly evictions = new Counter(
+    this.named('evictions_total', 'Pods evicted by rebalancing.', 'policy'),
+  );
+  private readonly desired = new Gauge(this.named('pods_desired', "An entry's share.", 'policy', 'entry'));
+  private readonly placed = new Gauge(
+    this.named('pods_placed', "Pods on an entry's nodes.", 'policy', 'entry'),
+  );
+  private readonly waiting = new Gauge(this.named('pods_waiting', 'Pods without a node.', 'policy'));
+  private readonly misplaced = new Gauge(
+    this.named('pods_misplaced', 'Pods without a seat within replicas.', 'policy'),
+  );
+  private readonly reservations = new Gauge(
+    this.named('reservations', 'Seats promised to pods not yet seen bound.'),
+  );
+  private readonly watchAge = new Gauge(
+    this.named('watch_age_seconds', 'Time since a watch last heard anything.', 'resource'),
+  );
+
+  constructor(private readonly view: View) {
+    collectDefaultMetrics({ register: this.registry });
+    // Gauges whose names end in _total, which promtool rejects. Their per-type siblings remain.
+    for (const kind of ['handles', 'requests', 'resources'])
+      this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
+    view.policies.changes.add((policy, _, after) => {
+      if (!after) this.evictions.remove({ policy: keyOf(policy) });
+    });
+  }
+
+  observeRequest(verb: string, outcome: string, seconds: number): void {
+    this.requests.observe({ verb, outcome }, seconds);
+  }
+
+  observeApiCall({ method = 'GET', path }: ApiRequest, code: number): void {
+    if (method === 'GET') return;
+    const [plural, , subresource] = path
+      .replace(/^\/(api|apis\/[^/]+)\/[^/]+\/(namespaces\/[^/]+\/)?/, '')
+      .split('/');
+    this.writes.inc({ resource: subresource ? `${plural}/${subresource}` : plural, code });
+  }
+
+  observeEviction(policy: string): void {
+    this.evictions.inc({ policy });
+  }
+
+  /** Counts afresh at each scrape, so a policy's series go when it goes. */
+  async render(): Promise<string> {
+    const { view } = this;
+    const reports = [];
+    for (const policy of view.state === 'loading' ? [] : [...view.policies.values()]) {
+      const { entries, total } = reportPolicy(view, policy);
+      reports.push({ policy: keyOf(policy), entries, total });
+      await yieldToRequests();
+    }
+    for (const gauge of [this.desired, this.placed, this.waiting, this.misplaced]) gauge.reset();
+    for (const { policy, entries, total } of reports) {
+      for (const { name: entry, desired, placed } of entries) {
+        this.desired.set({ policy, entry }, desired);
+        this.placed.set({ policy, entry }, placed);
+      }
+      this.waiting.set({ policy }, total.waiting);
+      this.misplaced.set({ policy }, total.misplaced);
+      this.evictions.inc({ policy }, 0);
+    }
+    this.reservations.set(view.reservations.size);
+    for (const { source, lastHeard } of this.reflectors) {
+      this.watchAge.set({ resource: source.resource.plural }, (Date.now() - lastHeard) / 1000);
+    }
+    return this.registry.metrics();
+  }
+
+  private named(
+    name: string,
+    help: string,
+    ...labelNames: string[]
+  ): { name: string; help: string; labelNames: string[]; registers: Registry[] } {
+    return { name: PREFIX + name, help, labelNames, registers: [this.registry] };
+  }
+}

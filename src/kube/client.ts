@@ -7,7 +7,7 @@ import type { Connection } from './kubeconfig.js';
 import { clip } from './text.js';
 
 export interface ApiRequest {
-  method?: 'GET' | 'POST' | 'PUT' | 'PATCH';
+  method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | undefined>;
   /** For PATCH, a JSON merge patch. */
@@ -79,9 +79,11 @@ export class ApiClient {
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
     const credentials = await this.connection.credentials();
     signal?.throwIfAborted();
+    const payload = body === undefined ? '' : JSON.stringify(body);
     const headers = {
       ...credentials.headers,
       accept: 'application/json',
+      'content-length': Buffer.byteLength(payload),
       'user-agent': 'kube-apportion',
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
     };
@@ -95,7 +97,7 @@ export class ApiClient {
       outgoing.on('response', (incoming) => resolve((response = incoming)));
       outgoing.on('timeout', () => (response ?? outgoing).destroy(new Error(`no data for ${idleMs} ms`)));
       outgoing.on('error', reject);
-      outgoing.end(body === undefined ? undefined : JSON.stringify(body));
+      outgoing.end(payload);
     });
   }
 

@@ -1,0 +1,19 @@
+FROM node:22-alpine AS build
+WORKDIR /build
+COPY package.json package-lock.json .npmrc tsconfig.json tsconfig.build.json ./
+RUN npm ci --ignore-scripts
+COPY src src
+RUN npm run build && npm prune --omit=dev --ignore-scripts
+# Types and source maps are of no use at run time.
+RUN find node_modules -type f \( -name '*.ts' -o -name '*.cts' -o -name '*.map' \) -delete
+
+FROM node:22-alpine
+WORKDIR /app
+COPY --from=build /build/package.json package.json
+COPY --from=build /build/node_modules node_modules
+COPY --from=build /build/dist dist
+COPY LICENSE LICENSE
+RUN ln -s /app/dist/cli/main.js /usr/local/bin/kube-apportion
+USER 65532:65532
+ENTRYPOINT ["kube-apportion"]
+CMD ["serve"]

@@ -1,0 +1,81 @@
+{{- $name := include "kube-apportion.name" . }}
+{{- $clusterName := include "kube-apportion.clusterName" . }}
+{{- $subjects := list (dict "kind" "ServiceAccount" "name" $name "namespace" .Release.Namespace) | toJson }}
+{{- $paired := .Values.scheduler.enabled }}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "kube-apportion.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $clusterName }}
+  labels:
+    {{- include "kube-apportion.labels" . | nindent 4 }}
+rules:
+  - apiGroups: ['']
+    resources: [nodes, pods, persistentvolumes, persistentvolumeclaims]
+    verbs: [list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, replicasets, statefulsets]
+    verbs: [list, watch]
+  - { apiGroups: [group.kubeedge.io], resources: [nodegroups], verbs: [list, watch] }
+  - { apiGroups: [group.kubeedge.io], resources: [nodegroups/status], verbs: [patch] }
+  - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies], verbs: [list, watch] }
+  - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies/status], verbs: [patch] }
+  # Deletion costs and wake-ups are annotations.
+  - { apiGroups: [''], resources: [pods], verbs: [patch] }
+  - { apiGroups: [''], resources: [events], verbs: [create] }
+  {{- if .Values.rbac.allowEviction }}
+  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  {{- end }}
+{{- $roles := dict $clusterName $clusterName }}
+{{- if $paired }}
+{{- range list "kube-scheduler" "volume-scheduler" }}
+{{- $_ := set $roles (printf "%s:%s" $clusterName .) (printf "system:%s" .) }}
+{{- end }}
+{{- end }}
+{{- range $binding, $role := $roles }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $binding }}
+  labels:
+    {{- include "kube-apportion.labels" $ | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ quote $role }} }
+subjects: {{ $subjects }}
+{{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "kube-apportion.metadata" . | nindent 2 }}
+rules:
+  # A create cannot be limited by name.
+  - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}{{ if $paired }}, {{ $name }}-scheduler{{ end }}]
+    verbs: [get, update]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  {{- include "kube-apportion.metadata" . | nindent 2 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
+subjects: {{ $subjects }}
+{{- if $paired }}
+---
+# The scheduler reads from kube-system how to authenticate callers of its own metrics.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $clusterName }}:authentication-reader
+  namespace: kube-system
+  labels:
+    {{- include "kube-apportion.labels" . | nindent 4 }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: extension-apiserver-authentication-reader }
+subjects: {{ $subjects }}
+{{- end }}

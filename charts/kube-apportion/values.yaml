@@ -1,0 +1,79 @@
+image:
+  # Required. No image is published: build the Dockerfile, push it, and name it here.
+  repository: ''
+  # The chart's appVersion if empty.
+  tag: ''
+  pullPolicy: IfNotPresent
+imagePullSecrets: []
+
+# 2 if unset. With scheduler.enabled=false it is 1 and may be no more, because reservations live in one process.
+replicas: null
+
+scheduler:
+  # Runs a second, stock kube-scheduler beside the extender. Set false if you configure your own.
+  enabled: true
+  # The schedulerName with which workloads opt in.
+  name: kube-apportion
+  image:
+    repository: registry.k8s.io/kube-scheduler
+    # The cluster's version if empty.
+    tag: ''
+  # Requests a second to the API server, which bounds how many pods are bound a second.
+  qps: 50
+  burst: 100
+  extraArgs: []
+  # No memory limit: the scheduler holds every pod of the cluster, whole.
+  resources:
+    requests: { cpu: 100m, memory: 256Mi }
+
+extender:
+  # error, warn, info, or debug for a line on each decision.
+  logLevel: info
+  # The most nodes of one group that are passed on for scoring. 0 passes all.
+  nodeWindow: 100
+  # 5,000 node names take well under 1 MiB. Raise this, with the memory, only for nodeCacheCapable: false.
+  maxBodyMiB: 16
+  # The JavaScript heap limit. Keep it about 250 MiB under the memory limit.
+  heapMiB: 384
+  # With scheduler.enabled=false: the schedulers that call the extender. Pods of others are reported.
+  schedulerNames: []
+  extraArgs: []
+  # Enough for 5,000 nodes and 150,000 pods; see docs/performance.md.
+  resources:
+    requests: { cpu: 100m, memory: 384Mi }
+    limits: { memory: 640Mi }
+
+rbac:
+  # Set false to withhold the right to evict. Policies with `rebalance` then report EvictionRefused.
+  allowEviction: true
+
+# These three are for scheduler.enabled=false, where the extender is reached over the network.
+service:
+  # A fixed address, for a scheduler on the host network that cannot resolve cluster names.
+  clusterIP: ''
+tls:
+  # A Secret with tls.crt, tls.key and ca.crt. Only clients with a certificate from that CA are admitted.
+  secretName: ''
+networkPolicy:
+  enabled: false
+  # The peers that may reach the extender's port; nobody if empty. The metrics port stays open.
+  from: []
+
+metrics:
+  # Health and metrics, and nothing else.
+  port: 10054
+  # Both need the Prometheus Operator's CRDs.
+  podMonitor:
+    enabled: false
+    labels: {}
+  alerts:
+    enabled: false
+    labels: {}
+
+podAnnotations: {}
+podLabels: {}
+priorityClassName: ''
+nodeSelector: {}
+tolerations: []
+# Replaces the default, which prefers to put the replicas on different nodes.
+affinity: {}

@@ -1,0 +1,104 @@
+import t from 'tap';
+import { deployment, node, policy } from '../support/objects.js';
+import { BIN, cli, Process } from '../support/processes.js';
+import { Site, startCluster } from '../support/site.js';
+import { SPEC_CASES } from '../support/spec-cases.js';
+import { until } from '../support/until.js';
+
+const cluster = await startCluster(t, { crds: false });
+const { plane } = cluster;
+
+t.test('each fault of setup gives one line that says what to do', async (t) => {
+  const nobody = await plane
+    .kubectl('create', 'serviceaccount', 'nobody')
+    .then(() => plane.kubectl('create', 'token', 'nobody'));
+  const cases = [
+    [plane.kubeconfig, /CRD is not installed: kubectl apply/],
+    [plane.writeKubeconfig({ token: 'wrong' }), /refused the login: renew/],
+    [plane.writeKubeconfig({ token: nobody.trim() }), /missing rights: grant list and watch on/],
+  ];
+  for (const [kubeconfig, message] of cases) {
+    for (const command of [['serve', '--port=0', '--log-level=warn'], ['status']]) {
+      const { code, stderr } = await cli([...command, '--kubeconfig', kubeconfig]);
+      t.equal(code, 1);
+      t.match(stderr, message);
+      t.match(stderr, /^error: .*\n$/);
+    }
+  }
+  await plane.kubectl('apply', '-f', 'charts/kube-apportion/crds');
+  await plane.untilCrdsServe();
+});
+
+t.test('the CRDs give the same verdicts as the file loader', async (t) => {
+  t.setTimeout(0);
+  for (const [name, [object, fault]] of Object.entries(SPEC_CASES)) {
+    const { code, stderr } = await plane.tryKubectl(
+      ['apply', '--dry-run=server', '-f', '-'],
+      JSON.stringify(object),
+    );
+    t.match({ code, stderr }, fault ? { code: 1, stderr: fault } : { code: 0 }, name);
+  }
+  t.match(await plane.kubectl('explain', 'pp.spec.placement.staticWeightList.minReplicas'), 'A floor');
+});
+
+t.test('the commands on a live cluster', async (t) => {
+  const site = await Site.open(t, cluster, { groups: { spot: [4], 'on-demand': [20] } });
+  const { namespace } = site;
+  await site.setPolicy('web');
+  await site.api.create(deployment('web', 10));
+  await site.expectSplit([4, 3, 3]);
+  await site.refusals(3);
+
+  const kinds = 'pods,deployments,replicasets,statefulsets,propagationpolicies';
+  await plane.kubectl('-n', namespace, 'create', 'serviceaccount', 'dev');
+  await plane.kubectl('-n', namespace, 'create', 'role', 'dev', '--verb=list,watch', `--resource=${kinds}`);
+  await plane.kubectl(
+    '-n',
+    namespace,
+    'create',
+    'rolebinding',
+    'dev',
+    '--role=dev',
+    `--serviceaccount=${namespace}:dev`,
+  );
+  await plane.kubectl('create', 'clusterrole', 'dev', '--verb=list,watch', '--resource=nodes,nodegroups');
+  await plane.kubectl(
+    'create',
+    'clusterrolebinding',
+    'dev',
+    '--clusterrole=dev',
+    `--serviceaccount=${namespace}:dev`,
+  );
+  const token = (await plane.kubectl('-n', namespace, 'create', 'token', 'dev')).trim();
+  const env = { KUBECONFIG: plane.writeKubeconfig({ token }, plane.server, namespace) };
+
+  t.match(await cli(['status', '--check'], { env }), { code: 1, stdout: /spot +4\/7 +4 +3 +0 +████░░░/ });
+  const pending = site.pods().find(({ spec }) => !spec.nodeName).metadata.name;
+  t.match(await cli(['explain', pending], { env }), {
+    code: 0,
+    stdout: /1 node short of cpu[^]*Add a node to spot/,
+  });
+  const proposal = JSON.stringify(policy('web', { spot: 1, 'on-demand': 9 }));
+  t.match(await cli(['plan', '-', '--live'], { env, input: proposal }), {
+    code: 0,
+    stdout: '3 pods would be misplaced: 3 from spot to on-demand',
+  });
+  t.match(await cli(['status', '-A'], { env }), { code: 1, stderr: 'missing rights' });
+  t.match(await cli(['nodes', 'spot', '--kubeconfig', plane.kubeconfig, '--context', 'test']), {
+    stdout: /spot-0 +Ready +4\/5000 +100%/,
+  });
+
+  const dump = await plane.kubectl('get', `${kinds},nodes,ng`, '-A', '-o', 'yaml');
+  const [live, dumped] = await Promise.all([
+    cli(['status', '-o', 'json'], { env }),
+    cli(['status', '-o', 'json', '--from', '-'], { input: dump }),
+  ]);
+  t.same(JSON.parse(dumped.stdout), JSON.parse(live.stdout), 'a dump reads like the cluster');
+
+  const watcher = site.own(new Process(BIN, ['status', 'web', '--watch'], { env }));
+  await until('the first picture', () => watcher.stdout.includes('4/7'));
+  await site.api.create(node('spot-1', 'spot'));
+  await until('a redraw', () => watcher.stdout.includes('web: Balanced'));
+  t.equal(await watcher.stop('SIGINT'), 0);
+  t.match(await cli(['status', '--check'], { env }), { code: 0 });
+});

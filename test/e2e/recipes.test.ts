@@ -1,0 +1,50 @@
+import { readdirSync } from 'node:fs';
+import t from 'tap';
+import { node } from '../support/objects.js';
+import { Site, startCluster } from '../support/site.js';
+
+const cluster = await startCluster(t);
+
+// For each recipe: its label key, the label values of its groups, and its split.
+const RECIPES = {
+  'edge-sites': ['site', ['north', 'east', 'south'], [2, 3, 5]],
+  'gradual-migration': ['pool', ['old', 'new'], [9, 1]],
+  'mixed-architectures': ['kubernetes.io/arch', ['arm64', 'amd64'], [6, 2]],
+  'on-demand-floor': ['capacity', ['spot', 'on-demand'], [8, 2]],
+  'prepaid-first': ['capacity', ['prepaid', 'on-demand'], [6, 4]],
+  'spot-ratio': ['capacity', ['spot', 'on-demand'], [7, 3]],
+};
+
+t.same(
+  readdirSync('examples/recipes').sort(),
+  Object.keys(RECIPES).map((name) => `${name}.yaml`),
+);
+
+for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
+  t.test(name, async (t) => {
+    const site = await Site.open(t, cluster, {
+      bare: true,
+      groups: Object.fromEntries(values.map((value) => [value, []])),
+    });
+    await site.api.delete('NodeGroup');
+    await site.api.createAll(
+      values.map((value) => node(`${value}-0`, value, 20, { metadata: { labels: { [key]: value } } })),
+    );
+    await site.startExtender();
+    await site.startScheduler(undefined, { profiles: [{ schedulerName: 'kube-apportion' }] });
+    await cluster.plane.kubectl('apply', '-n', site.namespace, '-f', `examples/recipes/${name}.yaml`);
+    await site.expectSplit(split);
+    if (name !== 'gradual-migration') return;
+
+    const fewestReady = site.trackFewestReady();
+    for (const [weights, next] of [
+      [{ 'old-pool': 1, 'new-pool': 1 }, [5, 5]],
+      [{ 'old-pool': 0, 'new-pool': 1 }, [0, 10]],
+    ]) {
+      await site.setPolicy('catalog', weights);
+      await site.expectSplit(next);
+    }
+    t.equal(fewestReady(), 9, 'never more than one pod is unavailable');
+    t.equal(site.evictions, 9);
+  });
+}

@@ -1,0 +1,104 @@
+// A longer run: SOAK_STEPS=500 SOAK_SEED=7 npx tap --timeout=0 test/e2e/soak.test.ts
+import fc from 'fast-check';
+import t from 'tap';
+import { deployment, node } from '../support/objects.js';
+import { walkSeats } from '../support/reference-seats.js';
+import { Site, startCluster } from '../support/site.js';
+import { until } from '../support/until.js';
+
+const steps = Number(process.env.SOAK_STEPS ?? 20);
+const seed = Number(process.env.SOAK_SEED ?? 1);
+const GROUPS = ['a', 'b', 'c'];
+const cluster = await startCluster(t);
+
+t.test(`${steps} random steps from seed ${seed}`, async (t) => {
+  const site = await Site.open(t, cluster, {
+    groups: Object.fromEntries(GROUPS.map((group) => [group, [100, 100]])),
+    stanza: { ignorable: false },
+  });
+  const labels = new Map(GROUPS.flatMap((group) => [0, 1].map((index) => [`${group}-${index}`, group])));
+  let weights = [1, 2, 7];
+  let replicas = 10;
+  let version = 0;
+  let mayMove = false;
+  const setWeights = (next) =>
+    site.setPolicy('web', Object.fromEntries(GROUPS.map((group, i) => [group, (weights = next)[i]])), {
+      rebalance: { maxUnavailable: 20 },
+    });
+  // Each group keeps its first node, so that it always has room.
+  const spare = (n) => `${GROUPS[n % 3]}-1`;
+  const actions = {
+    scale: ([n]) => site.scale((replicas = n % 40)),
+    roll: () => site.roll(`v${++version}`),
+    deletePods: ([n]) =>
+      Promise.all(
+        site
+          .pods()
+          .slice(0, 1 + (n % 4))
+          .map(({ metadata }) => site.api.delete('Pod', metadata.name)),
+      ),
+    async loseNode([n]) {
+      const name = spare(n);
+      await site.api.patch('Node', name, { spec: { unschedulable: true } });
+      await until('the node to empty', async () => {
+        const pods = await site.api.list('Pod', { fieldSelector: `spec.nodeName=${name}` });
+        await Promise.all(
+          pods.map(({ metadata }) => site.api.delete('Pod', metadata.name, { gracePeriodSeconds: 0 })),
+        );
+        return pods.length === 0;
+      });
+      await site.api.delete('Node', name);
+      await site.api.create(node(name, labels.get(name)));
+    },
+    relabel([n, m]) {
+      mayMove = true;
+      labels.set(spare(n), GROUPS[m % 3]);
+      return site.api.patch('Node', spare(n), { metadata: { labels: { group: GROUPS[m % 3] } } });
+    },
+    reweigh([a, b, c]) {
+      mayMove = true;
+      return setWeights([a % 3, 3 + (b % 3), 6 + (c % 3)]);
+    },
+  };
+  const split = () =>
+    GROUPS.map((group) => site.pods().filter(({ spec }) => labels.get(spec.nodeName) === group).length);
+  // The weights differ, so no tie depends on the workload's name.
+  const wanted = () => {
+    const seats = walkSeats(
+      weights.map((weight) => ({ weight, min: 0, max: Infinity })),
+      0,
+      replicas,
+    );
+    return GROUPS.map((_, entry) => seats.filter((owner) => owner === entry).length);
+  };
+
+  await setWeights(weights);
+  await site.api.create(deployment('web', replicas));
+  const action = fc.tuple(
+    fc.constantFrom(...Object.keys(actions)),
+    fc.array(fc.nat(999), { minLength: 3, maxLength: 3 }),
+  );
+  const script = fc.sample(fc.noBias(fc.array(action, { minLength: 1, maxLength: 2 })), {
+    seed,
+    numRuns: steps,
+  });
+  for (const step of script) {
+    const evictions = site.evictions;
+    // A scale-down that meets pods without a cost yet is not promised to keep the split.
+    mayMove = step.length > 1 && step.some(([name]) => name === 'scale');
+    for (const [name, numbers] of step) await actions[name](numbers);
+    await until(`${JSON.stringify(step)} to settle`, async () => {
+      await site.untilRolledOut();
+      const status = await site.status();
+      const costs = new Set(site.pods().map(({ metadata }) => metadata.annotations?.['kube-apportion/seat']));
+      const seated = Array.from({ length: replicas }, (_, i) => String(i + 1)).every((seat) =>
+        costs.has(seat),
+      );
+      if (seated && !status.rounds && site.pods().length === replicas && `${split()}` === `${wanted()}`)
+        return true;
+      throw new Error(`${split()} is not ${wanted()}: ${JSON.stringify(status)}`);
+    });
+    t.same(split(), wanted(), step.map(([name]) => name).join(' and '));
+    if (!mayMove) t.equal(site.evictions, evictions, 'with no eviction');
+  }
+});

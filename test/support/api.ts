@@ -1,0 +1,75 @@
+/** What the tests do to a real API server. */
+import { ApiClient, type ApiRequest } from '../../src/kube/client.js';
+import { hasStatus } from '../../src/kube/errors.js';
+import { loadConnection } from '../../src/kube/kubeconfig.js';
+import { pathOf, type Resource } from '../../src/kube/resource.js';
+import type { Json, KubeObject } from './objects.js';
+import { inParallel } from './until.js';
+
+const API_VERSIONS: Record<string, string> = {
+  Deployment: 'apps/v1',
+  ReplicaSet: 'apps/v1',
+  StatefulSet: 'apps/v1',
+  NodeGroup: 'group.kubeedge.io/v1alpha1',
+  PropagationPolicy: 'policy.kubeedge.io/v1alpha1',
+  PodDisruptionBudget: 'policy/v1',
+  Lease: 'coordination.k8s.io/v1',
+};
+const CLUSTER_WIDE = /^(Node|NodeGroup|Namespace|PersistentVolume|PriorityClass|ClusterRole.*|Validating.*)$/;
+
+export function resourceOf(kind: string, apiVersion = API_VERSIONS[kind] ?? 'v1'): Resource {
+  const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;
+  return { apiVersion, kind, plural, namespaced: !CLUSTER_WIDE.test(kind) };
+}
+
+export class Api {
+  constructor(
+    readonly client: ApiClient,
+    readonly namespace = 'default',
+  ) {}
+
+  static async connect(kubeconfig: string): Promise<Api> {
+    return new Api(new ApiClient(await loadConnection({ file: kubeconfig, searched: [] })));
+  }
+
+  in(namespace: string): Api {
+    return new Api(this.client, namespace);
+  }
+
+  async create(object: KubeObject): Promise<KubeObject> {
+    const path = pathOf(
+      resourceOf(object.kind, object.apiVersion),
+      object.metadata.namespace ?? this.namespace,
+    );
+    return (await this.client.json({ method: 'POST', path, body: object })) as KubeObject;
+  }
+
+  createAll(objects: readonly KubeObject[]): Promise<void> {
+    return inParallel(objects, (object) => this.create(object));
+  }
+
+  async get<T = KubeObject>(kind: string, name: string): Promise<T> {
+    return (await this.client.json({ path: this.path(kind, name) })) as T;
+  }
+
+  async list<T = KubeObject>(kind: string, query?: ApiRequest['query']): Promise<T[]> {
+    return ((await this.client.json({ path: this.path(kind), query })) as { items: T[] }).items;
+  }
+
+  patch(kind: string, name: string, body: Json, subresource = ''): Promise<unknown> {
+    return this.client.json({ method: 'PATCH', path: this.path(kind, name) + subresource, body });
+  }
+
+  /** Without a name, deletes every object of the kind. */
+  async delete(kind: string, name?: string, options: Json = {}): Promise<void> {
+    try {
+      await this.client.json({ method: 'DELETE', path: this.path(kind, name), body: options });
+    } catch (error) {
+      if (!hasStatus(error, 404, 409)) throw error;
+    }
+  }
+
+  private path(kind: string, name?: string): string {
+    return pathOf(resourceOf(kind), this.namespace, name);
+  }
+}

@@ -1,0 +1,186 @@
+/** A real etcd, API server, controller manager and scheduler on loopback. */
+import { generateKeyPairSync, randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { parse } from 'yaml';
+import { RESOURCES } from '../../src/cluster/resources.js';
+import { pathOf } from '../../src/kube/resource.js';
+import { Api } from './api.js';
+import { planeProgram, type PlaneProgram } from './binaries.js';
+import { Kubelet } from './kubelet.js';
+import { type Json, merge } from './objects.js';
+import { freePort, type Outcome, Process, ROOT, run, scratch } from './processes.js';
+import { until } from './until.js';
+
+const flags = (values: Record<string, string | number | boolean>): string[] =>
+  Object.entries(values).map(([name, value]) => `--${name}=${value}`);
+
+export interface SchedulerOptions {
+  /** Merged into the shipped scheduler-config.yaml. */
+  config?: Json;
+  /** Merged into its extender; null for a scheduler without one. */
+  extender: Json | null;
+}
+
+export class ControlPlane {
+  readonly folder = scratch();
+  readonly caFile = join(this.folder, 'apiserver.crt');
+  readonly adminToken = randomUUID();
+  /** Further tokens with every right. A change takes effect when the API server next starts. */
+  tokens: string[] = [];
+  server = '';
+  kubeconfig = '';
+  api!: Api;
+  private readonly processes: Process[] = [];
+  private readonly lifetime = new AbortController();
+  private apiServer: Process | undefined;
+  private etcdUrl = '';
+
+  /** Without `crds` the cluster is as a new user has it. */
+  static async start({ crds = true } = {}): Promise<ControlPlane> {
+    const plane = new ControlPlane();
+    const [client, peer, secure] = [await freePort(), await freePort(), await freePort()];
+    const peerUrl = `http://127.0.0.1:${peer}`;
+    plane.etcdUrl = `http://127.0.0.1:${client}`;
+    plane.server = `https://127.0.0.1:${secure}`;
+    plane.kubeconfig = plane.writeKubeconfig({ token: plane.adminToken });
+    const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
+    plane.write('accounts.key', privateKey.export({ type: 'pkcs1', format: 'pem' }).toString());
+    await plane.launch(
+      'etcd',
+      flags({
+        'data-dir': join(plane.folder, 'etcd'),
+        'listen-client-urls': plane.etcdUrl,
+        'advertise-client-urls': plane.etcdUrl,
+        'listen-peer-urls': peerUrl,
+        'initial-advertise-peer-urls': peerUrl,
+        'initial-cluster': `default=${peerUrl}`,
+        'unsafe-no-fsync': true,
+        'log-level': 'error',
+      }),
+    );
+    await plane.startApiServer();
+    if (crds) {
+      await plane.kubectl('apply', '-f', 'charts/kube-apportion/crds');
+      await plane.untilCrdsServe();
+    }
+    return plane;
+  }
+
+  async untilCrdsServe(): Promise<void> {
+    for (const resource of [RESOURCES.groups, RESOURCES.policies]) {
+      const request = { path: pathOf(resource), query: { resourceVersion: '0' } };
+      await until(`the ${resource.kind} CRD`, () => this.api.client.json(request));
+    }
+  }
+
+  async startApiServer(): Promise<void> {
+    const key = join(this.folder, 'accounts.key');
+    const tokens = [this.adminToken, ...this.tokens].map((token) => `${token},admin,admin,system:masters\n`);
+    this.apiServer = await this.launch(
+      'kube-apiserver',
+      flags({
+        'etcd-servers': this.etcdUrl,
+        'bind-address': '127.0.0.1',
+        'advertise-address': '127.0.0.1',
+        'secure-port': new URL(this.server).port,
+        'endpoint-reconciler-type': 'none',
+        'cert-dir': this.folder,
+        'token-auth-file': this.write('tokens.csv', tokens.join('')),
+        'authorization-mode': 'RBAC',
+        'service-cluster-ip-range': '10.96.0.0/24',
+        'service-account-issuer': this.server,
+        'service-account-key-file': key,
+        'service-account-signing-key-file': key,
+        // Nothing here makes service accounts, or takes the not-ready taint off a new node.
+        'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection',
+      }),
+    );
+    await until("the API server's certificate", () => existsSync(this.caFile));
+    this.api = await Api.connect(this.kubeconfig);
+    await until('the API server', async () => (await this.api.client.open({ path: '/readyz' })).resume());
+  }
+
+  async stopApiServer(): Promise<void> {
+    await this.apiServer?.stop();
+  }
+
+  /** Starts the controllers that make pods, and the stand-in kubelet. */
+  async startWorkloads(): Promise<Kubelet> {
+    await this.launch(
+      'kube-controller-manager',
+      flags({
+        kubeconfig: this.kubeconfig,
+        'secure-port': 0,
+        'leader-elect': false,
+        controllers:
+          'deployment,replicaset,statefulset,disruption,garbagecollector,podgc,persistentvolume-binder',
+        'kube-api-qps': 500,
+        'kube-api-burst': 1000,
+      }),
+    );
+    setMaxListeners(0, this.lifetime.signal);
+    return new Kubelet(this.api, this.lifetime.signal);
+  }
+
+  /** Resolves when the scheduler has read the cluster. */
+  async startScheduler({ config = {}, extender }: SchedulerOptions): Promise<Process> {
+    const shipped = parse(readFileSync(join(ROOT, 'scheduler-config.yaml'), 'utf8')) as Json & {
+      extenders: Json[];
+    };
+    const local = {
+      clientConnection: { kubeconfig: this.kubeconfig },
+      leaderElection: { leaderElect: false },
+      extenders: extender ? shipped.extenders.map((stanza) => merge(stanza, extender)) : [],
+    };
+    const file = this.write(`scheduler-${randomUUID()}.json`, JSON.stringify(merge(shipped, local, config)));
+    const scheduler = await this.launch(
+      'kube-scheduler',
+      flags({ config: file, 'secure-port': 0, vmodule: 'server=3' }),
+    );
+    await scheduler.logged(/Handlers synced/);
+    return scheduler;
+  }
+
+  /** `server` may be a proxy in front of the API server. */
+  writeKubeconfig(user: Json, server = this.server, namespace?: string): string {
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: 'test', cluster: { server, 'certificate-authority': this.caFile } }],
+      users: [{ name: 'test', user }],
+      contexts: [{ name: 'test', context: { cluster: 'test', user: 'test', namespace } }],
+      'current-context': 'test',
+    };
+    return this.write(`kubeconfig-${randomUUID()}`, JSON.stringify(config));
+  }
+
+  write(name: string, content: string): string {
+    const path = join(this.folder, name);
+    writeFileSync(path, content, { mode: 0o600 });
+    return path;
+  }
+
+  async tryKubectl(args: readonly string[], input?: string): Promise<Outcome> {
+    const own = flags({ kubeconfig: this.kubeconfig, 'cache-dir': join(this.folder, 'kubectl') });
+    return run(await planeProgram('kubectl'), [...own, ...args], { input });
+  }
+
+  async kubectl(...args: string[]): Promise<string> {
+    const { code, stdout, stderr } = await this.tryKubectl(args);
+    if (code !== 0) throw new Error(`kubectl ${args.join(' ')}: ${stderr}`);
+    return stdout;
+  }
+
+  async launch(program: PlaneProgram, args: readonly string[]): Promise<Process> {
+    const child = new Process(await planeProgram(program), args);
+    this.processes.push(child);
+    return child;
+  }
+
+  async stop(): Promise<void> {
+    this.lifetime.abort();
+    await Promise.all(this.processes.map((child) => child.stop()));
+  }
+}

@@ -1,0 +1,66 @@
+/** Stands in for every node's kubelet: bound pods become Ready, and deleted ones go. */
+import type { V1Pod } from '@kubernetes/client-node';
+import { pino } from 'pino';
+import { hasStatus } from '../../src/kube/errors.js';
+import { Reflector } from '../../src/kube/reflector.js';
+import { WorkQueue } from '../../src/kube/work-queue.js';
+import { type Api, resourceOf } from './api.js';
+import { READY } from './objects.js';
+
+export const isReady = (pod: V1Pod): boolean =>
+  !pod.metadata?.deletionTimestamp &&
+  (pod.status?.conditions ?? []).some(({ type, status }) => type === 'Ready' && status === 'True');
+
+export class Kubelet {
+  /** Every pod of the cluster, by UID. */
+  readonly pods = new Map<string, V1Pod>();
+  /** Called after each pod event. */
+  readonly observers = new Set<(pod: V1Pod) => void>();
+
+  constructor(
+    private readonly api: Api,
+    signal: AbortSignal,
+  ) {
+    const log = pino({ level: 'silent' });
+    const queue = new WorkQueue(
+      { name: 'kubelet', log, signal, perSecond: Infinity, concurrency: 8 },
+      (uid) => this.sync(uid),
+    );
+    const apply = (object: unknown, exists: boolean): void => {
+      const pod = object as V1Pod;
+      const uid = pod.metadata?.uid ?? '';
+      unlisted.delete(uid);
+      if (exists) this.pods.set(uid, pod);
+      else this.pods.delete(uid);
+      for (const observer of this.observers) observer(pod);
+      queue.add(uid);
+    };
+    let unlisted = new Set<string>();
+    const store = {
+      put: (object: unknown) => apply(object, true),
+      remove: (object: unknown) => apply(object, false),
+      beginList: () => {
+        unlisted = new Set(this.pods.keys());
+        return () => unlisted.forEach((uid) => this.pods.delete(uid));
+      },
+    };
+    void new Reflector({ client: api.client, resource: resourceOf('Pod') }, store, log, () => undefined).run(
+      signal,
+    );
+  }
+
+  private async sync(uid: string): Promise<void> {
+    const pod = this.pods.get(uid);
+    if (!pod?.spec?.nodeName || isReady(pod)) return;
+    const { name = '', namespace = '', deletionTimestamp } = pod.metadata ?? {};
+    const api = this.api.in(namespace);
+    if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
+    const status = {
+      phase: 'Running',
+      conditions: [{ ...READY, lastTransitionTime: new Date().toISOString() }],
+    };
+    await api.patch('Pod', name, { metadata: { uid }, status }, '/status').catch((error: unknown) => {
+      if (!hasStatus(error, 404, 409, 422)) throw error;
+    });
+  }
+}

@@ -1,0 +1,122 @@
+/** Small builders of Kubernetes objects. `more` is merged in deeply. */
+import { isObject } from '../../src/api/validation.js';
+
+export type Json = Record<string, unknown>;
+
+export interface KubeObject extends Json {
+  apiVersion: string;
+  kind: string;
+  metadata: Json & { name: string; namespace?: string; uid?: string };
+}
+
+export function merge<T extends Json>(base: T, ...overlays: Json[]): T {
+  const merged: Json = { ...base };
+  for (const [key, value] of overlays.flatMap((overlay) => Object.entries(overlay))) {
+    const present = merged[key];
+    merged[key] = isObject(present) && isObject(value) ? merge(present, value) : value;
+  }
+  return merged as T;
+}
+
+const object = (apiVersion: string, kind: string, name: string, ...fields: Json[]): KubeObject =>
+  merge({ apiVersion, kind, metadata: { name } }, ...fields);
+
+export const READY = { type: 'Ready', status: 'True' };
+
+/** Each pod of these builders asks for one CPU, so `room` is how many fit. */
+export function node(name: string, group: string, room = 100, more: Json = {}): KubeObject {
+  const allocatable = { cpu: String(room), memory: '1Ti', pods: '5000' };
+  const metadata = { labels: { group, 'kubernetes.io/hostname': name } };
+  return object(
+    'v1',
+    'Node',
+    name,
+    { metadata, status: { allocatable, capacity: allocatable, conditions: [READY] } },
+    more,
+  );
+}
+
+export function nodeGroup(name: string, spec: Json = { matchLabels: { group: name } }): KubeObject {
+  return object('group.kubeedge.io/v1alpha1', 'NodeGroup', name, { spec });
+}
+
+/** Entries by their groups, joined with `+`; a bare number is a weight. */
+export type Weights = Record<string, number | Json>;
+
+export const SEVEN_THREE = { spot: 7, 'on-demand': 3 };
+
+export function policy(name: string, weights: Weights = SEVEN_THREE, spec: Json = {}): KubeObject {
+  const staticWeightList = Object.entries(weights).map(([groups, rest]) => ({
+    nodeGroupNames: groups.split('+'),
+    ...(typeof rest === 'number' ? { weight: rest } : rest),
+  }));
+  const base = {
+    resourceSelectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', name }],
+    placement: { staticWeightList },
+  };
+  return object('policy.kubeedge.io/v1alpha1', 'PropagationPolicy', name, { spec: merge(base, spec) });
+}
+
+export const selecting = (kind: string, name?: string, apiVersion = 'apps/v1'): Json => ({
+  resourceSelectors: [{ apiVersion, kind, name }],
+});
+export const spill = (spillAfterSeconds = 0): Json => ({
+  placement: { whenFull: 'Spill', spillAfterSeconds },
+});
+export const REBALANCE = { rebalance: { maxUnavailable: 1 } };
+
+const POD_SPEC = { containers: [{ name: 'main', image: 'app', resources: { requests: { cpu: '1' } } }] };
+
+export function workload(kind: string, name: string, replicas: number, more: Json = {}): KubeObject {
+  const labels = { app: name };
+  const spec = {
+    replicas,
+    selector: { matchLabels: labels },
+    template: { metadata: { labels }, spec: POD_SPEC },
+  };
+  return object('apps/v1', kind, name, { spec }, more);
+}
+
+export const deployment = (name: string, replicas: number, more: Json = {}): KubeObject =>
+  workload('Deployment', name, replicas, more);
+
+/** For a workload's `more`. */
+export const template = (fields: Json): Json => ({ spec: { template: fields } });
+
+export function pod(name: string, ...more: Json[]): KubeObject {
+  return object('v1', 'Pod', name, { spec: POD_SPEC }, ...more);
+}
+
+export function ownedBy({ apiVersion, kind, metadata }: KubeObject): Json {
+  return {
+    metadata: {
+      ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid, controller: true }],
+    },
+  };
+}
+
+/** A claim, and a volume bound to it that only one node can use. */
+export function localVolume(claim: string, nodeName: string, namespace = 'default'): KubeObject[] {
+  const name = `${namespace}-${claim}`;
+  const common = { accessModes: ['ReadWriteOnce'], storageClassName: '' };
+  const nodeSelectorTerms = [
+    { matchExpressions: [{ key: 'kubernetes.io/hostname', operator: 'In', values: [nodeName] }] },
+  ];
+  const volume = {
+    capacity: { storage: '1Gi' },
+    local: { path: '/data' },
+    claimRef: { namespace, name: claim },
+  };
+  return [
+    object('v1', 'PersistentVolume', name, {
+      spec: { ...common, ...volume, nodeAffinity: { required: { nodeSelectorTerms } } },
+    }),
+    object('v1', 'PersistentVolumeClaim', claim, {
+      spec: { ...common, volumeName: name, resources: { requests: { storage: '1Gi' } } },
+    }),
+  ];
+}
+
+export const mounting = (claimName: string): Json => ({
+  spec: { volumes: [{ name: 'data', persistentVolumeClaim: { claimName } }] },
+});

@@ -1,0 +1,77 @@
+/** A loopback proxy that records requests, and shows faults that the server behind it cannot be made to show. */
+import { readFileSync } from 'node:fs';
+import http from 'node:http';
+import https from 'node:https';
+import { buffer } from 'node:stream/consumers';
+import { listenOnLoopback } from './processes.js';
+
+export interface Exchange {
+  method: string;
+  url: string;
+  body: string;
+  /** Absent for a watch. */
+  reply?: string;
+}
+
+export class Proxy {
+  url = '';
+  readonly exchanges: Exchange[] = [];
+  /** Added to each request. */
+  headers: Record<string, string> = {};
+  /** How late watch events arrive. */
+  watchDelayMs = 0;
+  /** Returns a status code with which to refuse a request. */
+  refuse: (exchange: Exchange) => number | undefined = () => undefined;
+  private readonly server = http.createServer({ keepAliveTimeout: 0 });
+
+  static async start(target: string, caFile?: string): Promise<Proxy> {
+    const proxy = new Proxy();
+    const ca = caFile && readFileSync(caFile);
+    proxy.server.on('request', (request, response) => {
+      proxy.forward(request, response, target, ca).catch(() => response.destroy());
+    });
+    proxy.url = `http://127.0.0.1:${await listenOnLoopback(proxy.server)}`;
+    return proxy;
+  }
+
+  writes(pattern = /./): Exchange[] {
+    return this.exchanges.filter(
+      ({ method, url, body }) => method !== 'GET' && pattern.test(`${url} ${body}`),
+    );
+  }
+
+  cutConnections(): void {
+    this.server.closeAllConnections();
+  }
+
+  stop(): void {
+    this.server.close().closeAllConnections();
+  }
+
+  private async forward(
+    request: http.IncomingMessage,
+    response: http.ServerResponse,
+    target: string,
+    ca?: Buffer | string,
+  ): Promise<void> {
+    const { method = '', url = '' } = request;
+    const headers = { ...request.headers, ...this.headers };
+    const exchange: Exchange = { method, url, body: (await buffer(request)).toString() };
+    this.exchanges.push(exchange);
+    const refusal = this.refuse(exchange);
+    if (refusal) return void response.writeHead(refusal, { 'retry-after': '1' }).end('refused by the test');
+    const isWatch = url.includes('watch=true');
+    const upstream = (ca ? https : http).request(target + url, { method, headers, ca }, (reply) => {
+      response.writeHead(reply.statusCode ?? 502, reply.headers).flushHeaders();
+      const later = (action: () => void): unknown =>
+        isWatch && this.watchDelayMs ? setTimeout(action, this.watchDelayMs) : action();
+      reply.on('data', (chunk: Buffer) => {
+        if (!isWatch) exchange.reply = (exchange.reply ?? '') + chunk.toString();
+        later(() => response.write(chunk));
+      });
+      reply.on('end', () => later(() => response.end())).on('error', () => response.destroy());
+    });
+    response.on('close', () => response.writableFinished || upstream.destroy());
+    upstream.on('error', () => response.destroy()).end(exchange.body);
+  }
+}

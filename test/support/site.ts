@@ -1,0 +1,238 @@
+/** One test's corner of a control plane: a namespace, nodes, an extender and a scheduler. */
+import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
+import type { Test } from 'tap';
+import { DELETION_COST } from '../../src/api/annotations.js';
+import type { Condition, PolicyStatus, Round } from '../../src/api/policy-status.js';
+import type { Api } from './api.js';
+import { ControlPlane } from './control-plane.js';
+import { isReady, type Kubelet } from './kubelet.js';
+import { type Json, node, nodeGroup, policy, type Weights } from './objects.js';
+import { freePort, type Process, serve, type Served } from './processes.js';
+import { Proxy } from './proxy.js';
+import { until, untilEqual } from './until.js';
+
+export interface SiteOptions {
+  /** For each group, the room on each of its nodes. The nodes are called `<group>-<index>`. */
+  groups?: Record<string, number[]>;
+  flags?: string[];
+  /** Merged into the scheduler's extender stanza. */
+  stanza?: Json;
+  /** Leaves starting the extender and the scheduler to the test. */
+  bare?: boolean;
+}
+
+export interface Cluster {
+  plane: ControlPlane;
+  kubelet: Kubelet;
+}
+
+/** A control plane that lasts as long as the test file. */
+export async function startCluster(t: Test, options?: { crds: boolean }): Promise<Cluster> {
+  t.setTimeout(0);
+  const plane = await ControlPlane.start(options);
+  t.teardown(() => plane.stop());
+  return { plane, kubelet: await plane.startWorkloads() };
+}
+
+let sites = 0;
+
+export class Site {
+  readonly namespace = `shop-${++sites}`;
+  /** Between the extender and the API server. */
+  proxy!: Proxy;
+  extender!: Served;
+  scheduler!: Process;
+  port = 0;
+  private readonly running: Process[] = [];
+  private readonly groups: Record<string, number[]>;
+
+  constructor(
+    private readonly t: Test,
+    readonly cluster: Cluster,
+    private readonly options: SiteOptions,
+  ) {
+    this.groups = options.groups ?? { spot: [100, 100], 'on-demand': [100, 100] };
+  }
+
+  static async open(t: Test, cluster: Cluster, options: SiteOptions = {}): Promise<Site> {
+    t.setTimeout(0);
+    const site = new Site(t, cluster, options);
+    const { plane } = cluster;
+    site.port = await freePort();
+    site.proxy = await Proxy.start(plane.server, plane.caFile);
+    t.teardown(() => site.close());
+    await site.api.createAll([
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: site.namespace } },
+      ...Object.entries(site.groups).flatMap(([group, rooms]) => [
+        nodeGroup(group),
+        ...rooms.map((room, index) => node(`${group}-${index}`, group, room)),
+      ]),
+    ]);
+    if (!options.bare) await Promise.all([site.startExtender(), site.startScheduler()]);
+    return site;
+  }
+
+  get api(): Api {
+    return this.cluster.plane.api.in(this.namespace);
+  }
+
+  /** Has the process stopped when the test ends. */
+  own(child: Process): Process {
+    this.running.push(child);
+    return child;
+  }
+
+  /** `flags` come last, so they can name another port or kubeconfig. */
+  async startReplica(...flags: string[]): Promise<Served> {
+    const { plane } = this.cluster;
+    const kubeconfig = plane.writeKubeconfig({ token: plane.adminToken }, this.proxy.url, this.namespace);
+    const served = await serve([`--kubeconfig=${kubeconfig}`, ...(this.options.flags ?? []), ...flags]);
+    this.own(served.process);
+    return served;
+  }
+
+  /** Starts the replica that the scheduler calls. */
+  async startExtender(...flags: string[]): Promise<void> {
+    this.extender = await this.startReplica(`--port=${this.port}`, ...flags);
+  }
+
+  async restartExtender(): Promise<void> {
+    await this.extender.process.stop();
+    await this.startExtender();
+  }
+
+  async startScheduler(urlPrefix = `http://127.0.0.1:${this.port}`, config?: Json): Promise<void> {
+    const extender = { urlPrefix, ...this.options.stanza };
+    this.scheduler = this.own(await this.cluster.plane.startScheduler({ extender, config }));
+  }
+
+  /** Creates or replaces a policy, and waits until the extender has seen it. */
+  async setPolicy(name: string, weights?: Weights, spec?: Json): Promise<void> {
+    const object = policy(name, weights, spec);
+    await this.api.create(object).catch(() => this.api.patch('PropagationPolicy', name, object));
+    await until(`the status of ${name}`, async () => {
+      const stored = await this.api.get<{ metadata: Json; status?: PolicyStatus }>('PropagationPolicy', name);
+      return stored.status?.observedGeneration === stored.metadata.generation;
+    });
+  }
+
+  scale(replicas: number, name = 'web', kind = 'Deployment'): Promise<unknown> {
+    return this.api.patch(kind, name, { spec: { replicas } });
+  }
+
+  roll(version: string, name = 'web', kind = 'Deployment'): Promise<unknown> {
+    return this.api.patch(kind, name, { spec: { template: { metadata: { labels: { version } } } } });
+  }
+
+  async untilRolledOut(name = 'web'): Promise<void> {
+    await until(`the rollout of ${name}`, async () => {
+      const { metadata, spec, status } = await this.api.get<V1Deployment>('Deployment', name);
+      const counts = [status?.replicas, status?.updatedReplicas, status?.readyReplicas];
+      return (
+        status?.observedGeneration === metadata?.generation &&
+        counts.every((count) => (count ?? 0) === spec?.replicas)
+      );
+    });
+  }
+
+  setRoom(nodeName: string, room: number): Promise<unknown> {
+    const amounts = { cpu: String(room) };
+    return this.api.patch(
+      'Node',
+      nodeName,
+      { status: { allocatable: amounts, capacity: amounts } },
+      '/status',
+    );
+  }
+
+  /** The pods of an app, or of all apps, that are not terminating. */
+  pods(app?: string): V1Pod[] {
+    return [...this.cluster.kubelet.pods.values()].filter(
+      ({ metadata }) =>
+        metadata?.namespace === this.namespace &&
+        !metadata.deletionTimestamp &&
+        (!app || metadata.labels?.app === app),
+    );
+  }
+
+  /** Ready pods in each group, then the number of other pods if there are any. */
+  split(app?: string): number[] {
+    const pods = this.pods(app);
+    const counts = Object.keys(this.groups).map(
+      (group) => pods.filter((pod) => isReady(pod) && groupOf(pod) === group).length,
+    );
+    const others = pods.length - counts.reduce((sum, count) => sum + count, 0);
+    return others > 0 ? [...counts, others] : counts;
+  }
+
+  async expectSplit(wanted: number[], app?: string, patienceMs?: number): Promise<void> {
+    const split = await untilEqual('the split', () => this.split(app), wanted, patienceMs);
+    this.t.same(split, wanted, `the split is ${wanted.join('/')}`);
+  }
+
+  /** The scheduler's messages on refused pods, once there are `count` that match. */
+  async refusals(count: number, pattern = /./): Promise<string[]> {
+    const read = (): string[] =>
+      this.pods()
+        .flatMap(({ status }) => status?.conditions ?? [])
+        .flatMap(({ reason, message = '' }) =>
+          reason === 'Unschedulable' && pattern.test(message) ? [message] : [],
+        );
+    await untilEqual(`refusals like ${pattern}`, () => read().length, count);
+    return read();
+  }
+
+  async untilCosted(count: number): Promise<void> {
+    const costed = (): number =>
+      this.pods().filter(({ metadata }) => metadata?.annotations?.[DELETION_COST]).length;
+    await untilEqual('pods with a deletion cost', costed, count);
+  }
+
+  async status(name = 'web'): Promise<PolicyStatus & { rounds?: Round[] }> {
+    return (await this.api.get<{ status: PolicyStatus }>('PropagationPolicy', name)).status;
+  }
+
+  /** Waits for a condition to have a reason, and returns its message. */
+  async condition(type: string, reason: string, name = 'web'): Promise<string> {
+    let found: Condition | undefined;
+    const read = async (): Promise<string | undefined> =>
+      (found = (await this.status(name)).conditions.find((condition) => condition.type === type))?.reason;
+    await untilEqual(`the reason of ${type}`, read, reason);
+    return found?.message ?? '';
+  }
+
+  events(reason: string): Promise<CoreV1Event[]> {
+    return this.api.list<CoreV1Event>('Event', { fieldSelector: `reason=${reason}` });
+  }
+
+  /** Evictions that the extender asked for in earnest. */
+  get evictions(): number {
+    return this.proxy.writes(/\/eviction/).filter(({ body }) => !body.includes('dryRun')).length;
+  }
+
+  /** From now on, the fewest pods of the namespace that were ever ready at once. */
+  trackFewestReady(): () => number {
+    let fewest = Infinity;
+    this.cluster.kubelet.observers.add(() => (fewest = Math.min(fewest, this.pods().filter(isReady).length)));
+    return () => fewest;
+  }
+
+  private async close(): Promise<void> {
+    const { kubelet, plane } = this.cluster;
+    if (!this.t.passing()) for (const child of this.running) this.t.comment(child.stderr.slice(-2500));
+    await Promise.all(this.running.map((child) => child.stop()));
+    this.proxy.stop();
+    kubelet.observers.clear();
+    await until('the namespace to empty', async () => {
+      for (const kind of ['PropagationPolicy', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
+        await this.api.delete(kind, undefined, { gracePeriodSeconds: 0 });
+      }
+      return (await this.api.list('Pod')).length === 0;
+    });
+    for (const kind of ['Node', 'NodeGroup']) await plane.api.delete(kind);
+  }
+}
+
+export function groupOf({ spec }: V1Pod): string | undefined {
+  return spec?.nodeName?.replace(/-\d+$/, '');
+}

@@ -43,9 +43,12 @@ function plainMessage(issue: z.core.$ZodRawIssue): string | undefined {
   }
 }
 
+/** For input from the network: listing a million faults would take seconds and gigabytes. */
+export const FIRST_FAULT: z.core.ParseContextInternal<z.core.$ZodIssue> = { abortEarly: true };
+
 /** Everything that keeps `value` from fitting `schema`. */
-export function faultsOf(schema: z.ZodType, value: unknown): Fault[] {
-  const issues = schema.safeParse(value, { error: plainMessage }).error?.issues ?? [];
+export function faultsOf(schema: z.ZodType, value: unknown, limits?: typeof FIRST_FAULT): Fault[] {
+  const issues = schema.safeParse(value, { ...limits, error: plainMessage }).error?.issues ?? [];
   return issues.flatMap((issue): Fault[] =>
     issue.code === 'unrecognized_keys'
       ? issue.keys.map((key) => ({
@@ -72,10 +75,10 @@ export class ValidationError extends Error {
 }
 
 /** Returns `value` as `schema` reads it, or throws a ValidationError. */
-export function validate<T>(schema: z.ZodType<T>, value: unknown): T {
-  const result = schema.safeParse(value);
+export function validate<T>(schema: z.ZodType<T>, value: unknown, limits?: typeof FIRST_FAULT): T {
+  const result = schema.safeParse(value, limits);
   if (result.success) return result.data;
-  throw new ValidationError(faultsOf(schema, value));
+  throw new ValidationError(faultsOf(schema, value, limits));
 }
 
 /** The API server drops null fields of a custom resource before it validates, so a bare `key:` means absent. */

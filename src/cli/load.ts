@@ -21,7 +21,7 @@ export interface Scene {
 const PROGRESS_MS = 1000;
 
 /** Counts objects on standard error, but only once loading has taken long enough for somebody to wonder. */
-async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
+export async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
   const { stderr } = process;
   let objects = 0;
   const show = (): void =>

@@ -38,7 +38,7 @@ export interface Governed {
   vacancies: readonly Vacancy[];
   /** When the pod may spill, in milliseconds since the epoch; Infinity if never. */
   spillAt: number;
-  /** The open entries have nodes, and the pod's volumes can reach none of them. */
+  /** The pod's volumes rule out every open entry. */
   tied: boolean;
 }
 
@@ -108,13 +108,33 @@ function standingOf(
 
   const seats = layout.seatsFor(revision.workload);
   const fixedSeat = fixedSeatOf(revision, pod);
+  const maySpillToMaximum =
+    layout.spillAfterMs !== undefined && layout.entries.some(({ max }) => max < Infinity);
+  const guests =
+    fixedSeat !== undefined && maySpillToMaximum ? guestsOf(view, layout, revision, pod) : undefined;
   return {
     podsBySlot,
-    standing: { entries: layout.entries, seats, replicas: revision.replicas, held, fixedSeat },
+    standing: { entries: layout.entries, seats, replicas: revision.replicas, held, fixedSeat, guests },
   };
 }
 
-/** Whether the entries have nodes, none of which the pod's volumes can reach. */
+/** The one count that reads each of a revision's pods, which is why it is made only where it is needed. */
+function guestsOf(view: View, layout: Layout, revision: Revision, asking: PodRecord): number[] {
+  const seats = layout.seatsFor(revision.workload);
+  const guests = layout.entries.map(() => 0);
+  for (const pod of view.census.byOwner.get(revision.set.uid)) {
+    const reserved = pod.uid === asking.uid ? undefined : view.reservations.of(pod.uid);
+    const entry = (reserved ? layout.slotOf([reserved.group]) : view.slotOf(layout, pod.node))?.entry;
+    if (entry !== undefined && entry !== seats.ownerOf(fixedSeatOf(revision, pod) ?? 0))
+      guests[entry] = (guests[entry] ?? 0) + 1;
+  }
+  return guests;
+}
+
+/**
+ * Whether the pod's volumes can reach no node of the entries. Entries without nodes may get some in a volume's
+ * zone, so they rule out only a volume that is on one particular node.
+ */
 export function isTiedAwayFrom(
   view: View,
   layout: Layout,
@@ -122,7 +142,7 @@ export function isTiedAwayFrom(
   entries: readonly number[],
 ): boolean {
   const reaches = view.reachOf(pod);
-  if (!reaches) return false;
+  if (!reaches || entries.length === 0) return false;
   let hasNodes = false;
   for (const entry of entries) {
     for (const node of view.nodesOf(layout, entry)) {
@@ -130,22 +150,25 @@ export function isTiedAwayFrom(
       hasNodes = true;
     }
   }
-  return hasNodes;
+  return hasNodes || view.volumesOf(pod).some(({ local }) => local);
 }
 
 /**
  * A short tag for everything that decides which nodes a pod may have. Refusals end with it, so the scheduler
  * stores it in the pod's status, and any replica can tell later whether that refusal still stands.
  */
-export function answerOf(view: View, assessment: Assessment, maySpill: boolean): string {
+export function answerOf(view: View, assessment: Assessment, maySpill: boolean, withNodes = true): string {
   let facts: unknown = assessment.kind === 'held' ? assessment.reason : assessment.kind;
   if (assessment.kind === 'governed') {
     const { layout, vacancies, tied } = assessment;
     const allowed = vacancies.filter(({ state }) => state === 'open' || (maySpill && state === 'spill'));
+    const entries = allowed.map(({ entry }) => entry).sort((a, b) => a - b);
+    // Earlier entries count too, because they take the nodes that they share with an allowed one.
+    const slots = layout.slots.filter(({ entry }) => entry <= (entries.at(-1) ?? -1));
     facts = [
       tied,
-      allowed.map(({ entry }) => entry).sort((a, b) => a - b),
-      layout.slots.map(({ entry, group }) => [entry, group, view.membership.digestOf(group)]),
+      entries,
+      slots.map(({ entry, group }) => [entry, group, withNodes && view.membership.digestOf(group)]),
     ];
   }
   return stableHash(JSON.stringify(facts)).toString(16).padStart(8, '0');

@@ -1,4 +1,6 @@
-const MOST_REMEMBERED = 20_000;
+// Counted in the keys' characters, with this much added for each value, so that no request can fill the heap.
+const BUDGET = 8_000_000;
+const COST_OF_VALUE = 300;
 
 /**
  * Returns a function that gives one shared value for each key, so that 150,000 pods do not hold 150,000 copies
@@ -6,12 +8,18 @@ const MOST_REMEMBERED = 20_000;
  */
 export function interner<T>(): (key: string, make: () => T) => T {
   const known = new Map<string, T>();
+  let spent = 0;
   return (key, make) => {
     let value = known.get(key);
-    if (value === undefined) {
-      if (known.size >= MOST_REMEMBERED) known.clear();
-      known.set(key, (value = make()));
+    if (value !== undefined) return value;
+    value = make();
+    if (key.length > BUDGET / 1000) return value;
+    if (spent > BUDGET) {
+      known.clear();
+      spent = 0;
     }
+    spent += key.length + COST_OF_VALUE;
+    known.set(key, value);
     return value;
   };
 }

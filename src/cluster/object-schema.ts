@@ -5,6 +5,7 @@
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
 import { parseQuantity } from '../kube/quantity.js';
+import { parseVersion } from '../kube/version.js';
 import type { Resources } from '../placement/fit.js';
 import { interner, internText } from './intern.js';
 
@@ -77,7 +78,7 @@ export interface Identity {
   /** `default` if it has none. */
   namespace: string;
   /** Its resource version; 0 for an object that no API server has stored. */
-  version: number;
+  version: bigint;
   /** Seconds since the epoch. */
   created: number | undefined;
 }
@@ -98,7 +99,7 @@ export function identityOf(metadata: Metadata): Identity {
     uid: metadata.uid ?? '',
     name: metadata.name ?? '',
     namespace: internText(metadata.namespace || 'default'),
-    version: Number(metadata.resourceVersion) || 0,
+    version: parseVersion(metadata.resourceVersion),
     created: secondsOf(metadata.creationTimestamp),
   };
 }

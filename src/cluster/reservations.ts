@@ -13,6 +13,8 @@ export interface Reservation {
   group: string;
   /** Victims may already be dying for this seat. */
   byPreemption: boolean;
+  /** Milliseconds since the epoch. */
+  at: number;
 }
 
 // Longer than a dead watch can go unnoticed.

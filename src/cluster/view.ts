@@ -14,7 +14,7 @@ import { RestartHold } from './restart-hold.js';
 import { Selections } from './selections.js';
 import { setRecord } from './set-record.js';
 import { Table } from './table.js';
-import { claimRecord, volumeRecord } from './volume-records.js';
+import { claimRecord, type VolumeRecord, volumeRecord } from './volume-records.js';
 import { Workloads } from './workloads.js';
 
 /**
@@ -77,11 +77,16 @@ export class View {
     return !this.nodesOf(layout, entry).next().done;
   }
 
+  /** The volumes that the pod's claims are bound to. */
+  volumesOf({ namespace, claims }: PodRecord): VolumeRecord[] {
+    return claims.flatMap(
+      (name) => this.volumes.get(this.claims.get(keyOf({ namespace, name }))?.volume) ?? [],
+    );
+  }
+
   /** Tells whether a node can use all of the pod's bound volumes. Undefined if they restrict nothing. */
-  reachOf({ namespace, claims }: PodRecord): ((node: NodeRecord) => boolean) | undefined {
-    const reaches = claims
-      .map((name) => this.volumes.get(this.claims.get(keyOf({ namespace, name }))?.volume)?.reach)
-      .filter((reach) => reach !== undefined);
+  reachOf(pod: PodRecord): ((node: NodeRecord) => boolean) | undefined {
+    const reaches = this.volumesOf(pod).flatMap(({ reach }) => (reach ? [reach] : []));
     return reaches.length > 0 ? (node) => reaches.every((reach) => meetsTerms(node, reach)) : undefined;
   }
 

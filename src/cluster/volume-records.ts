@@ -25,6 +25,8 @@ export interface ClaimRecord extends Identity {
 export interface VolumeRecord extends Identity {
   /** The nodes that can use it; undefined if all can. */
   reach: readonly NodeTerm[] | undefined;
+  /** It names its nodes, so no new node will ever reach it. */
+  local: boolean;
 }
 
 const ZONE = 'topology.kubernetes.io/zone';
@@ -42,5 +44,13 @@ export function volumeRecord(object: unknown): VolumeRecord {
     { matchExpressions: [{ key: ZONE, operator: 'In', values: zones }] },
     { matchExpressions: [{ key: ZONE, operator: 'DoesNotExist' }] },
   ];
-  return { ...identityOf(metadata), reach: spec?.nodeAffinity?.required?.nodeSelectorTerms ?? byZone };
+  const reach: readonly NodeTerm[] | undefined = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? byZone;
+  return { ...identityOf(metadata), reach, local: reach?.every(namesNodes) ?? false };
+}
+
+/** Drivers of local storage use kubernetes.io/hostname, or a label of their own such as topology.topolvm.io/node. */
+function namesNodes({ matchExpressions, matchFields }: NodeTerm): boolean {
+  return [...(matchExpressions ?? []), ...(matchFields ?? [])].some(
+    ({ key, operator }) => operator === 'In' && /^metadata\.name$|\/(hostname|node|nodename)$/.test(key),
+  );
 }

@@ -27,18 +27,24 @@ export function planSeats(
   return policy.layout && new Distribution(view, policy.layout, revision).seating(presentSeat);
 }
 
+interface SentSeat {
+  seat: number | undefined;
+  /** The pod's version with this write in it; Infinity while the write is on its way. */
+  version: bigint | number;
+}
+
 export function keepDeletionCosts(context: Context): void {
   const { view, signal } = context;
   const wanted = new Map<string, number | undefined>();
   /** Writes that the watch has not shown yet. Without them the next plan would hand out the same seat again. */
-  const sent = new Map<string, { seat: number | undefined; version: number }>();
+  const sent = new Map<string, SentSeat>();
   const presentSeat = (pod: PodRecord): number | undefined => (sent.get(pod.uid) ?? pod).seat;
 
   const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
     const pod = view.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
-    const write = { seat, version: Infinity };
+    const write: SentSeat = { seat, version: Infinity };
     sent.set(uid, write);
     try {
       const cost = seat === undefined ? null : String(COST_BASE - seat);

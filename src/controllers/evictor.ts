@@ -1,82 +1,101 @@
 /** The last look before an eviction, and the eviction itself. */
+import { isDeepStrictEqual } from 'node:util';
 import type { PolicyRecord } from '../cluster/custom-records.js';
-import type { NodeRecord } from '../cluster/node-record.js';
+
 import type { Identity } from '../cluster/object-schema.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import { RESOURCES, type TableName } from '../cluster/resources.js';
 import type { Table } from '../cluster/table.js';
-import type { Revision } from '../cluster/workloads.js';
+import type { View } from '../cluster/view.js';
 import { ApiError } from '../kube/errors.js';
 import { list } from '../kube/list.js';
 import { pathOf } from '../kube/resource.js';
-import { type Resources, sumResources, whyUnfit } from '../placement/fit.js';
+import { sumResources, whyUnfit } from '../placement/fit.js';
+import { Distribution } from '../reports/distribution.js';
+import type { Move } from '../reports/moves.js';
 import type { Note } from './conditions.js';
 import type { Context } from './context.js';
+import type { Target } from './round-plan.js';
 
 export interface Eviction {
   policy: PolicyRecord;
-  revision: Revision;
-  pod: PodRecord;
-  /** Where its replacement should fit. */
-  node: NodeRecord;
-  /** What the node must also have room for. */
-  promised: Resources;
+  distribution: Distribution;
+  move: Move<Target>;
   /** How many of the revision's pods this round has already evicted. */
   alreadyEvicted: number;
+}
+
+function isDueInView(view: View, { policy, distribution, move, alreadyEvicted }: Eviction): boolean {
+  const { layout, revision } = distribution;
+  const present = new Distribution(view, layout, revision);
+  const ready = present.bound.filter(({ readySince }) => readySince !== undefined);
+  return (
+    view.state === 'current' &&
+    view.selections.policyFor(revision.workload)?.uid === policy.uid &&
+    ready.length + alreadyEvicted >= revision.set.replicas &&
+    present.podsIn(move.from).some(({ uid }) => uid === move.pod.uid) &&
+    present.misplacedIn(move.from) > 0 &&
+    view.slotOf(layout, move.target.node.name)?.entry === move.to
+  );
 }
 
 /**
  * Reads from the API server what an eviction rests on. A watch can be dead for a minute before that shows,
  * and a decision made on it would look sound.
  */
-export async function isStillDue(context: Context, eviction: Eviction): Promise<boolean> {
-  const { view, client, signal } = context;
-  const { policy, revision, pod, node, promised, alreadyEvicted } = eviction;
+export async function isStillDue({ view, client, signal }: Context, eviction: Eviction): Promise<boolean> {
+  const { policy, distribution, move, alreadyEvicted } = eviction;
+  const { set, workload } = distribution.revision;
+  const { node, promised } = move.target;
   async function fetch<R extends Identity>(
     table: Table<R>,
     name: TableName,
-    fieldSelector: string,
-    namespace?: string,
+    fieldSelector?: string,
   ): Promise<R[]> {
     const records: R[] = [];
-    const source = { client, resource: { ...RESOURCES[name], fieldSelector }, namespace };
-    await list(source, (object) => records.push(table.read(object)), signal);
+    const namespace = name === 'pods' ? undefined : policy.namespace;
+    await list(
+      { client, resource: { ...RESOURCES[name], fieldSelector }, namespace },
+      (object) => records.push(table.read(object)),
+      signal,
+    );
     return records;
   }
   async function reread<R extends Identity>(
     table: Table<R>,
     name: TableName,
-    known: R,
+    known: R | undefined,
   ): Promise<R | undefined> {
-    return (await fetch(table, name, `metadata.name=${known.name}`, known.namespace)).find(
-      ({ uid }) => uid === known.uid,
+    return (
+      known && (await fetch(table, name, `metadata.name=${known.name}`)).find(({ uid }) => uid === known.uid)
     );
   }
 
-  const sets = revision.set.kind === 'StatefulSet' ? 'statefulSets' : 'replicaSets';
-  const deployment = view.deployments.get(revision.workload.uid);
-  const [livePolicy, liveSet, liveDeployment, liveNode, neighbours] = await Promise.all([
+  const sets = set.kind === 'StatefulSet' ? 'statefulSets' : 'replicaSets';
+  const deployment = view.deployments.get(workload.uid);
+  const [livePolicy, liveSet, liveDeployment, source, target, groups, neighbours] = await Promise.all([
     reread(view.policies, 'policies', policy),
-    reread(view[sets], sets, revision.set),
-    deployment && reread(view.deployments, 'deployments', deployment),
+    reread(view[sets], sets, set),
+    reread(view.deployments, 'deployments', deployment),
+    reread(view.nodes, 'nodes', view.nodes.get(move.pod.node)),
     reread(view.nodes, 'nodes', node),
+    fetch(view.groups, 'groups'),
     fetch(view.pods, 'pods', `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
   ]);
   const used = sumResources([promised, ...neighbours.map(({ needs }) => needs.requests)]);
-  const ready = [...view.census.byOwner.get(revision.set.uid)].filter(
-    ({ readySince }) => readySince !== undefined,
-  );
   return (
-    view.state === 'current' &&
-    view.selections.policyFor(revision.workload)?.uid === policy.uid &&
+    isDueInView(view, eviction) &&
     livePolicy?.generation === policy.generation &&
-    liveSet?.generation === revision.set.generation &&
-    Math.min(liveSet.readyReplicas, ready.length) + alreadyEvicted >= liveSet.replicas &&
+    liveSet?.generation === set.generation &&
+    liveSet.readyReplicas + alreadyEvicted >= liveSet.replicas &&
     liveDeployment?.generation === deployment?.generation &&
     !liveDeployment?.rolling &&
-    liveNode !== undefined &&
-    JSON.stringify(liveNode.labels) === JSON.stringify(node.labels) &&
-    whyUnfit(liveNode, pod.needs, used) === undefined
+    distribution.layout.slots.every(({ group }) =>
+      isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, view.groups.get(group)?.spec),
+    ) &&
+    [source, target].every((live) => isDeepStrictEqual(live?.labels, view.nodes.get(live?.name)?.labels)) &&
+    target !== undefined &&
+    whyUnfit(target, move.pod.needs, used) === undefined
   );
 }
 

@@ -1,43 +1,53 @@
 /** Which pods of a workload to evict next, or why none. */
-import { assess } from '../cluster/assessment.js';
+import { assess, type Assessment } from '../cluster/assessment.js';
 import type { NodeRecord } from '../cluster/node-record.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
+import type { Resources } from '../placement/fit.js';
 import type { Distribution } from '../reports/distribution.js';
 import { type Move, movesOf } from '../reports/moves.js';
-import type { Room } from '../reports/room.js';
+import type { FirstClaims, Room } from '../reports/room.js';
 import type { WorkloadReport } from '../reports/workload-report.js';
 import type { Note } from './conditions.js';
 import { callsUs, type Context } from './context.js';
 
+/** Where a replacement should fit, and what that node must also have room for. */
+export interface Target {
+  node: NodeRecord;
+  promised: Resources;
+}
+
 export interface RoundPlan {
   distribution: Distribution;
-  moves: Move<NodeRecord>[];
+  moves: Move<Target>[];
 }
 
 // A round is stored in the policy's status, which must stay small.
 const MOST_MOVES = 20;
 
 /** Pods that are already waiting get to new room before a replacement does. */
-export function promiseToWaitingPods(view: View, room: Room, now: number): void {
-  for (const owner of view.census.unbound.keys()) {
-    for (const pod of view.census.unbound.get(owner)) {
-      const node = pod.unbound?.nominatedNode ?? nodeAwaiting(view, room, pod, now);
-      if (node) room.promise(node, pod.needs.requests);
-      // Its siblings are alike, and would search every node in vain too.
-      else if (owner && pod.claims.length === 0) break;
+export function waitingPodsFirst(view: View, now: number): FirstClaims {
+  let waiting: Map<PodRecord, Assessment> | undefined;
+  return (room, node) => {
+    waiting ??= new Map(
+      view.census.allUnbound().map((pod) => [pod, assess(view, { pod, attempt: false, now })]),
+    );
+    for (const [pod, assessment] of waiting) {
+      const { nominatedNode, gated } = pod.unbound ?? {};
+      const comes = nominatedNode
+        ? nominatedNode === node.name
+        : !gated && isOpenTo(view, assessment, node) && !room.whyUnfit(node, pod);
+      if (!comes) continue;
+      room.promise(node.name, pod.needs.requests);
+      waiting.delete(pod);
     }
-  }
+  };
 }
 
-function nodeAwaiting(view: View, room: Room, pod: PodRecord, now: number): string | undefined {
-  const assessment = assess(view, { pod, attempt: false, now });
-  if (assessment.kind !== 'governed' || pod.unbound?.gated) return undefined;
-  for (const { entry, state } of assessment.vacancies) {
-    const found = state === 'open' ? room.find(assessment.layout, entry, pod) : '';
-    if (typeof found !== 'string') return found.name;
-  }
-  return undefined;
+function isOpenTo(view: View, assessment: Assessment, node: NodeRecord): boolean {
+  if (assessment.kind !== 'governed') return false;
+  const slot = view.slotOf(assessment.layout, node.name);
+  return assessment.vacancies.some(({ entry, state }) => entry === slot?.entry && state === 'open');
 }
 
 /** Each move's room is promised, so `room` is spoilt if the plan is not carried out. */
@@ -66,16 +76,15 @@ export function planRound(
   }
 
   const obstacles = new Map<number, string>();
-  const accept = (pod: PodRecord, to: number): NodeRecord | undefined => {
-    // Without volumes a revision's pods are alike, so what stopped one stops the rest.
-    if (pod.doNotEvict || !view.knowsVolumesOf(pod) || (obstacles.has(to) && pod.claims.length === 0))
-      return undefined;
-    const found = room().find(distribution.layout, to, pod);
-    if (typeof found === 'string') return void obstacles.set(to, found);
-    room().promise(found.name, pod.needs.requests);
-    return found;
+  const accept = (pod: PodRecord, to: number): Target | undefined => {
+    if (pod.doNotEvict || !view.knowsVolumesOf(pod)) return undefined;
+    const node = room().find(distribution.layout, to, pod);
+    if (typeof node === 'string') return void obstacles.set(to, node);
+    const promised = room().promisedOn(node.name);
+    room().promise(node.name, pod.needs.requests);
+    return { node, promised };
   };
-  const moves: Move<NodeRecord>[] = [];
+  const moves: Move<Target>[] = [];
   for (const move of movesOf(view, distribution, accept)) {
     if (moves.push(move) === Math.min(maxUnavailable, MOST_MOVES)) break;
   }

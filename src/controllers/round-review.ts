@@ -36,7 +36,9 @@ export function reviewRound(view: View, policy: PolicyRecord, round: Round, now:
   const distribution = new Distribution(view, policy.layout, revision);
   const edited = round.generation !== policy.generation;
   if (round.evictions.length === 0) {
-    return round.failures > 0 && distribution.misplaced > 0 && !edited ? round : undefined;
+    // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
+    const settled = distribution.misplaced === 0 && distribution.bound.length >= revision.set.replicas;
+    return settled || edited ? undefined : round;
   }
 
   const age = now - Date.parse(round.startedAt);

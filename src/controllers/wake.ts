@@ -15,6 +15,8 @@ const WRITES_PER_SECOND = 100;
 // seconds, and eight touches last about as long as the scheduler takes to retry by itself.
 const FIRST_REPEAT_MS = 1000;
 const MOST_TOUCHES = 8;
+// A pod that we have passed keeps its old refusal until it is bound. If that takes longer, its scheduler may be gone.
+const BIND_MS = 20_000;
 
 export interface Touch {
   answer: string;
@@ -35,8 +37,10 @@ export interface WakePlan {
 
 export function planWake(view: View, pod: PodRecord, remembered: Touch | undefined, now: number): WakePlan {
   const { refusal, wake = '' } = pod.unbound ?? {};
+  if (refusal === undefined || pod.life !== 'active') return {};
   const reservation = view.reservations.of(pod.uid);
-  if (refusal === undefined || pod.life !== 'active' || (reservation && !reservation.byPreemption)) return {};
+  const bindDueAt = reservation && !reservation.byPreemption ? reservation.at + BIND_MS : 0;
+  if (now < bindDueAt) return { checkAt: bindDueAt };
   const assessment = assess(view, { pod, attempt: true, now });
   const stated = answerIn(refusal);
   if (assessment.kind === 'held' && assessment.cause === 'unseen-owner') return {};
@@ -44,7 +48,8 @@ export function planWake(view: View, pod: PodRecord, remembered: Touch | undefin
 
   const spillAt = assessment.kind === 'governed' ? assessment.spillAt : Infinity;
   const checkAt = now < spillAt ? spillAt : Infinity;
-  const answer = answerOf(view, assessment, now >= spillAt);
+  // A pod that fitted no node needs no word of new nodes: the scheduler retries it for those itself.
+  const answer = answerOf(view, assessment, now >= spillAt, stated !== undefined);
   const [written = '', serial] = wake.split('/');
   const last = remembered ?? { answer: written, serial: Number(serial) || 0, tries: 0, at: 0 };
   // Without a tag no node fitted, so only /preempt heard our answer. Then the annotation stands in for the tag.

@@ -62,7 +62,7 @@ export class Arbiter {
     return verdict;
   }
 
-  private reserve({ question: { pod }, decision }: Verdict, verb: 'filter' | 'preempt'): void {
+  private reserve({ question: { pod, now }, decision }: Verdict, verb: 'filter' | 'preempt'): void {
     const { reservations } = this.view;
     if ('offer' in decision) {
       const [slot] = decision.eligible[0] ? decision.offer.slotsOf(decision.eligible[0].entry) : [];
@@ -72,6 +72,7 @@ export class Arbiter {
           revision,
           group: slot.group,
           byPreemption: verb === 'preempt',
+          at: now,
         });
       // Its victims are still terminating. Were the seat freed, a sibling would preempt for it a second time.
       if (verb === 'filter' && pod.unbound?.nominatedNode && reservations.of(pod.uid)?.byPreemption) return;

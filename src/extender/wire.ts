@@ -1,7 +1,7 @@
 /** The scheduler's request format (k8s.io/kube-scheduler/extender/v1). Go reads field names in any letter case. */
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
-import { isObject, validate } from '../api/validation.js';
+import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
 import { listOf, NO_LABELS } from '../cluster/object-schema.js';
 import { type PodRecord, podRecord, podSchema } from '../cluster/pod-record.js';
 import { RequestError } from './request-error.js';
@@ -79,7 +79,7 @@ const preemptSchema = goStruct({
 
 function parse<T>(schema: z.ZodType<T>, body: unknown): T {
   if (!isObject(body)) throw new RequestError(400, 'the body must be a JSON object with a Pod');
-  return validate(schema, body);
+  return validate(schema, body, FIRST_FAULT);
 }
 
 export function readNodesRequest(body: unknown): NodesRequest {

@@ -8,6 +8,7 @@ import { backoffMs, pause } from './backoff.js';
 import { ApiError, hasStatus, messageOf } from './errors.js';
 import { list, type Source } from './list.js';
 import { pathOf } from './resource.js';
+import { parseVersion } from './version.js';
 
 export interface Store {
   /** Both throw, and change nothing, if the object is malformed. */
@@ -144,7 +145,7 @@ export class Reflector {
       if (event.type === 'DELETED') this.store.remove(raw.object);
       else if (event.type !== 'BOOKMARK') this.store.put(raw.object);
       const { resourceVersion } = event.object.metadata;
-      if (!(Number(resourceVersion) < Number(this.version))) this.version = resourceVersion;
+      if (parseVersion(resourceVersion) >= parseVersion(this.version)) this.version = resourceVersion;
     } catch (error) {
       throw error instanceof ApiError ? error : new MalformedEvent(`malformed event: ${messageOf(error)}`);
     }

@@ -10,6 +10,8 @@ export interface Standing {
   held: readonly number[];
   /** The seat that a StatefulSet's pod has by its ordinal. */
   fixedSeat?: number;
+  /** For each entry, a StatefulSet's pods there whose ordinals belong elsewhere. Only a maximum needs it. */
+  guests?: readonly number[];
 }
 
 /** An entry's next vacant seat, and whether this pod may take it. */
@@ -21,16 +23,15 @@ export interface Vacancy {
 }
 
 /** One vacancy for each entry, lowest seat first. */
-export function vacanciesOf({ entries, seats, replicas, held, fixedSeat }: Standing): Vacancy[] {
+export function vacanciesOf({ entries, seats, replicas, held, fixedSeat, guests }: Standing): Vacancy[] {
   const home = fixedSeat === undefined ? undefined : seats.ownerOf(fixedSeat);
   return entries
-    .map(({ max }, entry): Vacancy => {
-      const count = held[entry] ?? 0;
-      if (fixedSeat !== undefined && entry === home && count < max) {
-        return { entry, seat: fixedSeat, state: 'open' };
-      }
+    .map((_, entry): Vacancy => {
+      // Open even at the maximum: after an edit of the policy, the pods in its way leave later in the same rollout.
+      if (fixedSeat !== undefined && entry === home) return { entry, seat: fixedSeat, state: 'open' };
       // The seats within a StatefulSet's share belong to other ordinals, present or not.
-      const taken = home === undefined ? count : Math.max(count, seats.split(replicas)[entry] ?? 0);
+      const spokenFor = home === undefined ? 0 : (seats.split(replicas)[entry] ?? 0) + (guests?.[entry] ?? 0);
+      const taken = Math.max(held[entry] ?? 0, spokenFor);
       const seat = seats.next(entry, taken);
       return { entry, seat, state: seat === Infinity ? 'capped' : seat <= replicas ? 'open' : 'spill' };
     })

@@ -16,17 +16,18 @@ export interface PolicyReport {
   total: Counts;
 }
 
-/** `candidates` saves listing the namespace's workloads again for each of its policies. */
-export function reportPolicy(
-  view: View,
-  policy: PolicyRecord,
-  candidates: readonly Workload[] = view.workloads.in(policy.namespace),
-): PolicyReport {
+export function selectedBy(view: View, policy: PolicyRecord): Workload[] {
   const key = keyOf(policy);
-  const { layout } = policy;
-  const selected = candidates
+  return view.workloads
+    .in(policy.namespace)
     .filter((workload) => view.selections.keysFor(workload).includes(key))
     .sort((a, b) => compareText(nameOf(a), nameOf(b)));
+}
+
+export function reportPolicy(view: View, policy: PolicyRecord): PolicyReport {
+  const key = keyOf(policy);
+  const { layout } = policy;
+  const selected = selectedBy(view, policy);
   const workloads = selected.flatMap((workload) =>
     layout && view.selections.keysFor(workload)[0] === key ? [reportWorkload(view, layout, workload)] : [],
   );

@@ -1,6 +1,6 @@
 /** Fills a view from manifests, supplying what an API server and its controllers would have added. */
 import type { Labels } from '../api/selector.js';
-import { type Fault, ValidationError } from '../api/validation.js';
+import { type Fault, isObject, ValidationError } from '../api/validation.js';
 import { SetupError } from '../kube/errors.js';
 import type { Manifest, Manifests } from '../kube/manifests.js';
 import { faultsIn, tableOf } from './manifest-check.js';
@@ -52,7 +52,14 @@ export function loadInto(
       ? new Date(earlier.created * 1000).toISOString()
       : written.creationTimestamp;
     try {
-      const object = { ...manifest.object, metadata: { ...written, namespace, uid, creationTimestamp } };
+      const object: Manifest['object'] = {
+        ...manifest.object,
+        metadata: { ...written, namespace, uid, creationTimestamp },
+      };
+      const earlierSet = view.workloads.revision(uid)?.set;
+      // A manifest for an autoscaled workload leaves replicas out, and applying it keeps them.
+      if (earlierSet && isObject(object.spec))
+        object.spec = { replicas: earlierSet.replicas, ...object.spec };
       const record = view[table].put(object);
       known.set(key, record);
       loaded.push({ table, namespace: namespace ?? '', name: record.name });

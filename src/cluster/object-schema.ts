@@ -4,13 +4,28 @@
  */
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
+import { isObject } from '../api/validation.js';
 import { parseQuantity } from '../kube/quantity.js';
 import { parseVersion } from '../kube/version.js';
 import type { Resources } from '../placement/fit.js';
 import { interner, internText } from './intern.js';
 
 export const text = z.string().nullish();
-export const textMap = z.record(z.string(), z.string()).nullish();
+
+/** Unlike z.record, this makes no copy and stops at the first fault, of which a request could hold a million. */
+function mapOf<T>(accepts: (value: unknown) => value is T, message: string): z.ZodType<Record<string, T>> {
+  return z.custom<Record<string, T>>(isObject, 'must be an object').check(({ value, issues }) => {
+    for (const key in value) {
+      if (!accepts(value[key]))
+        return void issues.push({ code: 'custom', message, path: [key], input: value });
+    }
+  });
+}
+
+export const textMap = mapOf(
+  (value) => typeof value === 'string',
+  'must be a string (put it in quotes)',
+).nullish();
 
 export function listOf<T extends z.ZodType>(item: T): z.ZodOptional<z.ZodNullable<z.ZodArray<T>>> {
   return z.array(item).nullish();
@@ -26,16 +41,11 @@ export const nodeSelectorSchema = z
   })
   .nullish();
 
-export const quantities = z
-  .record(
-    z.string(),
-    z.custom<string | number>(
-      (value) =>
-        (typeof value === 'string' || typeof value === 'number') && Number.isFinite(parseQuantity(value)),
-      'must be a quantity, such as 500m or 2Gi',
-    ),
-  )
-  .nullish();
+export const quantities = mapOf(
+  (value): value is string | number =>
+    (typeof value === 'string' || typeof value === 'number') && Number.isFinite(parseQuantity(value)),
+  'must be a quantity, such as 500m or 2Gi',
+).nullish();
 
 export function resourcesOf(amounts: z.infer<typeof quantities>): Resources {
   return Object.fromEntries(

@@ -34,15 +34,17 @@ type NeedsSpec = z.infer<z.ZodObject<typeof needsFields>>;
 
 function requestsOf(spec: NeedsSpec): Resources {
   // Init containers run one at a time, beside the sidecars that were started before them.
-  const sidecars: Resources[] = [];
+  const sidecars = new Map<string, number>();
   const stages: Resources[] = [];
   for (const { resources, restartPolicy } of spec.initContainers ?? []) {
-    const requests = resourcesOf(resources?.requests);
-    stages.push(sumResources([...sidecars, requests]));
-    if (restartPolicy === 'Always') sidecars.push(requests);
+    for (const [name, amount] of Object.entries(resourcesOf(resources?.requests))) {
+      const total = amount + (sidecars.get(name) ?? 0);
+      stages.push({ [name]: total });
+      if (restartPolicy === 'Always') sidecars.set(name, total);
+    }
   }
   const containers = (spec.containers ?? []).map(({ resources }) => resourcesOf(resources?.requests));
-  const peak = peakResources([...stages, sumResources([...sidecars, ...containers])]);
+  const peak = peakResources([...stages, sumResources([Object.fromEntries(sidecars), ...containers])]);
   return sumResources([
     { ...peak, ...resourcesOf(spec.resources?.requests) },
     resourcesOf(spec.overhead),

@@ -56,18 +56,20 @@ const nodesSchema = goStruct({
   }).nullish(),
 });
 
-const victimsOf = (pod: z.ZodType<string>): z.ZodType<Record<string, MetaVictims> | null | undefined> =>
-  z
-    .record(
-      z.string(),
-      goStruct({ Pods: listOf(pod), NumPDBViolations: z.int().nullish() })
-        .nullable()
-        .transform((victims) => ({
-          Pods: (victims?.Pods ?? []).map((UID) => ({ UID })),
-          NumPDBViolations: victims?.NumPDBViolations ?? 0,
-        })),
-    )
+/** Read as a list of pairs, because a list stops at its first fault and z.record does not. */
+function victimsOf(pod: z.ZodType<string>): z.ZodType<[string, MetaVictims][] | null | undefined> {
+  const victims = goStruct({ Pods: listOf(pod), NumPDBViolations: z.int().nullish() })
+    .nullable()
+    .transform((read) => ({
+      Pods: (read?.Pods ?? []).map((UID) => ({ UID })),
+      NumPDBViolations: read?.NumPDBViolations ?? 0,
+    }));
+  return z
+    .custom<Record<string, unknown>>(isObject, 'must be an object')
+    .transform((byNode): unknown => Object.entries(byNode))
+    .pipe(z.array(z.tuple([z.string(), victims])))
     .nullish();
+}
 
 const preemptSchema = goStruct({
   Pod: podSchema,
@@ -100,11 +102,11 @@ export function readPreemptRequest(body: unknown): PreemptRequest {
   if (NodeNameToMetaVictims === undefined && NodeNameToVictims === undefined) {
     throw new RequestError(400, 'NodeNameToMetaVictims or NodeNameToVictims is required');
   }
-  const candidates = { ...NodeNameToVictims, ...NodeNameToMetaVictims };
+  const candidates = [...(NodeNameToVictims ?? []), ...(NodeNameToMetaVictims ?? [])];
   return {
     pod: podRecord(Pod),
     labels: Pod.metadata?.labels ?? NO_LABELS,
-    nodeNames: Object.keys(candidates),
-    victims: Object.values(candidates),
+    nodeNames: candidates.map(([node]) => node),
+    victims: candidates.map(([, victims]) => victims),
   };
 }

@@ -67,14 +67,20 @@ export function parseManifests(text: string, file: string, into: Manifests): voi
     const lineCounter = new LineCounter();
     // Files joined by `cat` keep their byte order marks, and old editors end lines with a bare CR.
     const clean = text.replace(/^\uFEFF/gm, '').replace(/\r(?!\n)/g, '\n');
-    parseAllDocuments(clean, { lineCounter, prettyErrors: false, merge: true, logLevel: 'error' }).forEach(
-      (document, index) =>
-        add(`${file}, document ${index + 1}`, () => {
-          const [error] = document.errors;
-          if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
-          visit(document, { Scalar: (key, node) => void (key !== 'key' && readAsKubectl(node)) });
-          return document.toJS({ maxAliasCount: MOST_ALIASES });
-        }),
+    // kubectl also reads JSON objects one after another, as jq prints them.
+    const documents = clean.startsWith('{') ? clean.replace(/\}[ \t]*\r?\n(?=\{)/g, '}\n--- ') : clean;
+    parseAllDocuments(documents, {
+      lineCounter,
+      prettyErrors: false,
+      merge: true,
+      logLevel: 'error',
+    }).forEach((document, index) =>
+      add(`${file}, document ${index + 1}`, () => {
+        const [error] = document.errors;
+        if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
+        visit(document, { Scalar: (key, node) => void (key !== 'key' && readAsKubectl(node)) });
+        return document.toJS({ maxAliasCount: MOST_ALIASES });
+      }),
     );
   }
 }

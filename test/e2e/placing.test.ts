@@ -176,7 +176,7 @@ for (const nodeCacheCapable of [true, false]) {
     `preemption evicts one pod, in the entry that is behind (nodeCacheCapable: ${nodeCacheCapable})`,
     async (t) => {
       const site = await Site.open(t, cluster, {
-        groups: { spot: [10], 'on-demand': [5] },
+        groups: { spot: [5, 5], 'on-demand': [5] },
         bare: true,
         stanza: { nodeCacheCapable },
       });

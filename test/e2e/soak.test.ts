@@ -1,4 +1,4 @@
-// A longer run: SOAK_STEPS=500 SOAK_SEED=7 npx tap --timeout=0 test/e2e/soak.test.ts
+// A longer run: SOAK_STEPS=500 SOAK_SEED=7 npx tap --timeout=0 --exclude=none test/e2e/soak.test.ts
 import fc from 'fast-check';
 import t from 'tap';
 import { deployment, node } from '../support/objects.js';

@@ -57,7 +57,10 @@ export class Kubelet {
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
     const status = {
       phase: 'Running',
-      conditions: [{ ...READY, lastTransitionTime: new Date().toISOString() }],
+      conditions: [
+        ...(pod.status?.conditions ?? []),
+        { ...READY, lastTransitionTime: new Date().toISOString() },
+      ],
     };
     await api.patch('Pod', name, { metadata: { uid }, status }, '/status').catch((error: unknown) => {
       if (!hasStatus(error, 404, 409, 422)) throw error;

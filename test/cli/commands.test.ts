@@ -1,0 +1,182 @@
+import { readFileSync } from 'node:fs';
+import t from 'tap';
+import { parse } from 'yaml';
+import { deployment, merge, node, nodeGroup, pod, policy, READY, selecting } from '../support/objects.js';
+import { BIN, cli, run } from '../support/processes.js';
+
+const EXAMPLE = ['--from', 'examples/cluster'];
+const json = async (args, input?) => JSON.parse((await cli([...args, '-o', 'json'], { input })).stdout);
+const web = (name, nodeName?, ...more) =>
+  pod(
+    name,
+    { metadata: { labels: { app: 'web' } }, spec: { nodeName }, status: { conditions: nodeName && [READY] } },
+    ...more,
+  );
+const shop = (...more) =>
+  JSON.stringify([
+    node('s', 'spot', 1),
+    node('o', 'on-demand'),
+    node('x', 'none'),
+    nodeGroup('spot'),
+    nodeGroup('on-demand'),
+    deployment('web', 3),
+    policy('web'),
+    ...more,
+  ]);
+
+t.test('plan shows the split, and the difference from a dump', async (t) => {
+  t.equal(
+    (await cli(['plan', 'examples/cluster/policy.yaml', '--replicas', '1,9-10'])).stdout,
+    'Policy shop/web\nREPLICAS   spot   on-demand\n1          0      1\n9          6      3\n10         7      3\n',
+  );
+  const proposal = merge(
+    policy('web', { spot: { weight: 3, maxReplicas: 3 }, 'on-demand': { weight: 7, maxReplicas: 7 } }),
+    { metadata: { namespace: 'shop' } },
+  );
+  t.has(await json(['plan', '-', '--replicas=12', ...EXAMPLE], JSON.stringify(proposal)), {
+    policies: [
+      {
+        splits: [{ replicas: 12, shares: [3, 7], waiting: 2 }],
+        workloads: [{ misplaced: 4, moves: [{ from: 'spot', to: 'on-demand', pods: 4 }] }],
+      },
+    ],
+  });
+  t.match(await cli(['plan', '-'], { input: JSON.stringify(policy('web', { spot: { wieght: 1 } })) }), {
+    code: 1,
+    stdout: /^$/,
+    stderr: 'wieght is not a known field',
+  });
+  t.match(await cli(['plan', 'examples/cluster/nodes.yaml']), { code: 1, stderr: 'no PropagationPolicy' });
+});
+
+t.test('status draws bars, names problems and can be checked', async (t) => {
+  const { code, stdout } = await cli(['status', '--from', '-', 'web', '--check'], {
+    input: shop(web('a', 'o'), web('b', 'o'), web('c', 'x')),
+  });
+  t.equal(code, 1);
+  t.match(
+    stdout,
+    /spot +0\/2 +0 +0 +0 +░░\n +on-demand +2\/1 +2 +0 +1 +█\+\n +\(outside\) +1\/0 .*\+\n +! Deployment\/web: 2 pods misplaced/,
+  );
+  t.equal(
+    (
+      await cli(['status', '--check', '--from', '-'], {
+        input: shop(web('a', 's'), web('b', 's'), web('c', 'o')),
+      })
+    ).code,
+    0,
+  );
+  t.same(parse((await cli(['status', ...EXAMPLE, '-o', 'yaml'])).stdout), await json(['status', ...EXAMPLE]));
+  t.match(await cli(['status', 'wbe', ...EXAMPLE]), { code: 1, stderr: 'no policy "wbe"; there is web' });
+});
+
+t.test('explain solves the common puzzles', async (t) => {
+  const requiring = {
+    metadata: { labels: { app: 'other' }, annotations: { 'kube-apportion/require-policy': 'true' } },
+  };
+  const cases = [
+    [
+      [web('p', 's')],
+      { state: 'Placed', seat: 1, entry: 'spot', workload: 'Deployment/web', policy: 'default/web' },
+    ],
+    [
+      [web('p', 'x')],
+      {
+        state: 'Misplaced',
+        summary: /none of the policy's node groups/,
+        advice: [/schedulerName: default-scheduler|Delete the pod/],
+      },
+    ],
+    [
+      [web('p'), web('a', 's'), web('b', 'o')],
+      {
+        state: 'Waiting',
+        entries: [{ verdict: /short of cpu/ }, { verdict: /has its share/ }],
+        advice: [/Add a node to spot/, /Spill/],
+      },
+    ],
+    [[web('p'), policy('web', { gone: 1 })], { advice: [/Create NodeGroup gone/] }],
+    [[web('p'), nodeGroup('spot', {}), policy('web', { spot: 1 })], { advice: [/it is empty/] }],
+    [
+      [web('p'), web('a', 'o'), policy('web', { 'on-demand': { weight: 1, maxReplicas: 1 } })],
+      { advice: [/Raise maxReplicas/] },
+    ],
+    [
+      [web('p', 's'), policy('all', undefined, selecting('Deployment'))],
+      { policy: 'default/web', outranked: ['default/all'] },
+    ],
+    [
+      [pod('p', requiring), deployment('other', 1)],
+      { state: 'Waiting', summary: /No policy selects Deployment\/other/ },
+    ],
+    [[pod('p')], { state: 'Unmanaged', policy: null }],
+  ];
+  for (const [objects, wanted] of cases)
+    t.match(await json(['explain', 'pod/p', '--from', '-'], shop(...objects)), wanted);
+  t.match(await json(['explain', 'p', '--scheduler-name=ours', '--from', '-'], shop(web('p', 'o'))), {
+    advice: ['Set schedulerName: ours'],
+  });
+  t.match(await cli(['explain', ...EXAMPLE, 'web-1']), {
+    code: 0,
+    stdout: /Placed: It holds seat \d+ of 10, in spot/,
+  });
+});
+
+t.test('nodes lists each node once, in order, and flags absent names', async (t) => {
+  const down = node('d', 'spot', 3, { spec: { unschedulable: true }, status: { conditions: [] } });
+  const input = shop(
+    down,
+    web('a', 's'),
+    web('done', 's', { status: { phase: 'Succeeded' } }),
+    nodeGroup('spot', { nodes: ['s', 's', 'lost'], matchLabels: { group: 'spot' } }),
+  );
+  t.equal(
+    (await cli(['nodes', 'spot', '--from', '-'], { input })).stdout,
+    [
+      'NAME      STATE               PODS      CPU    MEMORY   STORAGE   GROUPS',
+      'd         NotReady,Cordoned   0/5000    0%     0%       -         spot',
+      's         Ready               1/5000    100%   0%       -         spot',
+      '2 nodes   1 Ready             1/10000   25%    0%       -',
+      '',
+      '! spot lists lost, which is not in the cluster\n',
+    ].join('\n'),
+  );
+  t.same(
+    (await json(['nodes', '--from', '-'], input)).nodes.map(({ name }) => name),
+    ['d', 'o', 's', 'x'],
+  );
+});
+
+t.test('a wrong call exits 2 with a suggestion', async (t) => {
+  const calls = [
+    [['stats'], 'Did you mean status?'],
+    [['status', '--chek'], 'Did you mean --check?'],
+    [['status', '-o', 'wide'], 'table, json, yaml'],
+    [['status', '--watch', ...EXAMPLE], 'cannot be used with'],
+    [['plan', 'x', '--replicas', '5-1'], 'Try 1,2,5,10'],
+    [['plan'], 'name a policy file'],
+    [['explain'], 'name a pod'],
+    [['serve', '--port', 'http'], 'whole number'],
+    [['serve', '--tls-cert-file', 'x'], 'give all of'],
+    [[], 'Usage:'],
+  ];
+  for (const [args, stderr] of calls) t.match(await cli(args), { code: 2, stderr }, args.join(' '));
+  t.match(await cli(['explain', '--help']), { code: 0, stdout: 'Examples:' });
+  t.equal((await cli(['--version'])).stdout.trim(), JSON.parse(readFileSync('package.json', 'utf8')).version);
+  t.match(await cli(['status']), { code: 1, stderr: /^error: no cluster configured: .*\n$/ });
+});
+
+t.test("the cluster's text cannot drive the terminal, and a closed pipe is no error", async (t) => {
+  const name = 'a\u001b[2J\u009b31m\u0007';
+  const input = shop(node(name, 'spot'));
+  for (const args of [['nodes'], ['nodes', '-o', 'json'], ['nodes', '-o', 'yaml'], ['nodes', name]]) {
+    const { stdout, stderr } = await cli([...args, '--from', '-'], { input });
+    t.notMatch(stdout + stderr, /[^\n\P{Cc}]/u);
+    t.match(stdout + stderr, /\\u009b/);
+  }
+  const many = shop(...Array.from({ length: 3000 }, (_, i) => node(`n${i}`, 'spot')));
+  t.same(
+    await run('bash', ['-o', 'pipefail', '-c', '"$0" nodes --from - | head -c 4', BIN], { input: many }),
+    { code: 0, stdout: 'NAME', stderr: '' },
+  );
+});

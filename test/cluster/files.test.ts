@@ -1,0 +1,139 @@
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import t from 'tap';
+import { parse, stringify } from 'yaml';
+import { nodeGroupSpecSchema } from '../../src/api/node-group.js';
+import { policySpecSchema } from '../../src/api/policy.js';
+import { loadFiles } from '../../src/cli/load.js';
+import { deployment, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
+import { scratch } from '../support/processes.js';
+import { SPEC_CASES } from '../support/spec-cases.js';
+
+function load(content) {
+  const file = join(scratch(), 'shop.yaml');
+  writeFileSync(file, content);
+  return loadFiles([file]);
+}
+
+t.test('the loader gives the verdicts that the CRDs are held to', async (t) => {
+  for (const [name, [object, fault]] of Object.entries(SPEC_CASES)) {
+    await (fault
+      ? t.rejects(load(JSON.stringify(object)), { message: fault }, name)
+      : t.resolves(load(JSON.stringify(object)), name));
+  }
+});
+
+t.test(
+  'the CRDs and the schemas have the same fields and bounds, and every field is described',
+  async (t) => {
+    const BOUNDS = [
+      'type',
+      'enum',
+      'minimum',
+      'maximum',
+      'minItems',
+      'maxItems',
+      'minLength',
+      'maxLength',
+      'required',
+    ];
+    const outline = (schema) => ({
+      ...Object.fromEntries(BOUNDS.map((bound) => [bound, schema[bound]])),
+      items: schema.items && outline(schema.items),
+      properties: Object.fromEntries(
+        Object.entries(schema.properties ?? {}).map(([name, field]) => [name, outline(field)]),
+      ),
+    });
+    const undescribed = (schema) =>
+      Object.entries((schema.items ?? schema).properties ?? {}).flatMap(([name, field]) => [
+        ...(field.description ? [] : [name]),
+        ...undescribed(field),
+      ]);
+    for (const [file, schema] of [
+      ['nodegroups', nodeGroupSpecSchema],
+      ['propagationpolicies', policySpecSchema],
+    ]) {
+      const crd = parse(readFileSync(`charts/kube-apportion/crds/${file}.yaml`, 'utf8')).spec.versions[0]
+        .schema.openAPIV3Schema;
+      t.strictSame(outline(crd.properties.spec), outline(schema.toJSONSchema()));
+      t.same(undescribed(crd), ['apiVersion', 'kind', 'metadata']);
+    }
+  },
+);
+
+t.test('files as people save them read like clean ones', async (t) => {
+  const objects = [nodeGroup('spot'), policy('web')];
+  const clean = objects.map((object) => stringify(object)).join('---\n');
+  const variants = {
+    'BOM and CRLF': `\uFEFF${clean.replaceAll('\n', '\r\n')}`,
+    'UTF-16': Buffer.from(`\uFEFF${clean}`, 'utf16le'),
+    'files joined by cat': objects.map((object) => `\uFEFF---\n${stringify(object)}`).join(''),
+    'comments and empty documents': `# top\n---\n---\n${clean}---\n# end\n...\n`,
+    'a List': stringify({ apiVersion: 'v1', kind: 'List', items: objects }),
+    'a JSON array': JSON.stringify(objects, null, '\t'),
+    'JSON objects one after another': objects.map((object) => JSON.stringify(object, null, 2)).join('\n'),
+    'other kinds': `${clean}---\n${stringify({ apiVersion: 'policy.karmada.io/v1alpha1', kind: 'PropagationPolicy' })}`,
+  };
+  for (const [name, content] of Object.entries(variants)) {
+    const view = await load(content);
+    t.same(
+      [view.groups.get('spot').spec, view.policies.get('default/web').spec],
+      objects.map(({ spec }) => spec),
+      name,
+    );
+  }
+});
+
+t.test('every fault is reported at once, with file, document and field', async (t) => {
+  const documents = [
+    stringify(policy('web', { a: { weight: -1, minReplicas: 3, maxReplicas: 2, wieght: 1 }, 'b+a': 1 })),
+    'a: [1\n',
+    stringify(pod('p', { spec: { overhead: { cpu: 'lots' } } })),
+    stringify({ ...nodeGroup('g'), kind: 'Nodegroup' }),
+    stringify(nodeGroup('g')).replace('group: g', 'spot: yes'),
+    'just words\n',
+  ];
+  const { message } = await load(documents.join('---\n')).catch((error) => error);
+  for (const fault of [
+    'shop.yaml, document 1 (PropagationPolicy): spec.placement.staticWeightList[0].weight must be at least 0',
+    'staticWeightList[0].wieght is not a known field',
+    'staticWeightList[0].minReplicas must not be above maxReplicas',
+    'staticWeightList[1].nodeGroupNames names node group "a" twice',
+    'document 2: line',
+    'document 3 (Pod): spec.overhead.cpu must be a quantity',
+    'document 4 (Nodegroup): kind must be NodeGroup',
+    'document 5 (NodeGroup): spec.matchLabels.spot must be a string (put it in quotes)',
+    'document 6: not a Kubernetes object',
+  ]) {
+    t.match(message, fault);
+  }
+  await t.rejects(loadFiles(['no-such-file']), { message: 'no-such-file: no such file' });
+  await t.rejects(loadFiles([scratch()]), { message: 'holds no .yaml' });
+});
+
+t.test('alias bombs, cycles and deep nesting are refused', async (t) => {
+  const levels = Array.from({ length: 30 }, (_, i) => `a${i + 1}: &a${i + 1} [${Array(9).fill(`*a${i}`)}]`);
+  await t.rejects(load(['a0: &a0 [x]', ...levels].join('\n')), { message: /alias/i });
+  await t.rejects(load('a: &a [*a]'), { message: 'nested' });
+  await t.rejects(load('['.repeat(100_000) + ']'.repeat(100_000)), { message: 'nested' });
+  await t.rejects(load(`a: ${'['.repeat(100_000)}`), { message: 'shop.yaml' });
+});
+
+t.test('hand-written pods find their owners, and a later manifest replaces an earlier one', async (t) => {
+  const folder = scratch();
+  const web = deployment('web', 3);
+  const set = workload('ReplicaSet', 'web-1', 3, ownedBy(web));
+  const pods = [
+    pod('named', ownedBy(set)),
+    pod('labelled', { metadata: { labels: { app: 'web' } } }),
+    pod('stranger'),
+  ];
+  mkdirSync(join(folder, 'a'));
+  writeFileSync(join(folder, 'a/first.json'), JSON.stringify([...pods, set, web]));
+  writeFileSync(join(folder, 'b.yml'), stringify(merge(web, { spec: { replicas: 5 } })));
+  writeFileSync(join(folder, 'c.yml'), stringify(merge(web, { spec: { replicas: undefined } })));
+  writeFileSync(join(folder, 'kustomization.yaml'), 'resources: [b.yml]');
+  const view = await loadFiles([folder]);
+  const replicas = [...view.pods.values()].map(({ owner }) => view.workloads.revision(owner?.uid)?.replicas);
+  t.same(replicas, [5, 5, undefined]);
+});

@@ -1,0 +1,121 @@
+import { readFileSync } from 'node:fs';
+import fc from 'fast-check';
+import t from 'tap';
+import { stringify } from 'yaml';
+import { ValidationError } from '../../src/api/validation.js';
+import { loadInto } from '../../src/cluster/from-files.js';
+import { RESOURCES, TABLE_NAMES } from '../../src/cluster/resources.js';
+import { View } from '../../src/cluster/view.js';
+import { SetupError } from '../../src/kube/errors.js';
+import { parseManifests } from '../../src/kube/manifests.js';
+import { explainPod } from '../../src/reports/explanation.js';
+import { summarisePolicy } from '../../src/reports/status-report.js';
+import { localVolume, spill } from '../support/objects.js';
+import { NODES, Shop } from '../support/shop.js';
+
+const SETTINGS = { seed: 1, numRuns: 1500 };
+const recorded = JSON.parse(readFileSync('test/fixtures/scheduler-nodes.json', 'utf8'));
+const junk = fc.oneof(
+  fc.jsonValue({ maxDepth: 2 }),
+  fc.constantFrom(undefined, -1, 1e300, '__proto__', 'constructor', '+275760-09-13T00:00:00Z', '1e999'),
+);
+
+/** One of the samples, with junk put in at a few places. */
+const mangled = (samples) =>
+  fc
+    .tuple(
+      fc.constantFrom(...samples),
+      fc.array(fc.tuple(fc.array(fc.nat(), { minLength: 1, maxLength: 7 }), junk), { maxLength: 3 }),
+    )
+    .map(([sample, edits]) => {
+      const put = (value, [step, ...rest], replacement) => {
+        const keys = Object.keys(typeof value === 'object' ? (value ?? {}) : {});
+        if (step === undefined || keys.length === 0) return replacement;
+        const key = keys[step % keys.length];
+        return Object.assign(Array.isArray(value) ? [...value] : { ...value }, {
+          [key]: put(value[key], rest, replacement),
+        });
+      };
+      return edits.reduce((value, [path, replacement]) => put(value, path, replacement), sample) ?? null;
+    });
+const torn = (text) =>
+  fc
+    .tuple(text, fc.nat(), fc.nat(3), fc.string({ maxLength: 2 }))
+    .map(
+      ([text, at, cut, more]) =>
+        text.slice(0, at % text.length) + more + text.slice((at % text.length) + cut),
+    );
+
+function report(view) {
+  for (const policy of view.policies.values()) summarisePolicy(view, policy);
+  for (const pod of view.pods.values()) explainPod(view, pod, 0);
+}
+
+t.test('a mangled request is answered or clearly refused', async (t) => {
+  const shop = new Shop(undefined, spill(60), { catchUpMs: 0 });
+  const ours = {
+    Pod: shop.pod({ metadata: { creationTimestamp: '2026-01-01T00:00:00Z' } }),
+    NodeNames: NODES,
+  };
+  const text = mangled([ours, ours, ...recorded.exchanges.slice(-3).map(({ body }) => JSON.parse(body))]).map(
+    (body) => JSON.stringify(body),
+  );
+  const answered = async (url, payload) => {
+    const reply = await shop.app.inject({ method: 'POST', url, payload });
+    return reply.statusCode === 200 || (reply.statusCode === 400 && reply.json().Error.length > 0);
+  };
+  await t.resolves(
+    fc.assert(
+      fc.asyncProperty(
+        fc.constantFrom('/filter', '/prioritize', '/preempt'),
+        fc.oneof(text, torn(text)),
+        answered,
+      ),
+      SETTINGS,
+    ),
+  );
+});
+
+const objects = [
+  ...recorded.objects,
+  ...localVolume('data', 'spot-0'),
+  { kind: 'Pod', apiVersion: 'v1', ...JSON.parse(recorded.exchanges[0].body).Pod },
+];
+
+t.test('a mangled watch event is stored or refused, and the view still answers', async (t) => {
+  const view = new View();
+  const events = fc.oneof(
+    ...objects.map((object) =>
+      fc.tuple(
+        fc.constant(TABLE_NAMES.find((table) => RESOURCES[table].kind === object.kind)),
+        mangled([object]),
+      ),
+    ),
+  );
+  const survives = ([table, object], action) => {
+    try {
+      view[table][action](JSON.parse(JSON.stringify(object)));
+    } catch (error) {
+      if (!(error instanceof ValidationError) && !/no name or no UID/.test(error.message)) throw error;
+    }
+    report(view);
+  };
+  t.doesNotThrow(() =>
+    fc.assert(fc.property(events, fc.constantFrom('put', 'put', 'remove'), survives), SETTINGS),
+  );
+});
+
+t.test('a mangled manifest is loaded or refused with its place', async (t) => {
+  const text = mangled(objects).map((object) => stringify(object));
+  const survives = (content) => {
+    const [view, manifests] = [new View(), { manifests: [], faults: [] }];
+    try {
+      parseManifests(content, 'file', manifests);
+      loadInto(view, manifests, 'default');
+      report(view);
+    } catch (error) {
+      if (!(error instanceof SetupError && error.message.startsWith('file'))) throw error;
+    }
+  };
+  t.doesNotThrow(() => fc.assert(fc.property(fc.oneof(text, torn(text)), survives), SETTINGS));
+});

@@ -1,0 +1,150 @@
+import { pino } from 'pino';
+import t from 'tap';
+import { RESOURCES } from '../../src/cluster/resources.js';
+import { list } from '../../src/kube/list.js';
+import { Reflector } from '../../src/kube/reflector.js';
+import { fakeApi } from '../support/fake-api.js';
+import { merge } from '../support/objects.js';
+import { Shop } from '../support/shop.js';
+import { until, untilEqual } from '../support/until.js';
+
+const line = (type, object, resourceVersion) =>
+  `${JSON.stringify({ type, object: merge(object, { metadata: { resourceVersion } }) })}\n`;
+
+/** A reflector over 7/3 running pods. `watch(n)` waits for its nth watch request, and leaves it to the test. */
+async function watching(t, idleMs?) {
+  const shop = new Shop();
+  const state = { pods: shop.run({ 'spot-0': 7, 'on-demand-0': 3 }), version: '100', logs: [] };
+  const { client, calls } = await fakeApi(t, ({ url, response }) => {
+    if (!url.searchParams.has('watch'))
+      response.end(JSON.stringify({ metadata: { resourceVersion: state.version }, items: state.pods }));
+  });
+  const log = pino({ level: 'warn' }, { write: (text) => state.logs.push(text) });
+  const reflector = new Reflector(
+    { client, resource: RESOURCES.pods },
+    shop.view.pods,
+    log,
+    () => undefined,
+    idleMs,
+  );
+  const stop = new AbortController();
+  const done = reflector.run(stop.signal);
+  t.teardown(() => stop.abort());
+  const watch = async (n) => {
+    const call = await until(
+      `watch ${n}`,
+      () => calls.filter(({ url }) => url.searchParams.has('watch'))[n - 1],
+    );
+    return Object.assign(call.response, { from: call.url.searchParams.get('resourceVersion') });
+  };
+  return { shop, state, watch, stop, done, reflector };
+}
+
+const gone = {
+  'a status': (response) => response.writeHead(410).end('{"message":"too old"}'),
+  'an event': (response) => response.end(line('ERROR', { code: 410 })),
+};
+for (const [form, expire] of Object.entries(gone)) {
+  t.test(`deletions missed before a 410, as ${form}, are found by the relist`, async (t) => {
+    const { shop, state, watch } = await watching(t);
+    (await watch(1)).destroy();
+    Object.assign(state, { pods: state.pods.slice(0, 8), version: '200' });
+    expire(await watch(2));
+    t.equal((await watch(3)).from, '200');
+    t.equal(shop.view.pods.size, 8);
+    for (let i = 0; i < 2; i++) t.same(await shop.passed(shop.pod()), ['on-demand-0', 'on-demand-1']);
+  });
+}
+
+t.test('a silent connection is replaced', async (t) => {
+  const { watch } = await watching(t, 200);
+  (await watch(1)).flushHeaders();
+  t.equal((await watch(2)).from, '100');
+});
+
+for (const event of [
+  '{"type":"ADDED"}',
+  '{"type":"MOVED","object":{"metadata":{"resourceVersion":"101"}}}',
+  '{"type":"ADD',
+  '{"type":"ADDED","object":{"metadata":{"resourceVersion":"101"}}}',
+  'null',
+]) {
+  t.test(`the event ${event} is logged and leads to a relist`, async (t) => {
+    const { shop, state, watch } = await watching(t);
+    const first = await watch(1);
+    state.version = '200';
+    first.write(`${event}\n`);
+    t.equal((await watch(2)).from, '200');
+    t.equal(shop.view.pods.size, 10);
+    t.match(state.logs, ['malformed event']);
+  });
+}
+
+t.test('a pod made again under its name between two lists is another pod', async (t) => {
+  const { shop, state, watch } = await watching(t);
+  const first = await watch(1);
+  const [old] = state.pods;
+  state.pods[0] = merge(old, { metadata: { uid: 'reborn' }, spec: { nodeName: 'on-demand-1' } });
+  gone['a status'](first);
+  await watch(2);
+  t.notOk(shop.view.pods.get(old.metadata.uid));
+  t.same(
+    [...shop.view.census.placed.of(shop.owner.metadata.uid)],
+    [
+      [['spot'], 6],
+      [['on-demand'], 4],
+    ],
+  );
+});
+
+t.test('a watch resumes from the last delete or bookmark, and never from earlier', async (t) => {
+  const { state, watch } = await watching(t);
+  (await watch(1)).end(line('DELETED', state.pods[0], '150'));
+  const second = await watch(2);
+  t.equal(second.from, '150');
+  second.end(
+    line('BOOKMARK', {}, '1760342223637167018') + line('MODIFIED', state.pods[1], '1760342223637167017'),
+  );
+  t.equal((await watch(3)).from, '1760342223637167018');
+});
+
+t.test('an event may be cut anywhere, even inside a character', async (t) => {
+  const { shop, watch } = await watching(t);
+  const response = await watch(1);
+  for (const byte of Buffer.from(line('ADDED', shop.pod({ metadata: { uid: 'é✓' } }), '101')))
+    await new Promise((sent) => response.write(Buffer.of(byte), sent));
+  t.ok(await until('the pod', () => shop.view.pods.get('é✓')));
+});
+
+t.test('shutdown during a watch or a backoff logs nothing', async (t) => {
+  for (const backingOff of [false, true]) {
+    const { state, watch, stop, done, reflector } = await watching(t);
+    const response = await watch(1);
+    if (backingOff) response.writeHead(429, { 'retry-after': '60' }).end();
+    else response.flushHeaders();
+    await untilEqual('current', () => reflector.current, !backingOff);
+    let ended = false;
+    void done.then(() => (ended = true));
+    stop.abort();
+    await until('the end, well before the backoff would be over', () => ended, 20_000);
+    t.same(state.logs, []);
+  }
+});
+
+t.test('a list is read whole across pages, whatever its items hold', async (t) => {
+  const plain = (i) => ({ metadata: { name: `${i}`, note: 'é},{"metadata":{'.repeat(40) } });
+  const nested = (i) => ({ ...plain(i), templates: Array(50).fill({ metadata: {} }) });
+  const pages = [plain, nested].map((item) => Array.from({ length: 400 }, (_, i) => item(i)));
+  const { client } = await fakeApi(t, ({ url, response }) => {
+    const last = url.searchParams.has('continue');
+    response.end(
+      JSON.stringify({
+        items: pages[Number(last)],
+        metadata: { resourceVersion: '7', continue: last ? '' : 'more' },
+      }),
+    );
+  });
+  const items = [];
+  t.equal(await list({ client, resource: RESOURCES.pods }, (item) => items.push(item)), '7');
+  t.equal(JSON.stringify(items), JSON.stringify(pages.flat()));
+});

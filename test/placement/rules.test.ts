@@ -1,0 +1,126 @@
+import t from 'tap';
+import { podRecord } from '../../src/cluster/pod-record.js';
+import { whyUnfit } from '../../src/placement/fit.js';
+import { assignSeats } from '../../src/placement/seating.js';
+import { rankPolicies } from '../../src/placement/selection.js';
+
+t.test('by name beats by labels beats by kind, then the oldest, then by name', async (t) => {
+  const web = {
+    apiVersion: 'apps/v1',
+    kind: 'Deployment',
+    namespace: 'shop',
+    name: 'web',
+    labels: { tier: 'front' },
+  };
+  const policy = (name, created, fields) => ({
+    name,
+    created,
+    selectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...fields }],
+  });
+  const byLabels = { labelSelector: { matchLabels: { tier: 'front' } } };
+  const policies = [
+    policy('kind', 1, {}),
+    policy('unapplied', undefined, byLabels),
+    policy('labels-b', 3, byLabels),
+    policy('labels-a', 3, byLabels),
+    policy('labels-old', 2, byLabels),
+    policy('name', 9, { name: 'web' }),
+    policy('other-namespace', 0, { name: 'web', namespace: 'other' }),
+    policy('other-group', 0, { name: 'web', apiVersion: 'example.test/v1' }),
+    policy('inherited', 0, {
+      labelSelector: { matchExpressions: [{ key: 'constructor', operator: 'Exists' }] },
+    }),
+  ];
+  t.same(
+    rankPolicies(policies, web).map(({ name }) => name),
+    ['name', 'labels-old', 'labels-a', 'labels-b', 'unapplied', 'kind'],
+  );
+});
+
+t.test('the most dispensable pods get the last seats', async (t) => {
+  const sitter = (uid, fields) => ({
+    uid,
+    phase: 'Running',
+    readySince: 10,
+    restarts: 0,
+    created: 1,
+    ...fields,
+  });
+  const inOrder = [
+    sitter('steady'),
+    sitter('younger', { created: 2 }),
+    sitter('restarted', { restarts: 1 }),
+    sitter('newly ready', { readySince: 20 }),
+    sitter('unready', { readySince: undefined }),
+    sitter('unknown', { phase: 'Unknown', readySince: undefined }),
+    sitter('pending', { phase: 'Pending', readySince: undefined }),
+  ];
+  const seating = assignSeats(
+    inOrder.toReversed(),
+    (held) => 2 * held + 1,
+    () => undefined,
+  );
+  t.same(
+    inOrder.map((pod) => seating.get(pod)),
+    [1, 3, 5, 7, 9, 11, 13],
+  );
+  const afterLoss = assignSeats(
+    inOrder.toSpliced(1, 1),
+    (held) => 2 * held + 1,
+    (pod) => seating.get(pod),
+  );
+  t.same(
+    inOrder.map((pod) => afterLoss.get(pod)),
+    [1, undefined, 5, 7, 9, 11, 3],
+    'one pod closes a gap',
+  );
+});
+
+t.test('whether a node can take a pod', async (t) => {
+  const host = {
+    name: 'n',
+    labels: { zone: 'a', cores: '8' },
+    ready: true,
+    cordoned: false,
+    taints: [],
+    allocatable: { cpu: 2000, pods: 2 },
+  };
+  const asking = (requests) => ({ resources: { requests } });
+  const requiring = (...nodeSelectorTerms) => ({
+    affinity: { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } } },
+  });
+  const tainted = (effect) => ({ taints: [{ key: 'k', value: 'v', effect }] });
+  const sidecar = { ...asking({ cpu: '1' }), restartPolicy: 'Always' };
+  const cases = [
+    [
+      { containers: [asking({ cpu: '1' }), asking({ cpu: '1000m' })], initContainers: [asking({ cpu: 2 })] },
+      {},
+      undefined,
+    ],
+    [{ containers: [asking({ cpu: '1.1' })], initContainers: [sidecar] }, {}, 'short of cpu'],
+    [{ initContainers: [sidecar, asking({ cpu: '1.1' })] }, {}, 'short of cpu'],
+    [{ containers: [asking({ cpu: '2' })], overhead: { cpu: '1m' } }, {}, 'short of cpu'],
+    [{ resources: { requests: { cpu: '3' } } }, {}, 'short of cpu'],
+    [{ containers: [asking({ 'example.test/gpu': '1' })] }, {}, 'short of example.test/gpu'],
+    [{}, { allocatable: { pods: 1 } }, 'at the pod limit'],
+    [{}, tainted('PreferNoSchedule'), undefined],
+    [{ tolerations: [{ key: 'k', value: 'other' }] }, tainted('NoExecute'), 'tainted k'],
+    [{ tolerations: [{ key: 'k', value: 'v', effect: 'NoSchedule' }] }, tainted('NoExecute'), 'tainted k'],
+    [{ tolerations: [{ operator: 'Exists' }] }, tainted('NoSchedule'), undefined],
+    [{ nodeSelector: { zone: 'b' } }, {}, 'excluded by the node selector'],
+    [requiring({}), {}, 'excluded by node affinity'],
+    [
+      requiring({ matchFields: [{ key: 'metadata.name', operator: 'NotIn', values: ['n'] }] }),
+      {},
+      'excluded by node affinity',
+    ],
+    [requiring({}, { matchExpressions: [{ key: 'cores', operator: 'Gt', values: ['4'] }] }), {}, undefined],
+  ];
+  for (const [spec, change, why] of cases) {
+    t.equal(
+      whyUnfit({ ...host, ...change }, podRecord({ spec }).needs, { pods: 1 }),
+      why,
+      JSON.stringify([spec, change]),
+    );
+  }
+});

@@ -1,0 +1,91 @@
+import fc from 'fast-check';
+import t from 'tap';
+import { Layout } from '../../src/placement/layout.js';
+import { Seats } from '../../src/placement/seats.js';
+import { walkSeats } from '../support/reference-seats.js';
+
+const quota = (weight, min = 0, max = Infinity) => ({ weight, min, max });
+const seatsOf = (...quotas) =>
+  new Seats(
+    quotas.map((one) => (typeof one === 'number' ? quota(one) : one)),
+    0,
+  );
+const total = (numbers) => numbers.reduce((sum, number) => sum + number, 0);
+
+t.test('worked examples', async (t) => {
+  const cases = [
+    [
+      [7, 3],
+      { 0: [0, 0], 1: [1, 0], 2: [1, 1], 3: [2, 1], 10: [7, 3], 20: [14, 6], 1000000: [700000, 300000] },
+    ],
+    [[3, 2, 1], { 12: [6, 4, 2], 13: [7, 4, 2], 14: [7, 5, 2] }],
+    [[17, 11, 6], { 5: [2, 2, 1], 6: [3, 2, 1], 7: [4, 2, 1] }],
+    [[3, 1], { 2: [1, 1] }],
+    [[1, 4], { 10: [2, 8] }],
+    [[0, 1], { 10: [0, 10] }],
+    [[1, quota(0, 2)], { 1: [0, 1], 2: [0, 2], 10: [8, 2] }],
+    [[9, quota(1, 1)], { 3: [2, 1] }],
+    [[1, quota(1, 2)], { 10: [5, 5] }],
+    [[quota(5, 2), quota(1, 2), quota(1, 2)], { 3: [1, 1, 1] }],
+    [[quota(1, 0, 20), 0], { 15: [15, 0], 26: [20, 6] }],
+    [[quota(1, 0, 2), quota(1, 0, 3)], { 10: [2, 3] }],
+    [[2 ** 31, 2 ** 31 - 1, 1], { 1000001: [500001, 500000, 0] }],
+    [[2 ** 53 - 2, 2 ** 53 - 1], { 2147483647: [1073741823, 1073741824] }],
+  ];
+  for (const [quotas, splits] of cases) {
+    for (const [replicas, split] of Object.entries(splits)) {
+      t.same(seatsOf(...quotas).split(Number(replicas)), split, `${JSON.stringify(quotas)} at ${replicas}`);
+    }
+  }
+});
+
+const weight = fc.oneof(fc.nat(10), fc.nat(10), fc.maxSafeNat());
+const quotas = fc
+  .array(fc.tuple(weight, fc.nat(4), fc.option(fc.nat(15))), { minLength: 1, maxLength: 6 })
+  .map((all) => all.map(([weight, min, more]) => quota(weight, min, more === null ? Infinity : min + more)))
+  .filter((all) => all.some(({ weight }) => weight > 0));
+const holds = (t, property) =>
+  t.doesNotThrow(() =>
+    fc.assert(fc.property(quotas, fc.nat(5), fc.nat(60), property), { seed: 1, numRuns: 500 }),
+  );
+
+t.test('the closed form equals the sequence walked seat by seat', async (t) => {
+  holds(t, (all, turn, replicas) => {
+    const seats = new Seats(all, turn % all.length);
+    const walked = walkSeats(all, turn % all.length, replicas);
+    return Array.from({ length: replicas }).every((_, i) => seats.ownerOf(i + 1) === (walked[i] ?? -1));
+  });
+});
+
+t.test('a split adds up to replicas unless capped, and no share falls as replicas grow', async (t) => {
+  holds(t, (all, turn, size) => {
+    const seats = new Seats(all, turn % all.length);
+    const replicas = size ** 3;
+    const [split, next] = [seats.split(replicas), seats.split(replicas + 1)];
+    return (
+      total(split) === Math.min(replicas, total(all.map(({ max }) => max))) &&
+      split.every((share, i) => share <= next[i])
+    );
+  });
+});
+
+t.test('entries of weight 0 come after every weighted seat, in turns', async (t) => {
+  const seats = seatsOf(1, 0, 0);
+  t.ok(seats.next(0, 2 ** 31) < seats.next(1, 0));
+  t.ok(seats.next(1, 0) < seats.next(2, 0) && seats.next(2, 0) < seats.next(1, 1));
+});
+
+t.test("a fleet's odd replicas are spread, and always the same way", async (t) => {
+  const layout = new Layout({
+    staticWeightList: ['a', 'b', 'c'].map((name) => ({ nodeGroupNames: [name], weight: 1 })),
+  });
+  const firsts = Array.from({ length: 300 }, (_, i) =>
+    layout.seatsFor({ namespace: 'shop', name: `app-${i}` }).ownerOf(1),
+  );
+  for (const entry of [0, 1, 2]) t.ok(firsts.filter((first) => first === entry).length > 70);
+  t.same(
+    firsts.slice(0, 8),
+    [0, 2, 2, 0, 0, 2, 1, 1],
+    'a change here would move the pods of running workloads',
+  );
+});

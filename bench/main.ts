@@ -1,0 +1,25 @@
+/** `npm run bench` runs everything; `npm run bench -- memory` one part. The output is Markdown. */
+import { cpus, totalmem } from 'node:os';
+import { benchMemory } from './memory.js';
+import { benchReaction } from './reaction.js';
+import { benchRequests } from './requests.js';
+import { benchScheduler } from './scheduler.js';
+
+const PARTS = new Map(
+  Object.entries({
+    scheduler: benchScheduler,
+    requests: benchRequests,
+    memory: benchMemory,
+    reaction: benchReaction,
+  }),
+);
+const wanted = process.argv.length > 2 ? process.argv.slice(2) : [...PARTS.keys()];
+
+if (wanted.some((name) => !PARTS.has(name))) {
+  console.error(`choose from: ${[...PARTS.keys()].join(', ')}`);
+  process.exit(2);
+}
+console.log(
+  `${cpus().length} cores of ${cpus()[0]?.model}, ${Math.round(totalmem() / 2 ** 30)} GiB, Node.js ${process.version}`,
+);
+for (const name of wanted) await PARTS.get(name)?.();

@@ -1,0 +1,152 @@
+/** How long requests take, beside a route that only parses and echoes the same body. */
+import { Agent, request } from 'node:http';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { type Json, merge } from '../test/support/objects.js';
+import { printFigure, printHeading, printRatio, quantile } from './figures.js';
+import { startScript, SyntheticCluster } from './stage.js';
+import { NODE_COUNT, nodeName, syntheticNode, syntheticPod, times } from './synthetic-objects.js';
+
+const ROUNDS = 5;
+const agent = new Agent({ keepAlive: true });
+
+const Pod = merge(JSON.parse(syntheticPod(0, 999, 1, 0)) as Json, { spec: { nodeName: '' }, status: null });
+const names = Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames: times(NODE_COUNT, nodeName) }));
+const wholeNodes = Buffer.from(
+  JSON.stringify({ Pod, Nodes: { items: times(1000, syntheticNode) }, NodeNames: null }),
+);
+
+function timeRequest(url: string, body: Buffer): Promise<number> {
+  const started = performance.now();
+  return new Promise((resolve, reject) => {
+    request(url, { method: 'POST', agent, headers: { 'content-type': 'application/json' } }, (response) => {
+      if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
+      response.resume().on('end', () => resolve(performance.now() - started));
+    })
+      .on('error', reject)
+      .end(body);
+  });
+}
+
+/** For each round, one URL's times. */
+type Samples = number[][];
+
+const at = (q: number, samples: Samples = []): number[] => samples.map((round) => quantile(round, q));
+
+/** Asks the URLs in turn, so that whatever disturbs one disturbs all. A first round warms up and is dropped. */
+async function interleave(urls: string[], body: Buffer, count: number): Promise<Samples[]> {
+  const samples = urls.map(() => times(ROUNDS + 1, (): number[] => []));
+  for (let round = 0; round <= ROUNDS; round++) {
+    for (let i = 0; i < count; i++) {
+      for (const [index, url] of urls.entries()) samples[index]?.[round]?.push(await timeRequest(url, body));
+    }
+  }
+  return samples.map((rounds) => rounds.slice(1));
+}
+
+function printBoth(
+  measure: string,
+  ours: Samples | undefined,
+  baseline: Samples | undefined,
+  atMost?: number,
+): void {
+  const target = atMost === undefined ? undefined : { atMost };
+  printRatio(`${measure}, median`, 'ms', at(0.5, ours), at(0.5, baseline), target);
+  printRatio(`${measure}, p99`, 'ms', at(0.99, ours), at(0.99, baseline), target);
+}
+
+/** Asks at most 200 times a second, more than a scheduler does at this size, until `disturbance` is over. */
+async function during(url: string, disturbance: Promise<unknown>): Promise<number[]> {
+  let over = false;
+  void disturbance.finally(() => (over = true));
+  const samples: number[] = [];
+  while (!over) {
+    samples.push(await timeRequest(url, names));
+    await sleep(4);
+  }
+  return samples;
+}
+
+/** A timing of the wrong answer would mean nothing. */
+async function checkAnswer(url: string): Promise<void> {
+  const { NodeNames } = (await (await fetch(`${url}/filter`, { method: 'POST', body: names })).json()) as {
+    NodeNames: string[];
+  };
+  if (NodeNames.length !== 100)
+    throw new Error(`/filter passed ${NodeNames.length} nodes instead of one window`);
+}
+
+export async function benchRequests(): Promise<void> {
+  const baseline = await startScript('baseline-server');
+  const echo = `${baseline.url}/echo`;
+  const start = async (
+    pods: number,
+    policies: number,
+  ): Promise<{ cluster: SyntheticCluster; url: string; stop(): Promise<unknown> }> => {
+    const cluster = await SyntheticCluster.start(pods, policies);
+    const { url, process } = await cluster.startExtender();
+    await checkAnswer(url);
+    return { cluster, url, stop: () => Promise.all([process.stop(), cluster.server.process.stop()]) };
+  };
+  const [large, fewPolicies, small] = [
+    await start(150_000, 1000),
+    await start(150_000, 10),
+    await start(15_000, 10),
+  ];
+  await large.cluster.settle();
+
+  printHeading('Requests');
+  const callsBefore = await large.cluster.control('calls');
+  for (const verb of ['filter', 'prioritize']) {
+    const urls = [large, fewPolicies, small].map(({ url }) => `${url}/${verb}`);
+    const [ofEcho, ofLarge, ofFewPolicies, ofSmall] = await interleave([echo, ...urls], names, 600);
+    printBoth(`\`/${verb}\` with 5,000 names against the echo`, ofLarge, ofEcho, 1.5);
+    printBoth(`\`/${verb}\` at 150,000 pods against 15,000`, ofFewPolicies, ofSmall, 1.2);
+    printBoth(`\`/${verb}\` at 1,000 policies against 10`, ofLarge, ofFewPolicies, 1.2);
+  }
+  await Promise.all([fewPolicies.stop(), small.stop()]);
+  const [ofEcho, ofDryRun] = await interleave([echo, `${large.url}/filter?dryRun=true`], names, 100);
+  printRatio('`/filter` as a dry run against the echo, median', 'ms', at(0.5, ofDryRun), at(0.5, ofEcho));
+  const [ofWholeEcho, ofWhole] = await interleave([echo, `${large.url}/filter`], wholeNodes, 8);
+  printRatio(
+    '`/filter` with 1,000 whole nodes against the echo, median',
+    'ms',
+    at(0.5, ofWhole),
+    at(0.5, ofWholeEcho),
+    { atMost: 1.5 },
+  );
+  printFigure(
+    'API calls during all these requests',
+    '',
+    [(await large.cluster.control('calls')) - callsBefore],
+    { atMost: 0 },
+  );
+
+  for (const verb of ['filter', 'prioritize']) {
+    const [quiet, churning, relisting]: [Samples, Samples, Samples] = [[], [], []];
+    const url = `${large.url}/${verb}`;
+    for (let round = 0; round < 3; round++) {
+      quiet.push(await during(url, sleep(5000)));
+      churning.push(await during(url, large.cluster.control('churn?events=5000&perSecond=1000')));
+      relisting.push(await during(url, large.cluster.control('expire')));
+      await large.cluster.settle();
+    }
+    printRatio(
+      `\`/${verb}\` at 1,000 pod events a second against quiet, p99`,
+      'ms',
+      at(0.99, churning),
+      at(0.99, quiet),
+      { atMost: 3 },
+    );
+    printRatio(
+      `\`/${verb}\` during a relist against quiet, p99`,
+      'ms',
+      at(0.99, relisting),
+      at(0.99, quiet),
+      { atMost: 3 },
+    );
+    printFigure(`\`/${verb}\`, slowest request under either`, 'ms', [
+      Math.max(...churning.flat(), ...relisting.flat()),
+    ]);
+  }
+  await Promise.all([large.stop(), baseline.process.stop()]);
+}

@@ -1,0 +1,50 @@
+/** The processes of a benchmark. */
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parse } from 'yaml';
+import { Process, ROOT, scratch, serve, type Served } from '../test/support/processes.js';
+
+export async function startScript(name: string, ...args: number[]): Promise<Served> {
+  const child = new Process(process.execPath, ['--import=tsx', `bench/${name}.ts`, ...args.map(String)]);
+  const [, url = ''] = await child.logged(/listening on (\S+)\n/);
+  return { process: child, url };
+}
+
+/** `serve` with the heap limit that the chart gives it. */
+export function serveAsCharted(args: string[]): Promise<Served> {
+  const values = parse(readFileSync(join(ROOT, 'charts/kube-apportion/values.yaml'), 'utf8')) as {
+    extender: { heapMiB: number };
+  };
+  return serve(args, { env: { NODE_OPTIONS: `--max-old-space-size=${values.extender.heapMiB}` } });
+}
+
+export class SyntheticCluster {
+  private constructor(readonly server: Served) {}
+
+  static async start(pods: number, policies: number): Promise<SyntheticCluster> {
+    return new SyntheticCluster(await startScript('synthetic-server', pods, policies));
+  }
+
+  /** With its controllers running, as the leader has them. */
+  startExtender(): Promise<Served> {
+    const file = join(scratch(), 'kubeconfig');
+    const [clusters, contexts] = [
+      [{ name: 'x', cluster: { server: this.server.url } }],
+      [{ name: 'x', context: { cluster: 'x' } }],
+    ];
+    writeFileSync(file, JSON.stringify({ clusters, contexts, 'current-context': 'x' }));
+    return serveAsCharted(['--kubeconfig', file]);
+  }
+
+  /** Returns the number of API calls so far, once the command is done. */
+  async control(command: string): Promise<number> {
+    return Number(await (await fetch(`${this.server.url}/control/${command}`)).text());
+  }
+
+  /** Waits until the controllers have written every status. */
+  async settle(): Promise<void> {
+    for (let before = -1, now; (now = await this.control('calls')) !== before; before = now)
+      await sleep(2000);
+  }
+}

@@ -1,0 +1,173 @@
+/** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
+import { Layout } from '../src/placement/layout.js';
+import {
+  deployment,
+  type Json,
+  type KubeObject,
+  merge,
+  node,
+  nodeGroup,
+  ownedBy,
+  policy,
+  READY,
+  workload,
+} from '../test/support/objects.js';
+
+export const GROUPS = ['a', 'b', 'c', 'd'];
+export const EQUAL_WEIGHTS = Object.fromEntries(GROUPS.map((group) => [group, 1]));
+export const PODS_PER_WORKLOAD = 100;
+export const NODE_COUNT = 5000;
+const TIME = '2026-01-01T00:00:00Z';
+
+export const times = <T>(length: number, make: (index: number) => T): T[] =>
+  Array.from({ length }, (_, index) => make(index));
+export const groupOfNode = (index: number): string => GROUPS[index % GROUPS.length] ?? '';
+export const nodeName = (index: number): string =>
+  `${groupOfNode(index)}-ip-10-0-${index >> 8}-${index & 255}.eu-west-1.compute.internal`;
+const uid = (kind: number, index: number): string =>
+  `${index.toString(16).padStart(8, '0')}-000${kind}-4000-8000-5f3a9c1e7b2d`;
+const pairs = (prefix: string, length: number): Json =>
+  Object.fromEntries(times(length, (i) => [`${prefix}/key-${i}`, `value-${i}`]));
+const managedFields = (length: number): Json[] =>
+  ['controller', 'kubelet'].map((manager) => ({
+    manager,
+    operation: 'Update',
+    time: TIME,
+    fieldsV1: Object.fromEntries(
+      times(length, (i) => [`k:{"name":"FIELD_${i}"}`, { '.': {}, 'f:name': {}, 'f:value': {} }]),
+    ),
+  }));
+const conditions = (types: string[]): Json[] =>
+  types.map((type) => ({ ...READY, type, lastProbeTime: null, lastTransitionTime: TIME }));
+
+export function syntheticNode(index: number): KubeObject {
+  return node(nodeName(index), groupOfNode(index), 64, {
+    metadata: {
+      uid: uid(1, index),
+      resourceVersion: '1',
+      labels: pairs('node.example.test', 18),
+      annotations: pairs('csi.example.test', 5),
+      managedFields: managedFields(25),
+    },
+    status: {
+      conditions: conditions(['MemoryPressure', 'DiskPressure', 'PIDPressure', 'Ready']),
+      images: times(35, (i) => ({
+        names: [
+          `images.example.test/team/app-${i}@sha256:${'0f'.repeat(32)}`,
+          `images.example.test/team/app-${i}:v1.2.3`,
+        ],
+        sizeBytes: 123456789,
+      })),
+    },
+  });
+}
+
+const namespaceOf = (app: number): string => `team-${app % 10}`;
+
+export function syntheticSets(app: number): { owner: KubeObject; replicaSet: KubeObject } {
+  // The first workload has a vacant seat in each group, and is the one that requests ask about.
+  const replicas = PODS_PER_WORKLOAD + (app === 0 ? GROUPS.length : 0);
+  const stored = (kind: number): Json => ({
+    metadata: {
+      namespace: namespaceOf(app),
+      uid: uid(kind, app),
+      resourceVersion: '1',
+      managedFields: managedFields(15),
+    },
+  });
+  const owner = deployment(`app-${app}`, replicas, stored(2));
+  return {
+    owner,
+    replicaSet: workload('ReplicaSet', `app-${app}-7d4b9c6f58`, replicas, merge(stored(3), ownedBy(owner))),
+  };
+}
+
+export const syntheticGroups = (): KubeObject[] =>
+  GROUPS.map((name, i) => merge(nodeGroup(name), { metadata: { uid: uid(4, i) } }));
+
+export const syntheticPolicy = (app: number): KubeObject =>
+  merge(policy(`app-${app}`, EQUAL_WEIGHTS), {
+    metadata: { namespace: namespaceOf(app), uid: uid(5, app), generation: 1 },
+  });
+
+const layout = new Layout({
+  staticWeightList: GROUPS.map((group) => ({ nodeGroupNames: [group], weight: 1 })),
+});
+
+/** A workload's pod as JSON, cut at the five places where its pods differ. */
+function podTemplate(app: number, seated: boolean): string[] {
+  const resources = {
+    requests: { cpu: `${100 + (app % 50) * 10}m`, memory: `${128 + app}Mi` },
+    limits: { memory: '4Gi' },
+  };
+  const container = (name: string): Json => ({
+    name,
+    image: `images.example.test/team/${name}:v1.2.3`,
+    env: times(10, (i) => ({ name: `SETTING_NUMBER_${i}`, value: `value-of-setting-${i}` })),
+    resources,
+    volumeMounts: [
+      { name: 'kube-api-access', readOnly: true, mountPath: '/var/run/secrets/kubernetes.io/serviceaccount' },
+    ],
+  });
+  const metadata = {
+    name: `app-${app}-7d4b9c6f58-§`,
+    namespace: namespaceOf(app),
+    uid: '§',
+    resourceVersion: '§',
+    creationTimestamp: TIME,
+    labels: { app: `app-${app}`, ...pairs('app.example.test', 5) },
+    annotations: { ...pairs('metrics.example.test', 3), '§': 0 },
+    managedFields: managedFields(18),
+  };
+  const spec = {
+    nodeName: '§',
+    containers: ['app', 'proxy'].map(container),
+    volumes: [
+      {
+        name: 'kube-api-access',
+        projected: { sources: [{ serviceAccountToken: { expirationSeconds: 3607, path: 'token' } }] },
+      },
+    ],
+    tolerations: ['not-ready', 'unreachable'].map((key) => ({
+      key: `node.kubernetes.io/${key}`,
+      operator: 'Exists',
+      effect: 'NoExecute',
+      tolerationSeconds: 300,
+    })),
+  };
+  const status = {
+    phase: 'Running',
+    conditions: conditions(['Initialized', 'Ready', 'ContainersReady', 'PodScheduled']),
+    containerStatuses: ['app', 'proxy'].map((name) => ({
+      name,
+      ready: true,
+      restartCount: 0,
+      state: { running: { startedAt: TIME } },
+      imageID: `images.example.test/team/${name}@sha256:${'0f'.repeat(32)}`,
+      containerID: `containerd://${'ab'.repeat(32)}`,
+    })),
+  };
+  const text = JSON.stringify(merge({ metadata, spec, status }, ownedBy(syntheticSets(app).replicaSet)));
+  return text.replace('"§":0', seated ? '§' : '"unseated":"§"').split('§');
+}
+
+const templates = new Map<number, string[]>();
+
+/**
+ * The JSON of the pod at a position, on a node of its seat's group. `life` counts its replacements.
+ * A workload with a policy has its deletion costs already, as in a settled cluster.
+ */
+export function syntheticPod(position: number, life: number, version: number, policies: number): string {
+  const app = Math.floor(position / PODS_PER_WORKLOAD);
+  const seat = (position % PODS_PER_WORKLOAD) + 1;
+  const parts = templates.get(app) ?? podTemplate(app, app < policies);
+  templates.set(app, parts);
+  const entry = layout.seatsFor({ namespace: namespaceOf(app), name: `app-${app}` }).ownerOf(seat);
+  const host = nodeName(((position * 7) % (NODE_COUNT / GROUPS.length)) * GROUPS.length + entry);
+  const cost =
+    app < policies
+      ? `"kube-apportion/seat":"${seat}","controller.kubernetes.io/pod-deletion-cost":"${1e9 - seat}"`
+      : '';
+  const values = [`${seat}x${life}`, uid(6, life * 1e6 + position), version, cost, host, ''];
+  return parts.map((part, index) => `${part}${values[index]}`).join('');
+}

@@ -1,0 +1,117 @@
+/**
+ * Lists and watches of a synthetic cluster: `synthetic-server.ts PODS POLICIES`.
+ * /control/churn?events=N&perSecond=R replaces pods, /control/expire forces a list of pods,
+ * and /control/calls counts the requests so far that were not watches.
+ */
+import { once } from 'node:events';
+import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { json } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Json, KubeObject } from '../test/support/objects.js';
+import { listenOnLoopback } from '../test/support/processes.js';
+import {
+  NODE_COUNT,
+  PODS_PER_WORKLOAD,
+  syntheticGroups,
+  syntheticNode,
+  syntheticPod,
+  syntheticPolicy,
+  syntheticSets,
+  times,
+} from './synthetic-objects.js';
+
+const [podCount = 0, policyCount = 0] = process.argv.slice(2).map(Number);
+const sets = times(podCount / PODS_PER_WORKLOAD, syntheticSets);
+const objects: Record<string, KubeObject[]> = {
+  nodes: times(NODE_COUNT, syntheticNode),
+  deployments: sets.map(({ owner }) => owner),
+  replicasets: sets.map(({ replicaSet }) => replicaSet),
+  nodegroups: syntheticGroups(),
+  propagationpolicies: times(policyCount, syntheticPolicy),
+};
+const lives = new Uint32Array(podCount);
+const versions = new Uint32Array(podCount).fill(1);
+const watches = new Map<string, ServerResponse>();
+let version = 1;
+let replacements = 0;
+let calls = 0;
+
+const podAt = (position: number): string =>
+  syntheticPod(position, lives[position] ?? 0, versions[position] ?? 1, policyCount);
+const event = (type: string, object: string): string => `{"type":"${type}","object":${object}}\n`;
+
+function page(plural: string, query: URLSearchParams): string {
+  const all = objects[plural] ?? [];
+  const total = plural === 'pods' ? podCount : all.length;
+  const start = Number(query.get('continue'));
+  const end = Math.min(start + Number(query.get('limit')), total);
+  // Like the real server, it leaves the kind out of a list's items.
+  const item = (index: number): string =>
+    plural === 'pods'
+      ? podAt(index)
+      : JSON.stringify({ ...all[index], apiVersion: undefined, kind: undefined });
+  const metadata = JSON.stringify({
+    resourceVersion: String(version),
+    continue: end < total ? String(end) : '',
+  });
+  return `{"metadata":${metadata},"items":[${times(end - start, (index) => item(start + index)).join(',')}]}`;
+}
+
+/** Four events: a pod changes and goes, and its replacement comes and changes. */
+function replacePod(): string {
+  const position = (++replacements * 7919) % podCount;
+  const change = (type: string): string => {
+    versions[position] = ++version;
+    return event(type, podAt(position));
+  };
+  const leaving = change('MODIFIED') + change('DELETED');
+  lives[position] = (lives[position] ?? 0) + 1;
+  return leaving + change('ADDED') + change('MODIFIED');
+}
+
+async function churn(events: number, perSecond: number): Promise<void> {
+  const started = performance.now();
+  for (let sent = 0; sent < events; sent += 4) {
+    const early = started + (sent / perSecond) * 1000 - performance.now();
+    if (early > 0) await sleep(early);
+    const watch = watches.get('pods');
+    if (watch?.write(replacePod()) === false) await once(watch, 'drain');
+  }
+}
+
+async function answer(request: IncomingMessage, response: ServerResponse): Promise<string | undefined> {
+  const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://127.0.0.1');
+  const [last = '', name, plural = ''] = pathname.split('/').reverse();
+  if (name === 'control') {
+    if (last === 'churn') await churn(Number(query.get('events')), Number(query.get('perSecond')));
+    if (last === 'expire') {
+      watches.get('pods')?.end(event('ERROR', '{"code":410}'));
+      await once(server, 'watch pods');
+    }
+    return String(calls);
+  }
+  if (query.has('watch')) {
+    watches.set(last, response);
+    response.flushHeaders();
+    const bookmarks = setInterval(
+      () => response.write(event('BOOKMARK', `{"metadata":{"resourceVersion":"${version}"}}`)),
+      30_000,
+    );
+    response.on('close', () => clearInterval(bookmarks));
+    return void server.emit(`watch ${last}`);
+  }
+  calls++;
+  if (request.method === 'GET') return page(last, query);
+  const body = (await json(request)) as Json;
+  const stored = last === 'status' && objects[plural]?.find(({ metadata }) => metadata.name === name);
+  if (!stored) return last === 'events' ? '{}' : podAt(0);
+  stored.status = body.status;
+  stored.metadata.resourceVersion = String(++version);
+  watches.get(plural)?.write(event('MODIFIED', JSON.stringify(stored)));
+  return JSON.stringify(stored);
+}
+
+const server = createServer({ keepAliveTimeout: 0 }, (request, response) => {
+  void answer(request, response).then((text) => text === undefined || response.end(text));
+});
+console.error(`listening on http://127.0.0.1:${await listenOnLoopback(server)}`);

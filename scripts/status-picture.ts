@@ -1,7 +1,16 @@
 /** Draws docs/status.svg from what `status` prints, in a terminal of 80 columns, for a small made-up cluster. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { deployment, type KubeObject, node, nodeGroup, pod, policy, READY, spill } from '../test/support/objects.js';
+import {
+  deployment,
+  type KubeObject,
+  node,
+  nodeGroup,
+  pod,
+  policy,
+  READY,
+  spill,
+} from '../test/support/objects.js';
 import { BIN, ROOT, scratch, succeed } from '../test/support/processes.js';
 
 const COLUMNS = 80;
@@ -18,7 +27,11 @@ function pods(app: string, counts: Record<string, number>): KubeObject[] {
   const refused = { type: 'PodScheduled', status: 'False', reason: 'Unschedulable' };
   return Object.entries(counts).flatMap(([nodeName, length]) =>
     Array.from({ length }, (_, index) =>
-      pod(`${app}-${nodeName}-${index}`, { metadata: { labels: { app } }, spec: { nodeName }, status: { conditions: [nodeName ? READY : refused] } }),
+      pod(`${app}-${nodeName}-${index}`, {
+        metadata: { labels: { app } },
+        spec: { nodeName },
+        status: { conditions: [nodeName ? READY : refused] },
+      }),
     ),
   );
 }
@@ -28,7 +41,11 @@ const cluster = [
   nodeGroup('south'),
   ...[policy('api'), deployment('api', 20), ...pods('api', { spot: 14, 'on-demand': 6 })],
   ...[policy('web', undefined, spill()), deployment('web', 20), ...pods('web', { spot: 9, 'on-demand': 11 })],
-  ...[policy('gateway', { north: 2, east: 3, south: 5 }), deployment('gateway', 10), ...pods('gateway', { north: 2, east: 3, '': 5 })],
+  ...[
+    policy('gateway', { north: 2, east: 3, south: 5 }),
+    deployment('gateway', 10),
+    ...pods('gateway', { north: 2, east: 3, '': 5 }),
+  ],
 ];
 const folder = scratch();
 writeFileSync(join(folder, 'cluster.json'), JSON.stringify(cluster));

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { Server as TlsServer } from 'node:tls';
+import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance } from 'fastify';
 import { destination, pino } from 'pino';
 import { View } from '../cluster/view.js';
@@ -54,6 +55,9 @@ async function drain(app: FastifyInstance): Promise<void> {
 }
 
 export async function serve(options: ServeOptions): Promise<void> {
+  // Replaced records leave holes all over the heap. By default V8 grows it rather than closing them.
+  setFlagsFromString('--optimize-for-size');
+  setFlagsFromString('--heap-growing-percent=25');
   const { from, metricsPort, tlsCertFile: cert, tlsKeyFile: key, tlsClientCaFile: clientCa } = options;
   const view = from ? await loadFiles(from) : new View();
   const signal = shutdownSignal();

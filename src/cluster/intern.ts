@@ -6,13 +6,13 @@ const COST_OF_VALUE = 300;
  * Returns a function that gives one shared value for each key, so that 150,000 pods do not hold 150,000 copies
  * of the same tolerations. It forgets everything when it is full, which only costs some sharing.
  */
-export function interner<T>(): (key: string, make: () => T) => T {
+export function interner<T>(): (key: string, make: (key: string) => T) => T {
   const known = new Map<string, T>();
   let spent = 0;
   return (key, make) => {
     let value = known.get(key);
     if (value !== undefined) return value;
-    value = make();
+    value = make(key);
     if (key.length > BUDGET / 1000) return value;
     if (spent > BUDGET) {
       known.clear();
@@ -27,5 +27,5 @@ export function interner<T>(): (key: string, make: () => T) => T {
 const texts = interner<string>();
 
 export function internText(text: string): string {
-  return texts(text, () => text);
+  return texts(text, String);
 }

@@ -1,17 +1,27 @@
-import type { Decision } from '../cluster/decision.js';
+import type { Decision, Ruling } from '../cluster/decision.js';
+import { interner } from '../cluster/intern.js';
 import { scoreSlots } from '../placement/scores.js';
 
-export interface HostPriority {
-  Host: string;
-  Score: number;
+const openings = interner<string>();
+const openingOf = (name: string): string => JSON.stringify({ Host: name, Score: 0 }).slice(0, -'0}'.length);
+
+function scoresOf({ assessment, eligible, offer }: Ruling): number[] {
+  return scoreSlots(assessment.layout, eligible, assessment.podsBySlot, (slot) => offer.has(slot));
 }
 
-export function prioritizeReply(nodeNames: readonly string[], decision: Decision): HostPriority[] {
-  if (!('offer' in decision)) return nodeNames.map((Host) => ({ Host, Score: 0 }));
-  const { assessment, eligible, offer } = decision;
-  const scores = scoreSlots(assessment.layout, eligible, assessment.podsBySlot, (slot) => offer.has(slot));
-  return nodeNames.map((Host, position) => {
-    const place = offer.placeAt(position);
-    return { Host, Score: place < 0 ? 0 : (scores[place] ?? 0) };
+/**
+ * The JSON list of `{Host, Score}`. It is joined from remembered pieces, because making and serialising
+ * 5,000 objects takes longer than all the rest of the request.
+ */
+export function prioritizeReply(nodeNames: readonly string[], decision: Decision): Buffer {
+  const ruling = 'offer' in decision ? decision : undefined;
+  const closings = ruling ? scoresOf(ruling).map((score) => `${score}},`) : [];
+  let items = '';
+  nodeNames.forEach((name, position) => {
+    items += openings(name, openingOf) + ((ruling && closings[ruling.offer.placeAt(position)]) ?? '0},');
   });
+  // The closing bracket takes the place of the last comma.
+  const json = Buffer.from(`[${items || ','}`);
+  json.write(']', json.length - 1);
+  return json;
 }

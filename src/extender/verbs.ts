@@ -1,5 +1,5 @@
 /** The routes that the scheduler calls. */
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { keyOf } from '../cluster/resources.js';
 import type { Arbiter, Verdict } from './arbiter.js';
@@ -74,7 +74,7 @@ export function addVerbs(
     judge: (request: R, dryRun: boolean) => Verdict | Promise<Verdict>,
     answer: (request: R, verdict: Verdict) => unknown,
   ): void {
-    const handler = async (http: Request): Promise<unknown> => {
+    const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
       const started = performance.now();
       let outcome = 'error';
       try {
@@ -86,6 +86,7 @@ export function addVerbs(
         const verdict = await judge(request, isDryRun(http));
         if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, verdict), 'decision');
         outcome = verdict.decision.outcome;
+        reply.type('application/json');
         return answer(request, verdict);
       } finally {
         observe(verb, outcome, (performance.now() - started) / 1000);

@@ -57,11 +57,17 @@ export async function list(
   onItem: (item: unknown) => void,
   signal?: AbortSignal,
 ): Promise<string> {
-  const path = pathOf(resource, namespace);
-  for (let next: string | undefined; ;) {
-    const query = { limit: PAGE_SIZE, continue: next, fieldSelector: resource.fieldSelector };
-    const page = await readPage(await readBody(await client.open({ path, query, signal })), onItem);
-    if (!page.continue) return page.resourceVersion;
-    next = page.continue;
+  const fetchPage = async (token?: string): Promise<Buffer> => {
+    const query = { limit: PAGE_SIZE, continue: token, fieldSelector: resource.fieldSelector };
+    return readBody(await client.open({ path: pathOf(resource, namespace), query, signal }));
+  };
+  for (let page = await fetchPage(); ;) {
+    // The token usually comes before the items, so the server can make the next page while we parse this one.
+    const earlyToken = /"continue":"([^"\\]+)"/.exec(page.toString('latin1', 0, 2048))?.[1];
+    const early = earlyToken ? fetchPage(earlyToken) : undefined;
+    early?.catch(() => undefined);
+    const metadata = await readPage(page, onItem);
+    if (!metadata.continue) return metadata.resourceVersion;
+    page = await (early && earlyToken === metadata.continue ? early : fetchPage(metadata.continue));
   }
 }

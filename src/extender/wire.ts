@@ -42,8 +42,14 @@ function goStruct<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.infer<
   return z.preprocess(rename, z.object(shape));
 }
 
+// No policy can be in a namespace that cannot exist, so a slip of the finger would silently pass every node.
+const requestedPod = podSchema.refine(({ metadata }) => /^[a-z0-9-]*$/.test(metadata?.namespace ?? ''), {
+  path: ['metadata', 'namespace'],
+  error: 'must be lower-case letters, digits and "-"',
+});
+
 const nodesSchema = goStruct({
-  Pod: podSchema,
+  Pod: requestedPod,
   // Checked in place: z.array would copy 5,000 names, and z.object would trim the nodes.
   NodeNames: z
     .custom<string[]>(
@@ -72,7 +78,7 @@ function victimsOf(pod: z.ZodType<string>): z.ZodType<[string, MetaVictims][] | 
 }
 
 const preemptSchema = goStruct({
-  Pod: podSchema,
+  Pod: requestedPod,
   NodeNameToMetaVictims: victimsOf(goStruct({ UID: z.string() }).transform(({ UID }) => UID)),
   NodeNameToVictims: victimsOf(
     z.object({ metadata: z.object({ uid: z.string() }) }).transform((pod) => pod.metadata.uid),

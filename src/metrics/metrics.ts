@@ -82,6 +82,7 @@ export class Metrics {
     }
     for (const gauge of [this.desired, this.placed, this.waiting, this.misplaced]) gauge.reset();
     for (const { policy, entries, total } of reports) {
+      if (!view.policies.get(policy)) continue;
       for (const { name: entry, desired, placed } of entries) {
         this.desired.set({ policy, entry }, desired);
         this.placed.set({ policy, entry }, placed);

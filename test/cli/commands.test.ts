@@ -1,8 +1,10 @@
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
+import { fakeApi } from '../support/fake-api.js';
 import { deployment, merge, node, nodeGroup, pod, policy, READY, selecting } from '../support/objects.js';
-import { BIN, cli, run } from '../support/processes.js';
+import { BIN, cli, Process, run, scratch } from '../support/processes.js';
 
 const EXAMPLE = ['--from', 'examples/cluster'];
 const json = async (args, input?) => JSON.parse((await cli([...args, '-o', 'json'], { input })).stdout);
@@ -179,4 +181,21 @@ t.test("the cluster's text cannot drive the terminal, and a closed pipe is no er
     await run('bash', ['-o', 'pipefail', '-c', '"$0" nodes --from - | head -c 4', BIN], { input: many }),
     { code: 0, stdout: 'NAME', stderr: '' },
   );
+});
+
+t.test('a cluster that is slow to load shows progress on standard error', async (t) => {
+  let release;
+  const promise = new Promise((resolve) => (release = resolve));
+  const { client } = await fakeApi(t, ({ response }) =>
+    promise.then(() => response.end('{"metadata":{"resourceVersion":"1"},"items":[]}')),
+  );
+  const kubeconfig = join(scratch(), 'config');
+  writeFileSync(
+    kubeconfig,
+    `{clusters: [{name: a, cluster: {server: "${client.connection.server}"}}], contexts: [{name: a, context: {cluster: a}}]}`,
+  );
+  const command = new Process(BIN, ['status', '--kubeconfig', kubeconfig, '--context', 'a']);
+  await command.logged(/Reading the cluster: 0 objects/);
+  release();
+  t.same([await command.ended, command.stdout], [0, 'No policies found.\n']);
 });

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { deployment, node, policy } from '../support/objects.js';
-import { BIN, cli, Process } from '../support/processes.js';
+import { BIN, cli, Process, succeed } from '../support/processes.js';
 import { Site, startCluster } from '../support/site.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
 import { until } from '../support/until.js';
@@ -101,4 +101,15 @@ t.test('the commands on a live cluster', async (t) => {
   await until('a redraw', () => watcher.stdout.includes('web: Balanced'));
   t.equal(await watcher.stop('SIGINT'), 0);
   t.match(await cli(['status', '--check'], { env }), { code: 0 });
+});
+
+t.test('colour is used on a terminal only, and not under NO_COLOR', async (t) => {
+  // script(1), from util-linux, runs a command on a terminal.
+  const onTerminal = (NO_COLOR) =>
+    succeed('script', ['-qec', '"$BIN" status --from examples/cluster', '/dev/null'], {
+      env: { BIN, TERM: 'xterm', NO_COLOR },
+    });
+  t.match(await onTerminal(undefined), '\u001b[32m█');
+  t.notMatch(await onTerminal('1'), '\u001b');
+  t.notMatch((await cli(['status', '--from', 'examples/cluster'])).stdout, '\u001b');
 });

@@ -12,10 +12,6 @@ const HIGH = template({ spec: { priorityClassName: 'high' } });
 
 const post = async (site, verb, body) =>
   (await fetch(`${site.extender.url}/${verb}`, { method: 'POST', body: JSON.stringify(body) })).json();
-const reservations = async (site) =>
-  Number(
-    /^kube_apportion_reservations (\d+)/m.exec(await (await fetch(`${site.extender.url}/metrics`)).text())[1],
-  );
 const fillers = (nodeName, count) =>
   Array.from({ length: count }, (_, i) =>
     pod(`filler-${nodeName}-${i}`, { metadata: { labels: { app: 'filler' } }, spec: { nodeName } }),
@@ -110,16 +106,16 @@ t.test('a pod whose bind fails five times holds one reservation throughout', asy
   await site.startScheduler(undefined, { clientConnection: { kubeconfig }, podMaxBackoffSeconds: 1 });
   await site.setPolicy('web');
   await site.api.create(deployment('web', 10));
-  await untilEqual('reservations', async () => [site.split()[2], await reservations(site)], [1, 1]);
+  await untilEqual('reservations', async () => [site.split()[2], await site.reservations()], [1, 1]);
   const seen = new Set();
   await until('five failures', async () => {
-    const count = await reservations(site);
+    const count = await site.reservations();
     if (failures < 5) seen.add(count);
     return failures === 5;
   });
   t.same([...seen], [1]);
   await site.expectSplit([7, 3]);
-  await untilEqual('reservations', () => reservations(site), 0);
+  await untilEqual('reservations', () => site.reservations(), 0);
 });
 
 t.test('namesakes in another namespace, and policies that name nothing, affect nobody', async (t) => {
@@ -161,12 +157,12 @@ t.test('an unknown node is refused alone, and a bound pod reserves nothing', asy
   await site.setPolicy('web');
   await site.api.create(deployment('web', 10));
   await site.expectSplit([7, 2, 1]);
-  await untilEqual('reservations', () => reservations(site), 0);
+  await untilEqual('reservations', () => site.reservations(), 0);
   const Pod = site.pods().find(({ spec }) => spec.nodeName);
   const reply = await post(site, 'filter', { Pod, NodeNames: ['spot-0', 'on-demand-0', 'ghost'] });
   t.same(reply.NodeNames, ['on-demand-0']);
   t.match(reply.FailedAndUnresolvableNodes, { ghost: /not known/, 'spot-0': /has its share/ });
-  t.equal(await reservations(site), 0);
+  t.equal(await site.reservations(), 0);
   await site.api.create(node('on-demand-1', 'on-demand'));
   await site.expectSplit([7, 3]);
 });

@@ -20,7 +20,7 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
   let weights = [1, 2, 7];
   let replicas = 10;
   let version = 0;
-  let mayMove = false;
+  let mayMove;
   const setWeights = (next) =>
     site.setPolicy('web', Object.fromEntries(GROUPS.map((group, i) => [group, (weights = next)[i]])), {
       rebalance: { maxUnavailable: 20 },

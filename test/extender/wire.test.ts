@@ -19,6 +19,7 @@ t.test('bad requests get 400 and an Error that names the cause', async (t) => {
     ['[]', 'must be a JSON object'],
     ['{"NodeNames":[]}', 'Pod is required'],
     ['{"Pod":null}', /^Pod /],
+    ['{"Pod":{"metadata":{"namespace":"Shop "}}}', 'Pod.metadata.namespace must be lower-case'],
     ['{"Pod":{}}', /NodeName.* is required/],
     ['{"Pod":{"metadata":{"labels":{"a":1}}}}', 'Pod.metadata.labels.a must be a string'],
     [`{"Pod":{},"x":${'['.repeat(2000)}${']'.repeat(2000)}}`, 'nested more than'],

@@ -201,6 +201,11 @@ export class Site {
     return found?.message ?? '';
   }
 
+  async reservations(): Promise<number> {
+    const metrics = await (await fetch(`${this.extender.url}/metrics`)).text();
+    return Number(/^kube_apportion_reservations (\d+)/m.exec(metrics)?.[1]);
+  }
+
   events(reason: string): Promise<CoreV1Event[]> {
     return this.api.list<CoreV1Event>('Event', { fieldSelector: `reason=${reason}` });
   }

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 
-/** Aborts at SIGTERM or SIGINT. A second one of either ends the process at once, as usual. */
+/** Aborts at SIGTERM or SIGINT. The same signal a second time ends the process at once, as usual. */
 export function shutdownSignal(): AbortSignal {
   const controller = new AbortController();
   // Every request, timer and listener hangs on it.

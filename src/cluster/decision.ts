@@ -1,7 +1,8 @@
 /** Which of the offered nodes a pod may have, and why not the others. Deciding changes nothing. */
 import { OUT_OF_REACH, OUTSIDE, UNKNOWN_NODE, whatIsAwaited, whyClosed } from '../placement/reasons.js';
 import { eligibleVacancies, type Vacancy } from '../placement/vacancies.js';
-import { answerOf, assess, type Governed, type Held, type Question, tagged } from './assessment.js';
+import { answerOf, tagged } from './answer.js';
+import { assess, type Governed, type Held, type Question } from './assessment.js';
 import { Offer, Place } from './offer.js';
 import { keyOf } from './resources.js';
 import type { View } from './view.js';

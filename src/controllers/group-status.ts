@@ -8,7 +8,7 @@ import { onCurrent, reconciler } from './queues.js';
 const SETTLE_MS = 1000;
 const WRITES_PER_SECOND = 10;
 
-export function groupStatusOf(view: View, group: string): NodeGroupStatus {
+function groupStatusOf(view: View, group: string): NodeGroupStatus {
   const containedNodes = [...view.membership.nodesOf(group)].sort();
   const readyNodeCount = containedNodes.filter((name) => view.nodes.get(name)?.ready).length;
   return { containedNodes, nodeCount: containedNodes.length, readyNodeCount };

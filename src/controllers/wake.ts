@@ -3,7 +3,8 @@
  * The refusal's answer tag is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { WAKE } from '../api/annotations.js';
-import { answerIn, answerOf, assess } from '../cluster/assessment.js';
+import { answerIn, answerOf } from '../cluster/answer.js';
+import { assess } from '../cluster/assessment.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
 import { annotatePod, callsUs, type Context } from './context.js';

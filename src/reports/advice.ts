@@ -1,6 +1,7 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
-import { answerIn, type Assessment, type Governed, isTiedAwayFrom } from '../cluster/assessment.js';
+import { answerIn } from '../cluster/answer.js';
+import { type Assessment, type Governed, isTiedAwayFrom } from '../cluster/assessment.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
 import type { Revision } from '../cluster/workloads.js';

@@ -43,7 +43,7 @@ export function nodeGroup(name: string, spec: Json = { matchLabels: { group: nam
 /** Entries by their groups, joined with `+`; a bare number is a weight. */
 export type Weights = Record<string, number | Json>;
 
-export const SEVEN_THREE = { spot: 7, 'on-demand': 3 };
+const SEVEN_THREE = { spot: 7, 'on-demand': 3 };
 
 export function policy(name: string, weights: Weights = SEVEN_THREE, spec: Json = {}): KubeObject {
   const staticWeightList = Object.entries(weights).map(([groups, rest]) => ({

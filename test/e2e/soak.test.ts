@@ -27,24 +27,22 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
     });
   // Each group keeps its first node, so that it always has room.
   const spare = (n) => `${GROUPS[n % 3]}-1`;
+  const remove = async (pods) => {
+    await Promise.all(pods.map(({ metadata }) => site.api.delete('Pod', metadata.name)));
+    await until('the pods to go', () =>
+      pods.every(({ metadata }) => !cluster.kubelet.pods.has(metadata.uid)),
+    );
+  };
   const actions = {
     scale: ([n]) => site.scale((replicas = n % 40)),
     roll: () => site.roll(`v${++version}`),
-    deletePods: ([n]) =>
-      Promise.all(
-        site
-          .pods()
-          .slice(0, 1 + (n % 4))
-          .map(({ metadata }) => site.api.delete('Pod', metadata.name)),
-      ),
+    deletePods: ([n]) => remove(site.pods().slice(0, 1 + (n % 4))),
     async loseNode([n]) {
       const name = spare(n);
       await site.api.patch('Node', name, { spec: { unschedulable: true } });
       await until('the node to empty', async () => {
         const pods = await site.api.list('Pod', { fieldSelector: `spec.nodeName=${name}` });
-        await Promise.all(
-          pods.map(({ metadata }) => site.api.delete('Pod', metadata.name, { gracePeriodSeconds: 0 })),
-        );
+        await remove(pods);
         return pods.length === 0;
       });
       await site.api.delete('Node', name);
@@ -63,14 +61,18 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
   const split = () =>
     GROUPS.map((group) => site.pods().filter(({ spec }) => labels.get(spec.nodeName) === group).length);
   // The weights differ, so no tie depends on the workload's name.
-  const wanted = () => {
-    const seats = walkSeats(
+  const sequence = () =>
+    walkSeats(
       weights.map((weight) => ({ weight, min: 0, max: Infinity })),
       0,
       replicas,
+    ).map((entry) => GROUPS[entry]);
+  const wanted = () => GROUPS.map((group) => sequence().filter((owner) => owner === group).length);
+  const groupInSeat = (seat) =>
+    labels.get(
+      site.pods().find(({ metadata }) => metadata.annotations?.['kube-apportion/seat'] === `${seat}`)?.spec
+        .nodeName,
     );
-    return GROUPS.map((_, entry) => seats.filter((owner) => owner === entry).length);
-  };
 
   await setWeights(weights);
   await site.api.create(deployment('web', replicas));
@@ -90,10 +92,7 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
     await until(`${JSON.stringify(step)} to settle`, async () => {
       await site.untilRolledOut();
       const status = await site.status();
-      const costs = new Set(site.pods().map(({ metadata }) => metadata.annotations?.['kube-apportion/seat']));
-      const seated = Array.from({ length: replicas }, (_, i) => String(i + 1)).every((seat) =>
-        costs.has(seat),
-      );
+      const seated = sequence().every((group, index) => groupInSeat(index + 1) === group);
       if (seated && !status.rounds && site.pods().length === replicas && `${split()}` === `${wanted()}`)
         return true;
       throw new Error(`${split()} is not ${wanted()}: ${JSON.stringify(status)}`);

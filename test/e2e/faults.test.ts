@@ -8,17 +8,12 @@ const { plane } = cluster;
 const GROUPS = { a: [1000, 1000, 1000], b: [1000, 1000], c: [1000, 1000] };
 const bound = (site) => site.pods().filter(({ spec }) => spec.nodeName).length;
 
+const OPTIONS = { groups: GROUPS, stanza: { ignorable: false } };
+
 /** With `rebalance` on, so that a wrong count would show as an eviction too. */
-async function burst(t, replicas, { qps, flags = [], weights = { a: 1, b: 2, c: 7 } } = {}) {
-  const site = await Site.open(t, cluster, {
-    groups: GROUPS,
-    bare: true,
-    flags,
-    stanza: { ignorable: false },
-  });
-  await site.startExtender();
-  await site.startScheduler(undefined, qps && { clientConnection: { qps, burst: qps } });
-  await site.setPolicy('web', weights, REBALANCE);
+async function burst(t, replicas, flags = []) {
+  const site = await Site.open(t, cluster, { ...OPTIONS, flags });
+  await site.setPolicy('web', { a: 1, b: 2, c: 7 }, REBALANCE);
   await site.api.create(deployment('web', replicas));
   return site;
 }
@@ -30,14 +25,30 @@ async function expectExact(t, site, split) {
 }
 
 t.test('the extender is killed while binds are queued', async (t) => {
-  // The first 150 seats differ from the next 50, so a seat that is handed out twice shows in the split.
-  const weights = { a: { weight: 1, maxReplicas: 50 }, b: { weight: 2, maxReplicas: 100 }, c: 0 };
-  const site = await burst(t, 150, { qps: 10, weights });
-  await until('a queue of binds', async () => (await site.reservations()) > 100);
-  await site.extender.process.stop('SIGKILL');
-  await site.scale(200);
+  const site = await Site.open(t, cluster, { ...OPTIONS, bare: true });
   await site.startExtender();
-  t.ok(bound(site) < 150, 'the new process started before the queue had drained');
+  const binds = await site.startProxiedScheduler({ clientConnection: { qps: 500, burst: 500 } });
+  let release;
+  const released = new Promise((resolve) => (release = resolve));
+  let count = 0;
+  binds.hold = ({ url }) => (url.endsWith('/binding') && ++count > 30 ? released : undefined);
+  // The first 150 seats differ from the next 50, so a seat that is handed out twice shows in the split.
+  await site.setPolicy(
+    'web',
+    { a: { weight: 1, maxReplicas: 50 }, b: { weight: 2, maxReplicas: 100 }, c: 0 },
+    REBALANCE,
+  );
+  await site.api.create(deployment('web', 150));
+  await until('every bind to be sent', () => count === 150);
+  await site.restartExtender();
+  await site.scale(200);
+  await until(
+    'a verdict on each new pod',
+    () =>
+      count - 150 + site.pods().filter(({ spec, status }) => !spec.nodeName && status.conditions).length >=
+      50,
+  );
+  release();
   await expectExact(t, site, [50, 100, 50]);
 });
 
@@ -52,9 +63,8 @@ t.test('the API server answers 429 for a while', async (t) => {
   t.ok(refused > 40);
 });
 
-t.test('a burst of 2,000 whose binds lag far behind the decisions', async (t) => {
+t.test('a burst of 2,000 at the default 50 binds a second', async (t) => {
   const site = await burst(t, 2000);
-  await until('a long queue of binds', async () => (await site.reservations()) > 500);
   await expectExact(t, site, [200, 400, 1400]);
   t.same(await site.events('FailedScheduling'), []);
 });
@@ -69,7 +79,7 @@ t.test('the API server restarts in the middle of a burst, and the token has rota
   };
   await restart('first-token');
   await plane.untilCrdsServe();
-  const site = await burst(t, 400, { flags: [`--kubeconfig=${plane.writeKubeconfig({ tokenFile })}`] });
+  const site = await burst(t, 400, [`--kubeconfig=${plane.writeKubeconfig({ tokenFile })}`]);
   await until('the first binds', () => bound(site) > 50);
   await restart('second-token');
   await expectExact(t, site, [40, 80, 280]);

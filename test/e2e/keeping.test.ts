@@ -94,7 +94,10 @@ t.test("somebody else's cost is left alone and reported, and ours go with the po
 });
 
 t.test('a waiting pod is woken by each kind of change, also one made while we were down', async (t) => {
-  const site = await Site.open(t, cluster, { groups: { spot: [20], 'on-demand': [20], edge: [20] } });
+  const site = await Site.open(t, cluster, {
+    groups: { spot: [20], 'on-demand': [20], edge: [20] },
+    stanza: { ignorable: false },
+  });
   await site.setPolicy('web', { spot: 1, missing: 1 });
   await site.api.create(deployment('web', 2));
   await site.refusals(1, /waiting for missing \(0 of 1\), which has no nodes/);

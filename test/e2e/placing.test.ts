@@ -93,17 +93,12 @@ t.test('pods of a full group wait, and their message names it', async (t) => {
 
 t.test('a pod whose bind fails five times holds one reservation throughout', async (t) => {
   const site = await Site.open(t, cluster, { bare: true });
-  const binds = await Proxy.start(plane.server, plane.caFile);
-  t.teardown(() => binds.stop());
+  await site.startExtender();
+  const binds = await site.startProxiedScheduler({ podMaxBackoffSeconds: 1 });
   let unlucky;
   let failures = 0;
   binds.refuse = ({ url }) =>
     url.endsWith('/binding') && url === (unlucky ??= url) && failures < 5 ? (failures++, 403) : undefined;
-  const kubeconfig = plane.writeKubeconfig({ token: plane.adminToken }, binds.url);
-  // client-go sends no token over plain HTTP.
-  binds.headers = { authorization: `Bearer ${plane.adminToken}` };
-  await site.startExtender();
-  await site.startScheduler(undefined, { clientConnection: { kubeconfig }, podMaxBackoffSeconds: 1 });
   await site.setPolicy('web');
   await site.api.create(deployment('web', 10));
   await untilEqual('reservations', async () => [site.split()[2], await site.reservations()], [1, 1]);

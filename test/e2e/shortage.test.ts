@@ -35,7 +35,8 @@ const rebalancing = (site, pattern, name) =>
   );
 
 t.test('pods spill at the deadline and not before, across a restart', async (t) => {
-  const site = await Site.open(t, cluster, SHORT);
+  // An ignorable extender's waiting pods would be placed without it while it is down.
+  const site = await Site.open(t, cluster, { ...SHORT, stanza: { ignorable: false } });
   await site.setPolicy('web', undefined, spill(20));
   await site.api.create(deployment('web', 10));
   await site.expectSplit([4, 3, 3]);

@@ -20,6 +20,8 @@ export class Proxy {
   headers: Record<string, string> = {};
   /** How late watch events arrive. */
   watchDelayMs = 0;
+  /** Returns a promise for which to hold a request back. */
+  hold: (exchange: Exchange) => Promise<unknown> | undefined = () => undefined;
   /** Returns a status code with which to refuse a request. */
   refuse: (exchange: Exchange) => number | undefined = () => undefined;
   private readonly server = http.createServer({ keepAliveTimeout: 0 });
@@ -56,8 +58,11 @@ export class Proxy {
   ): Promise<void> {
     const { method = '', url = '' } = request;
     const headers = { ...request.headers, ...this.headers };
-    const exchange: Exchange = { method, url, body: (await buffer(request)).toString() };
+    // Forwarded as bytes, because the scheduler speaks protobuf.
+    const body = await buffer(request);
+    const exchange: Exchange = { method, url, body: body.toString() };
     this.exchanges.push(exchange);
+    await this.hold(exchange);
     const refusal = this.refuse(exchange);
     if (refusal) return void response.writeHead(refusal, { 'retry-after': '1' }).end('refused by the test');
     const isWatch = url.includes('watch=true');
@@ -72,6 +77,6 @@ export class Proxy {
       reply.on('end', () => later(() => response.end())).on('error', () => response.destroy());
     });
     response.on('close', () => response.writableFinished || upstream.destroy());
-    upstream.on('error', () => response.destroy()).end(exchange.body);
+    upstream.on('error', () => response.destroy()).end(body);
   }
 }

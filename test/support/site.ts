@@ -6,7 +6,7 @@ import type { Condition, PolicyStatus, Round } from '../../src/api/policy-status
 import type { Api } from './api.js';
 import { ControlPlane } from './control-plane.js';
 import { isReady, type Kubelet } from './kubelet.js';
-import { type Json, node, nodeGroup, policy, type Weights } from './objects.js';
+import { type Json, merge, node, nodeGroup, policy, type Weights } from './objects.js';
 import { freePort, type Process, serve, type Served } from './processes.js';
 import { Proxy } from './proxy.js';
 import { until, untilEqual } from './until.js';
@@ -104,6 +104,18 @@ export class Site {
   async startScheduler(urlPrefix = `http://127.0.0.1:${this.port}`, config?: Json): Promise<void> {
     const extender = { urlPrefix, ...this.options.stanza };
     this.scheduler = this.own(await this.cluster.plane.startScheduler({ extender, config }));
+  }
+
+  /** Starts the scheduler behind a proxy of its own, through which its binds pass. */
+  async startProxiedScheduler(config: Json): Promise<Proxy> {
+    const { plane } = this.cluster;
+    const proxy = await Proxy.start(plane.server, plane.caFile);
+    this.t.teardown(() => proxy.stop());
+    // client-go sends no token over plain HTTP.
+    proxy.headers = { authorization: `Bearer ${plane.adminToken}` };
+    const kubeconfig = plane.writeKubeconfig({}, proxy.url);
+    await this.startScheduler(undefined, merge(config, { clientConnection: { kubeconfig } }));
+    return proxy;
   }
 
   /** Creates or replaces a policy, and waits until the extender has seen it. */

@@ -41,3 +41,9 @@ export function printRatio(
 export function printFigure(measure: string, unit: string, values: readonly number[], target?: Target): void {
   console.log(`| ${measure} | ${spread(values, unit)} | | | ${verdict(median(values), target)} |`);
 }
+
+export async function milliseconds(action: () => Promise<unknown>): Promise<number> {
+  const started = performance.now();
+  await action();
+  return performance.now() - started;
+}

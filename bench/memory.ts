@@ -5,7 +5,7 @@ import { RESOURCES } from '../src/cluster/resources.js';
 import { readBody } from '../src/kube/client.js';
 import { pathOf } from '../src/kube/resource.js';
 import type { Served } from '../test/support/processes.js';
-import { printFigure, printHeading, printRatio } from './figures.js';
+import { milliseconds, printFigure, printHeading, printRatio } from './figures.js';
 import { SyntheticCluster } from './stage.js';
 
 async function downloadAndParse(server: string): Promise<void> {
@@ -22,11 +22,8 @@ async function downloadAndParse(server: string): Promise<void> {
   );
 }
 
-async function seconds(action: () => Promise<unknown>): Promise<number> {
-  const started = performance.now();
-  await action();
-  return (performance.now() - started) / 1000;
-}
+const seconds = async (action: () => Promise<unknown>): Promise<number> =>
+  (await milliseconds(action)) / 1000;
 
 function mebibytes({ process }: Served, field: 'VmRSS' | 'VmHWM'): number {
   return (

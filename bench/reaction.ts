@@ -4,17 +4,11 @@ import { ControlPlane } from '../test/support/control-plane.js';
 import { deployment, node, nodeGroup, policy, spill } from '../test/support/objects.js';
 import { BIN, succeed } from '../test/support/processes.js';
 import { until } from '../test/support/until.js';
-import { printFigure, printHeading, printRatio } from './figures.js';
+import { milliseconds, printFigure, printHeading, printRatio } from './figures.js';
 import { serveAsCharted } from './stage.js';
 
 const ROUNDS = 5;
 const SPILL_SECONDS = 3;
-
-async function milliseconds(action: () => Promise<unknown>): Promise<number> {
-  const started = performance.now();
-  await action();
-  return performance.now() - started;
-}
 
 export async function benchReaction(): Promise<void> {
   const [plans, starts]: [number[], number[]] = [[], []];

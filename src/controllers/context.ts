@@ -1,6 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import type { PodRecord } from '../cluster/pod-record.js';
 import { RESOURCES } from '../cluster/resources.js';
 import type { View } from '../cluster/view.js';
 import type { ApiClient } from '../kube/client.js';
@@ -18,10 +17,6 @@ export interface Context {
   signal: AbortSignal;
   /** The schedulers that call us; empty if not known. */
   schedulerNames: readonly string[];
-}
-
-export function callsUs({ schedulerNames }: Pick<Context, 'schedulerNames'>, pod: PodRecord): boolean {
-  return schedulerNames.length === 0 || schedulerNames.includes(pod.schedulerName);
 }
 
 interface Target {

@@ -4,12 +4,13 @@ import type { NodeRecord } from '../cluster/node-record.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
 import type { Resources } from '../placement/fit.js';
+import { callsUs } from '../placement/selection.js';
 import type { Distribution } from '../reports/distribution.js';
 import { type Move, movesOf } from '../reports/moves.js';
 import type { FirstClaims, Room } from '../reports/room.js';
 import type { WorkloadReport } from '../reports/workload-report.js';
 import type { Note } from './conditions.js';
-import { callsUs, type Context } from './context.js';
+import type { Context } from './context.js';
 
 /** Where a replacement should fit, and what that node must also have room for. */
 export interface Target {
@@ -71,7 +72,7 @@ export function planRound(
   if (orphaned || set.rolling || status.waiting > 0 || sizes.some((size) => size !== status.replicas)) {
     return { reason: 'PodsNotReady', message: 'waiting until every replica is ready' };
   }
-  if (!distribution.bound.every((pod) => callsUs(context, pod))) {
+  if (!distribution.bound.every((pod) => callsUs(context.schedulerNames, pod.schedulerName))) {
     return { reason: 'WrongScheduler', message: 'its replacements would be placed without the policy' };
   }
 

@@ -7,7 +7,8 @@ import { answerIn, answerOf } from '../cluster/answer.js';
 import { assess } from '../cluster/assessment.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
-import { annotatePod, callsUs, type Context } from './context.js';
+import { callsUs } from '../placement/selection.js';
+import { annotatePod, type Context } from './context.js';
 import { checkQueue, onCurrent, reconciler } from './queues.js';
 
 const SETTLE_MS = 100;
@@ -69,7 +70,7 @@ export function wakeRefusedPods(context: Context): void {
 
   const pods = reconciler(context, 'wake-up', WRITES_PER_SECOND, (uid) => {
     const pod = view.pods.get(uid);
-    if (!pod || !callsUs(context, pod)) return undefined;
+    if (!pod || !callsUs(context.schedulerNames, pod.schedulerName)) return undefined;
     const last = touches.get(uid);
     const { touch, stands, checkAt = Infinity } = planWake(view, pod, last, Date.now());
     if (stands && last) last.tries = 0;

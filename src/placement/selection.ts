@@ -68,3 +68,8 @@ export function whyUnserved(selector: ResourceSelector, policyNamespace: string)
   }
   return undefined;
 }
+
+/** With no `schedulerNames`, any scheduler is taken to call us. */
+export function callsUs(schedulerNames: readonly string[], scheduler: string): boolean {
+  return schedulerNames.length === 0 || schedulerNames.includes(scheduler);
+}

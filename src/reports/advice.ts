@@ -1,10 +1,11 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
 import { answerIn } from '../cluster/answer.js';
-import { type Assessment, type Governed, isTiedAwayFrom } from '../cluster/assessment.js';
+import type { Assessment, Governed } from '../cluster/assessment.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
 import type { Revision } from '../cluster/workloads.js';
+import { callsUs } from '../placement/selection.js';
 import type { Distribution } from './distribution.js';
 import { Room } from './room.js';
 import { nameOf } from './workload-report.js';
@@ -47,9 +48,8 @@ export function judgeUngoverned(
 }
 
 export function judgeBound(
-  view: View,
   pod: PodRecord,
-  { policy, layout, revision, vacancies }: Governed,
+  { policy, layout, revision, tied }: Governed,
   distribution: Distribution,
   entry: number | undefined,
   seat: number | undefined,
@@ -63,8 +63,7 @@ export function judgeBound(
   if (!here) why = `Node ${pod.node} is in none of the policy's node groups.`;
   else if (home !== undefined) why = `It runs in ${here}, but its ordinal's seat is not there.`;
 
-  const behind = vacancies.filter(({ state }) => state === 'open').map((vacancy) => vacancy.entry);
-  if (isTiedAwayFrom(view, layout, pod, behind)) {
+  if (tied) {
     return finding('Misplaced', `${why} Its volume cannot follow it, so it is never evicted.`);
   }
   if (policy.maxUnavailable === undefined) {
@@ -134,7 +133,7 @@ export function judgeWaiting(view: View, pod: PodRecord, assessment: Governed, n
 /** Adds the likeliest cause of all: that the pod's scheduler never asked us. */
 export function schedulerFinding(pod: PodRecord, found: Finding, schedulerNames: readonly string[]): Finding {
   const { schedulerName, unbound } = pod;
-  if (schedulerNames.length > 0 && !schedulerNames.includes(schedulerName)) {
+  if (!callsUs(schedulerNames, schedulerName)) {
     return {
       ...found,
       summary: `${found.summary} Its scheduler, ${schedulerName}, does not call kube-apportion.`,

@@ -102,7 +102,7 @@ export function explainPod(
   const entry = view.slotOf(layout, pod.node)?.entry;
   const seat = fixedSeatOf(assessment.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const finding = pod.node
-    ? judgeBound(view, pod, assessment, distribution, entry, seat)
+    ? judgeBound(pod, assessment, distribution, entry, seat)
     : judgeWaiting(view, pod, assessment, now);
   return {
     ...chain,

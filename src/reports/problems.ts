@@ -4,7 +4,7 @@ import { addTo } from '../cluster/tally.js';
 import type { View } from '../cluster/view.js';
 import { listSome, plural } from '../kube/text.js';
 import type { Layout } from '../placement/layout.js';
-import { closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
+import { callsUs, closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
 import type { PolicyReport } from './policy-report.js';
 import { isBalanced, nameOf, type WorkloadReport } from './workload-report.js';
 
@@ -91,7 +91,7 @@ function* workloadProblems(report: WorkloadReport, schedulerNames: readonly stri
     message: `${nameOf(status)}: ${what}`,
   });
   for (const [scheduler, pods] of [...schedulers].sort()) {
-    if (schedulerNames.length === 0 || schedulerNames.includes(scheduler)) continue;
+    if (callsUs(schedulerNames, scheduler)) continue;
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
     yield problem('Scheduled', 'WrongScheduler', `${what} (set schedulerName: ${schedulerNames[0]})`);
   }

@@ -96,7 +96,7 @@ export function reasonsOf(view: View, ruling: Ruling, { attempt, now }: Question
   ]);
   for (const vacancy of vacancies) {
     if (vacancy.state === 'open') continue;
-    const reason = say(whyClosed(standing, vacancy));
+    const reason = say(`${layout.entries[vacancy.entry]?.name} ${whyClosed(standing, vacancy)}`);
     for (const { index } of layout.slotsOf(vacancy.entry)) reasons.set(index, reason);
   }
   return reasons;

@@ -1,7 +1,6 @@
 /** The last look before an eviction, and the eviction itself. */
 import { isDeepStrictEqual } from 'node:util';
 import type { PolicyRecord } from '../cluster/custom-records.js';
-
 import type { Identity } from '../cluster/object-schema.js';
 import type { PodRecord } from '../cluster/pod-record.js';
 import { RESOURCES, type TableName } from '../cluster/resources.js';

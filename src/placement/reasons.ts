@@ -9,13 +9,13 @@ function tally({ seats, replicas, held }: Standing, entry: number): string {
   return `${held[entry]} of ${seats.split(replicas)[entry]}`;
 }
 
-/** Why an entry that is not open takes no pod. */
+/** Why an entry that is not open takes no pod. The words follow the entry's name. */
 export function whyClosed(standing: Standing, { entry, state }: Vacancy): string {
-  const { name, max } = standing.entries[entry] ?? {};
+  const max = standing.entries[entry]?.max ?? 0;
   const held = standing.held[entry] ?? 0;
-  if (state === 'capped' && held >= (max ?? 0)) return `${name} is at its maximum (${held} of ${max})`;
-  if (standing.fixedSeat !== undefined) return `seat ${standing.fixedSeat} is not in ${name}`;
-  return `${name} has its share (${tally(standing, entry)})`;
+  if (state === 'capped' && held >= max) return `is at its maximum (${held} of ${max})`;
+  if (standing.fixedSeat !== undefined) return `does not own seat ${standing.fixedSeat}`;
+  return `has its share (${tally(standing, entry)})`;
 }
 
 const ENTRIES_NAMED = 3;

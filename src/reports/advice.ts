@@ -7,7 +7,7 @@ import type { View } from '../cluster/view.js';
 import type { Revision } from '../cluster/workloads.js';
 import { callsUs } from '../placement/selection.js';
 import type { Distribution } from './distribution.js';
-import { Room } from './room.js';
+import type { Room } from './room.js';
 import { nameOf } from './workload-report.js';
 
 export interface Finding {
@@ -79,7 +79,13 @@ export function judgeBound(
   );
 }
 
-export function judgeWaiting(view: View, pod: PodRecord, assessment: Governed, now: number): Finding {
+export function judgeWaiting(
+  view: View,
+  room: Room,
+  pod: PodRecord,
+  assessment: Governed,
+  now: number,
+): Finding {
   const { layout, vacancies, spillAt, tied } = assessment;
   if (pod.unbound?.gated) {
     return finding('Waiting', 'It has scheduling gates.', 'The scheduler takes it up when they are removed.');
@@ -102,7 +108,6 @@ export function judgeWaiting(view: View, pod: PodRecord, assessment: Governed, n
       : finding('Waiting', 'Every seat is taken: its owner has more pods than replicas.');
   }
 
-  const room = new Room(view);
   const names = open.map(({ entry }) => layout.entries[entry]?.name).join(' or ');
   const roomy = open
     .map(({ entry }) => room.find(layout, entry, pod))

@@ -4,6 +4,7 @@ import type { PodRecord } from '../cluster/pod-record.js';
 import type { View } from '../cluster/view.js';
 import { fixedSeatOf } from '../cluster/workloads.js';
 import { whyClosed } from '../placement/reasons.js';
+import type { Vacancy } from '../placement/vacancies.js';
 import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
 import { Distribution } from './distribution.js';
 import { Room } from './room.js';
@@ -41,34 +42,27 @@ const FAR = 2 ** 31;
 
 function entryVerdicts(
   view: View,
+  room: Room,
   pod: PodRecord,
   { layout, standing, vacancies }: Governed,
 ): EntryVerdict[] {
-  const room = new Room(view);
-  const whyOpen = (entry: number): string => {
+  const verdictOn = (vacancy: Vacancy): string => {
+    const { entry, seat, state } = vacancy;
+    if (state !== 'open') return whyClosed(standing, vacancy);
+    if (pod.node && seat === standing.fixedSeat) return `owns seat ${seat}`;
     if (!view.hasNodes(layout, entry)) return 'has a vacant seat, but no nodes';
     const found = pod.node ? undefined : room.find(layout, entry, pod);
     return typeof found === 'string' ? `has a vacant seat, but no room: ${found}` : 'has a vacant seat';
   };
   return vacancies
     .toSorted((a, b) => a.entry - b.entry)
-    .map((vacancy) => {
-      const { entry, seat, state } = vacancy;
-      const name = layout.entries[entry]?.name ?? '';
-      const closed = whyClosed(standing, vacancy);
-      const isItsOwn = pod.node && seat === standing.fixedSeat;
-      return {
-        name,
-        placed: standing.held[entry] ?? 0,
-        desired: standing.seats.split(standing.replicas)[entry] ?? 0,
-        nextSeat: seat < FAR ? seat : null,
-        verdict: isItsOwn
-          ? `owns seat ${seat}`
-          : state === 'open'
-            ? whyOpen(entry)
-            : closed.replace(`${name} `, ''),
-      };
-    });
+    .map((vacancy) => ({
+      name: layout.entries[vacancy.entry]?.name ?? '',
+      placed: standing.held[vacancy.entry] ?? 0,
+      desired: standing.seats.split(standing.replicas)[vacancy.entry] ?? 0,
+      nextSeat: vacancy.seat < FAR ? vacancy.seat : null,
+      verdict: verdictOn(vacancy),
+    }));
 }
 
 export function explainPod(
@@ -101,14 +95,15 @@ export function explainPod(
   const distribution = new Distribution(view, layout, assessment.revision);
   const entry = view.slotOf(layout, pod.node)?.entry;
   const seat = fixedSeatOf(assessment.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
+  const room = new Room(view);
   const finding = pod.node
     ? judgeBound(pod, assessment, distribution, entry, seat)
-    : judgeWaiting(view, pod, assessment, now);
+    : judgeWaiting(view, room, pod, assessment, now);
   return {
     ...chain,
     entry: (entry !== undefined && layout.entries[entry]?.name) || null,
     seat: seat ?? null,
-    entries: entryVerdicts(view, pod, assessment),
+    entries: entryVerdicts(view, room, pod, assessment),
     ...schedulerFinding(pod, finding, schedulerNames ?? assessment.policy.status.schedulerNames),
   };
 }

@@ -117,7 +117,6 @@ function* workloadProblems(report: WorkloadReport, schedulerNames: readonly stri
   }
 }
 
-/** With no `schedulerNames`, any scheduler is taken to call us. */
 export function problemsOf(view: View, report: PolicyReport, schedulerNames: readonly string[]): Problem[] {
   const { policy, workloads } = report;
   const problems: Problem[] = [

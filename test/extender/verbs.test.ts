@@ -210,6 +210,13 @@ t.test("a StatefulSet's spills leave room under a maximum for its own ordinals",
   t.same(placed, [0, 1, 2, 4, 8]);
 });
 
+t.test("a StatefulSet's pod is told which entries do not own its seat", async (t) => {
+  const { shop, ordinal } = stateful();
+  t.match(await shop.filter(ordinal(1), SPOT), {
+    FailedAndUnresolvableNodes: { 'spot-0': 'spot does not own seat 2; waiting for on-demand' },
+  });
+});
+
 t.test("a StatefulSet's pod may take its own seat while others still fill the entry", async (t) => {
   const { shop, ordinal } = stateful({ spot: 4, 'on-demand': { weight: 1, maxReplicas: 2 } });
   for (const i of [0, 2]) ordinal(i, { spec: { nodeName: 'on-demand-0' } });

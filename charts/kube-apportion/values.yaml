@@ -16,7 +16,7 @@ scheduler:
   name: kube-apportion
   image:
     repository: registry.k8s.io/kube-scheduler
-    # The cluster's version if empty.
+    # Such as v1.34.3. The cluster's version if empty.
     tag: ''
   # Requests a second to the API server, which bounds how many pods are bound a second.
   qps: 50

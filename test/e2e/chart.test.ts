@@ -32,6 +32,7 @@ for (const major of [3, 4]) {
       ['v1.31.4-eks-2d5f260', 'v1.31.4'],
       ['v1.32.3-gke.1785003', 'v1.32.3'],
       ['v1.30.3+k3s1', 'v1.30.3'],
+      ['1.31', 'v1.31.0'],
     ]) {
       const { containers } = only(await render(major, `--kube-version=${version}`), 'Deployment').spec
         .template.spec;
@@ -39,6 +40,9 @@ for (const major of [3, 4]) {
     }
     await t.rejects(render(major, '--kube-version=1.29.0'), /kubeVersion/);
     await t.rejects(render(major, '--set=image.repository='), /no image is published/);
+    await t.rejects(render(major, '--set=image.repository=example.test/a:1'), /must not end in a tag/);
+    await t.resolves(render(major, '--set=image.repository=example.test:5000/a'));
+    await t.rejects(render(major, '--set=tls.secretName=certs'), /is for scheduler.enabled=false/);
     await t.rejects(
       render(major, '--set=scheduler.enabled=false,replicas=2'),
       /reservations live in one process/,

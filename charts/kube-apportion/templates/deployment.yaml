@@ -1,6 +1,9 @@
 {{- $name := include "kube-apportion.name" . }}
 {{- $paired := .Values.scheduler.enabled }}
-{{- $tls := and (not $paired) .Values.tls.secretName }}
+{{- $tls := .Values.tls.secretName }}
+{{- if and $paired $tls }}
+{{- fail "tls.secretName is for scheduler.enabled=false: the chart's own scheduler calls the extender over loopback" }}
+{{- end }}
 {{- $confined := dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) }}
 apiVersion: apps/v1
 kind: Deployment
@@ -57,6 +60,9 @@ spec:
       containers:
         - name: extender
           {{- $repository := required "image.repository is required: no image is published, so build the Dockerfile, push it, and pass --set image.repository=REGISTRY/kube-apportion" .Values.image.repository }}
+          {{- if regexMatch ":[^/]*$" $repository }}
+          {{- fail "image.repository must not end in a tag: put that in image.tag" }}
+          {{- end }}
           image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
           imagePullPolicy: {{ .Values.image.pullPolicy }}
           command: [kube-apportion, serve]
@@ -108,8 +114,9 @@ spec:
           {{- end }}
         {{- if $paired }}
         - name: scheduler
-          {{- $version := regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version }}
-          image: {{ printf "%s:%s" .Values.scheduler.image.repository (.Values.scheduler.image.tag | default $version) | quote }}
+          {{- $version := semver .Capabilities.KubeVersion.Version }}
+          {{- $tag := .Values.scheduler.image.tag | default (printf "v%d.%d.%d" $version.Major $version.Minor $version.Patch) }}
+          image: {{ printf "%s:%s" .Values.scheduler.image.repository $tag | quote }}
           command: [kube-scheduler]
           args:
             - --config=/etc/kube-apportion/config.yaml

@@ -23,11 +23,12 @@ export interface VerbOptions {
 
 type Request = FastifyRequest<{ Querystring: { dryRun?: unknown } }>;
 
-/** A slip such as `dryRun=yes` must not reserve a seat. `All` is how the Kubernetes API spells it. */
-function isDryRun({ query: { dryRun } }: Request): boolean {
+/** A slip such as `dryRun=yes` or `dryrun=true` must not reserve a seat. `All` is how the Kubernetes API spells it. */
+function isDryRun({ query: { dryRun, ...others } }: Request): boolean {
+  if (Object.keys(others).length > 0) throw new RequestError(400, 'the only query parameter is dryRun');
   if (dryRun === undefined || dryRun === 'false') return false;
   if (dryRun === 'true' || dryRun === 'All') return true;
-  throw new RequestError(400, 'dryRun must be true or false');
+  throw new RequestError(400, 'dryRun must be true, All or false');
 }
 
 function logLine(verb: string, { nodeNames }: PodRequest, { question, decision }: Verdict): object {

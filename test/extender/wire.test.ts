@@ -41,6 +41,9 @@ t.test('bad requests get 400 and an Error that names the cause', async (t) => {
   t.match((await send('{"Pod":{},"NodeNames":[]}', {}, '/filter?dryRun=yes')).json(), {
     Error: 'dryRun must be',
   });
+  t.match((await send('{"Pod":{},"NodeNames":[]}', {}, '/filter?dryrun=true')).json(), {
+    Error: 'the only query parameter is dryRun',
+  });
   t.match((await send('{}', {}, '/bind')).json(), { Error: 'no route for POST /bind' });
 });
 

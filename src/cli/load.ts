@@ -84,6 +84,6 @@ export function named<R extends Named>(
   const alike = records.filter((record) => record.name.startsWith(name));
   const others = listSome((alike.length > 0 ? alike : records).map((record) => record.name));
   throw new SetupError(
-    `no ${what} "${name}"${namespace ? ` in namespace ${namespace}` : ''}${others && `; there is ${others}`}`,
+    `no ${what} "${name}"${namespace ? ` in namespace ${namespace}` : ''}${others && `; try ${others}`}`,
   );
 }

@@ -32,7 +32,9 @@ function drawComparison(terminal: Terminal, { workloads, rebalance }: PolicyPlan
   const outcomes = workloads.flatMap(({ misplaced, moves, ...workload }) => {
     const staying = misplaced - sum(moves, ({ pods }) => pods);
     const parts = moves.map(({ from, to, pods }) => `${pods} from ${from ?? 'outside its groups'} to ${to}`);
-    if (staying > 0) parts.push(`${staying} with nowhere to go`);
+    const leaving = Math.min(staying, Math.max(workload.placed - workload.replicas, 0));
+    if (leaving > 0) parts.push(`${leaving} only until the scale-down is done`);
+    if (staying > leaving) parts.push(`${staying - leaving} with nowhere to go`);
     const outcome = `${plural(misplaced, 'pod')} would be misplaced${misplaced > 0 ? `: ${parts.join(', ')}` : ''}.`;
     return wrap(terminal, '', `${nameOf(workload)}: ${outcome}`);
   });
@@ -64,8 +66,9 @@ function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
   const policies = loadInto(new View(), proposal, '').filter(({ table }) => table === 'policies');
   const namespaces = new Set(policies.map(({ namespace }) => namespace));
   const [only] = namespaces;
-  if (options.namespace && policies.some(({ namespace }) => namespace && namespace !== options.namespace)) {
-    throw new SetupError(`a policy names another namespace than ${options.namespace}: leave out --namespace`);
+  const stray = policies.find(({ namespace }) => namespace && namespace !== options.namespace);
+  if (options.namespace && stray) {
+    throw new SetupError(`policy ${keyOf(stray)} is not in ${options.namespace}: leave out --namespace`);
   }
   return namespaces.size > 1 && !options.namespace
     ? { ...options, allNamespaces: true }

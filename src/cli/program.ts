@@ -73,7 +73,7 @@ function addStatus(command: Command): void {
     .argument('[policy]', 'one policy (default: all)')
     .addOption(schedulerNameOption())
     .addOption(new Option('-w, --watch', 'redraw as the cluster changes').conflicts(['from', 'check']))
-    .option('--check', 'exit 1 if any pod waits or is misplaced')
+    .option('--check', 'exit 1 if a pod waits or is misplaced, or a policy is invalid')
     .action(async (policy: string | undefined, options: StatusOptions) => {
       await (await import('./status.js')).status(nameArgument(policy, options), options);
     });

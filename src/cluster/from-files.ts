@@ -6,6 +6,7 @@ import type { Manifest, Manifests } from '../kube/manifests.js';
 import { faultsIn, tableOf } from './manifest-check.js';
 import { type Identity, type Metadata, NO_LABELS } from './object-schema.js';
 import { RESOURCES, type TableName } from './resources.js';
+import type { SetRecord } from './set-record.js';
 import type { View } from './view.js';
 
 /** The objects that were loaded. A cluster-wide one has an empty namespace. */
@@ -61,6 +62,7 @@ export function loadInto(
       if (earlierSet && isObject(object.spec))
         object.spec = { replicas: earlierSet.replicas, ...object.spec };
       const record = view[table].put(object);
+      if (earlierSet?.kind === 'Deployment') scaleDownRevisions(view, earlierSet);
       known.set(key, record);
       loaded.push({ table, namespace: namespace ?? '', name: record.name });
       if (table === 'pods') podLabels.set(uid, written.labels ?? NO_LABELS);
@@ -72,6 +74,14 @@ export function loadInto(
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
   adoptOrphans(view, podLabels);
   return loaded;
+}
+
+/** When a manifest lowers a Deployment's replicas, its ReplicaSets follow. */
+function scaleDownRevisions(view: View, before: SetRecord): void {
+  const replicas = view.deployments.get(before.uid)?.replicas ?? Infinity;
+  if (replicas >= before.replicas) return;
+  for (const { set } of view.workloads.revisionsOf(before))
+    if (set.replicas > replicas) view.replicaSets.set({ ...set, replicas });
 }
 
 /** Hand-written objects name their owners without UIDs, or not at all. */

@@ -123,7 +123,8 @@ export async function readManifests(paths: readonly string[]): Promise<Manifests
         parseManifests(decodeText(bytes), file === '-' ? 'standard input' : file, result);
       }
     } catch (error) {
-      result.faults.push(`${path}: ${messageOf(error).replace(/^E[A-Z]+: /, '')}`);
+      const why = messageOf(error).replace(/^E[A-Z]+: /, '');
+      result.faults.push(`${path}: ${why.replace(`, stat '${path}'`, '')}`);
     }
   }
   return result;

@@ -63,6 +63,11 @@ export function whyUnserved(selector: ResourceSelector, policyNamespace: string)
     return `a policy cannot reach namespace ${selector.namespace}`;
   }
   if (UNSERVED_KINDS.includes(selector.kind)) return `pods of a ${selector.kind} are not apportioned`;
+  // A custom kind may share a name with one of these, but its API group has a dot.
+  const meant = WATCHED_KINDS.find((kind) => kind.toLowerCase() === selector.kind.toLowerCase());
+  if (meant && !isWatchedKind(selector) && !apiGroup(selector.apiVersion).includes('.')) {
+    return `write apiVersion: apps/v1 and kind: ${meant}`;
+  }
   if (!selector.name && !isEmptySelector(selector.labelSelector) && !isWatchedKind(selector)) {
     return `the labels of a ${selector.kind} are not watched, so select it by name`;
   }

@@ -109,6 +109,10 @@ export function judgeWaiting(
   }
 
   const names = open.map(({ entry }) => layout.entries[entry]?.name).join(' or ');
+  const groups = open.flatMap(({ entry }) => layout.slotsOf(entry).map(({ group }) => group));
+  const missing = groups
+    .filter((group) => !view.groups.get(group))
+    .map((group) => `Create NodeGroup ${group}, which does not exist.`);
   const roomy = open
     .map(({ entry }) => room.find(layout, entry, pod))
     .find((found) => typeof found !== 'string');
@@ -119,20 +123,20 @@ export function judgeWaiting(
       pod.unbound?.refusal === undefined
         ? `No scheduler has refused it. If it stays Pending, check that one called ${pod.schedulerName} is running.`
         : "See the scheduler's message for rules that only it checks: pod affinity, topology spread, ports.",
+      ...missing,
     );
   }
-  const advice = open.flatMap(({ entry }) =>
-    layout.slotsOf(entry).map(({ group }) => {
-      if (!view.groups.get(group)) return `Create NodeGroup ${group}, which does not exist.`;
-      if (view.membership.nodesOf(group).size === 0)
-        return `Add nodes to ${group}, or correct its selector: it is empty.`;
-      return `Add a node to ${group}, or make room on one. A node autoscaler may not do so by itself.`;
-    }),
-  );
+  const advice = groups
+    .filter((group) => view.groups.get(group))
+    .map((group) =>
+      view.membership.nodesOf(group).size === 0
+        ? `Add nodes to ${group}, or correct its selector: it is empty.`
+        : `Add a node to ${group}, or make room on one. A node autoscaler may not do so by itself.`,
+    );
   if (spillAt === Infinity) advice.push('To fall back to other entries instead, set whenFull: Spill.');
   else if (now < spillAt) advice.push(`Or wait: it may spill at ${new Date(spillAt).toISOString()}.`);
   else advice.push('It may spill now, to any entry below its maximum that has a node for it.');
-  return finding('Waiting', `Its seat is in ${names}, where no node can take it.`, ...advice);
+  return finding('Waiting', `Its seat is in ${names}, where no node can take it.`, ...missing, ...advice);
 }
 
 /** Adds the likeliest cause of all: that the pod's scheduler never asked us. */

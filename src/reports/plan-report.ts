@@ -20,7 +20,7 @@ export interface PolicyPlan {
   entries: string[];
   splits: { replicas: number; shares: readonly number[]; waiting: number }[];
   rebalance: boolean;
-  /** Empty when there is no cluster to compare with, and so is `problems`. */
+  /** Empty when there is no cluster to compare with. */
   workloads: (WorkloadStatus & { moves: PlannedMove[] })[];
   problems: Problem[];
 }
@@ -64,11 +64,9 @@ export function planPolicy(
     workloads: compare
       ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(view, one) }))
       : [],
-    // The comparison itself says how far from balance the workloads are.
-    problems: compare
-      ? problemsOf(view, report, policy.status.schedulerNames).filter(
-          ({ condition, reason }) => condition !== 'Balanced' && reason !== 'PodsWaiting',
-        )
-      : [],
+    // A comparison itself says how far from balance the workloads are. Without one, only the spec can be judged.
+    problems: problemsOf(view, report, policy.status.schedulerNames).filter(({ condition, reason }) =>
+      compare ? condition !== 'Balanced' && reason !== 'PodsWaiting' : reason === 'UnsupportedSelector',
+    ),
   };
 }

@@ -68,8 +68,11 @@ function* selectionProblems(view: View, { policy, selected }: PolicyReport): Gen
     } else if (!selected.some((workload) => closeness(selector, workload) < Infinity)) {
       const hint = isWatchedKind(selector)
         ? ''
-        : ` (no ReplicaSet is owned by such a ${selector.apiVersion} object)`;
-      yield problem('NoMatch', `selector ${describe(selector)} matches nothing${hint}`);
+        : ` (no ReplicaSet is owned by such an object of ${selector.apiVersion})`;
+      yield problem(
+        'NoMatch',
+        `selector ${describe(selector)} matches nothing in namespace ${policy.namespace}${hint}`,
+      );
     }
   }
   for (const workload of selected) {

@@ -3,7 +3,17 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
 import { fakeApi } from '../support/fake-api.js';
-import { deployment, merge, node, nodeGroup, pod, policy, READY, selecting } from '../support/objects.js';
+import {
+  deployment,
+  merge,
+  node,
+  nodeGroup,
+  pod,
+  policy,
+  READY,
+  selecting,
+  workload,
+} from '../support/objects.js';
 import { BIN, cli, Process, run, scratch } from '../support/processes.js';
 
 const EXAMPLE = ['--from', 'examples/cluster'];
@@ -51,6 +61,45 @@ t.test('plan shows the split, and the difference from a dump', async (t) => {
   t.match(await cli(['plan', 'examples/cluster/nodes.yaml']), { code: 1, stderr: 'no PropagationPolicy' });
 });
 
+t.test('plan counts against lowered replicas, and tells a scale-down from a shortage', async (t) => {
+  const ownedBy = (kind, name) => ({ metadata: { ownerReferences: [{ kind, name }] } });
+  const dump = join(scratch(), 'dump.json');
+  writeFileSync(
+    dump,
+    shop(
+      workload('ReplicaSet', 'web-a', 3, ownedBy('Deployment', 'web')),
+      ...['s', 's', 'x'].map((node, i) => web(`p${i}`, node, ownedBy('ReplicaSet', 'web-a'))),
+    ),
+  );
+  const { stdout } = await cli(['plan', '-', '--from', dump], {
+    input: JSON.stringify(deployment('web', 1)),
+  });
+  t.match(stdout, '2 pods would be misplaced: 2 only until the scale-down is done.');
+});
+
+t.test('plan warns of a selector that can never match, with no cluster', async (t) => {
+  const cases = [
+    [selecting('DaemonSet', 'web'), ['selector DaemonSet/web: pods of a DaemonSet are not apportioned']],
+    [
+      selecting('deployment', 'web'),
+      ['selector deployment/web: write apiVersion: apps/v1 and kind: Deployment'],
+    ],
+    [
+      selecting('StatefulSet', 'web', 'v1'),
+      ['selector StatefulSet/web: write apiVersion: apps/v1 and kind: StatefulSet'],
+    ],
+    [selecting('Deployment', 'web', 'example.test/v1'), []],
+    [selecting('Deployment', 'web'), []],
+  ];
+  for (const [spec, wanted] of cases) {
+    const { policies } = await json(['plan', '-'], JSON.stringify(policy('web', undefined, spec)));
+    t.same(
+      policies[0].problems.map(({ message }) => message),
+      wanted,
+    );
+  }
+});
+
 t.test('status draws bars, names problems and can be checked', async (t) => {
   const { code, stdout } = await cli(['status', '--from', '-', 'web', '--check'], {
     input: shop(web('a', 'o'), web('b', 'o'), web('c', 'x')),
@@ -69,7 +118,7 @@ t.test('status draws bars, names problems and can be checked', async (t) => {
     0,
   );
   t.same(parse((await cli(['status', ...EXAMPLE, '-o', 'yaml'])).stdout), await json(['status', ...EXAMPLE]));
-  t.match(await cli(['status', 'wbe', ...EXAMPLE]), { code: 1, stderr: 'no policy "wbe"; there is web' });
+  t.match(await cli(['status', 'wbe', ...EXAMPLE]), { code: 1, stderr: 'no policy "wbe"; try web' });
 });
 
 t.test('explain solves the common puzzles', async (t) => {
@@ -98,6 +147,10 @@ t.test('explain solves the common puzzles', async (t) => {
       },
     ],
     [[web('p'), policy('web', { gone: 1 })], { advice: [/Create NodeGroup gone/] }],
+    [
+      [web('p'), policy('web', { gone: 1, spot: 1 })],
+      { summary: /seems to have room/, advice: [/No scheduler/, /Create NodeGroup gone/] },
+    ],
     [[web('p'), nodeGroup('spot', {}), policy('web', { spot: 1 })], { advice: [/it is empty/] }],
     [
       [web('p'), web('a', 'o'), policy('web', { 'on-demand': { weight: 1, maxReplicas: 1 } })],

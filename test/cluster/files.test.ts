@@ -107,7 +107,7 @@ t.test('every fault is reported at once, with file, document and field', async (
   ]) {
     t.match(message, fault);
   }
-  await t.rejects(loadFiles(['no-such-file']), { message: 'no-such-file: no such file' });
+  await t.rejects(loadFiles(['no-such-file']), { message: /^no-such-file: no such file or directory$/ });
   await t.rejects(loadFiles([scratch()]), { message: 'holds no .yaml' });
 });
 

@@ -18,6 +18,11 @@ export function filterFailure(message: string): FilterReply {
   return { Nodes: null, NodeNames: null, FailedNodes: {}, FailedAndUnresolvableNodes: {}, Error: message };
 }
 
+function positionsLeft(nodeNames: readonly string[], passed: readonly number[]): number[] {
+  const passing = new Set(passed);
+  return [...nodeNames.keys()].filter((position) => !passing.has(position));
+}
+
 export function filterReply(
   view: View,
   window: NodeWindow,
@@ -42,10 +47,7 @@ export function filterReply(
       .flatMap((place) => (committed ? window.take(decision, place) : offer.take(place, Infinity, 0)))
       .sort((a, b) => a - b);
     // Nobody reads the reasons when a pod gets a node, and naming 5,000 nodes slows the scheduler by a third.
-    const passing = new Set(passed);
-    const named = committed
-      ? offer.unknown
-      : [...nodeNames.keys()].filter((position) => !passing.has(position));
+    const named = committed ? offer.unknown : positionsLeft(nodeNames, passed);
     const reasons = named.length > 0 ? reasonsOf(view, decision, question) : undefined;
     for (const position of named)
       failed[nodeNames[position] ?? ''] = reasons?.get(offer.placeAt(position)) ?? '';

@@ -48,7 +48,7 @@ const RELEASE_MS = 2000;
 const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
 
 export class Election {
-  private seen: { lease: Lease; at: number } | undefined;
+  private seen: { version: string; at: number } | undefined;
 
   constructor(private readonly options: LeaseOptions) {}
 
@@ -122,9 +122,8 @@ export class Election {
     try {
       const path = pathOf(LEASES, namespace, name);
       const lease = leaseSchema.parse(await client.json({ path, signal, idleMs: this.idleMs }));
-      if (lease.metadata.resourceVersion !== this.seen?.lease.metadata.resourceVersion) {
-        this.seen = { lease, at: performance.now() };
-      }
+      const version = lease.metadata.resourceVersion;
+      if (version !== this.seen?.version) this.seen = { version, at: performance.now() };
       return lease;
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;

@@ -20,8 +20,10 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
+const MOST_LISTED = 5;
+
 /** The first few items, and how many are left out. */
-export function listSome(items: readonly string[], separator = ', ', most = 5): string {
-  const rest = items.length > most ? [`and ${items.length - most} more`] : [];
-  return [...items.slice(0, most), ...rest].join(separator);
+export function listSome(items: readonly string[], separator = ', '): string {
+  const rest = items.length > MOST_LISTED ? [`and ${items.length - MOST_LISTED} more`] : [];
+  return [...items.slice(0, MOST_LISTED), ...rest].join(separator);
 }

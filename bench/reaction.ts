@@ -25,8 +25,7 @@ export async function benchReaction(): Promise<void> {
   await api.createAll([node('a-0', 'a'), nodeGroup('a')]);
   const extender = await serveAsCharted(['--kubeconfig', plane.kubeconfig]);
   await plane.startScheduler({ extender: { urlPrefix: extender.url } });
-  const podOf = (app: string): V1Pod | undefined =>
-    [...kubelet.pods.values()].find(({ metadata }) => metadata?.labels?.app === app);
+  const podOf = (app: string): V1Pod | undefined => kubelet.podsOf(app)[0];
   const bind = (app: string): Promise<unknown> => until('the bind', () => podOf(app)?.spec?.nodeName);
   const wait = async (app: string, spec = {}): Promise<V1Pod> => {
     await api.create(policy(app, { missing: 1, a: 0 }, spec));

@@ -1,5 +1,4 @@
 /** Pods bound a second by the real scheduler: with us, with an extender that decides nothing, and with none. */
-import type { V1Pod } from '@kubernetes/client-node';
 import { ControlPlane, type SchedulerOptions } from '../test/support/control-plane.js';
 import { isReady } from '../test/support/kubelet.js';
 import { deployment, type Json, node, nodeGroup, pod, policy, template } from '../test/support/objects.js';
@@ -38,8 +37,6 @@ async function benchCluster(
     PATIENCE_MS,
   );
   const nothing = await startScript('baseline-server');
-  const podsOf = (app: string): V1Pod[] =>
-    [...kubelet.pods.values()].filter(({ metadata }) => metadata?.labels?.app === app);
 
   /** The pods exist before the scheduler starts, and the clock runs from the first bind to the last. */
   async function podsPerSecond(
@@ -48,7 +45,7 @@ async function benchCluster(
     more?: Json,
   ): Promise<number> {
     await api.create(deployment(app, REPLICAS, more));
-    await untilEqual('pods', () => podsOf(app).length, REPLICAS, PATIENCE_MS);
+    await untilEqual('pods', () => kubelet.podsOf(app).length, REPLICAS, PATIENCE_MS);
     const binds = new Map<unknown, number>();
     kubelet.observers.add(({ metadata, spec }) => {
       if (spec?.nodeName && metadata?.labels?.app === app && !binds.has(metadata.uid))
@@ -62,12 +59,12 @@ async function benchCluster(
     await scheduler.stop();
     kubelet.observers.clear();
     const split = GROUPS.map(
-      (group) => podsOf(app).filter(({ spec }) => spec?.nodeName?.startsWith(group)).length,
+      (group) => kubelet.podsOf(app).filter(({ spec }) => spec?.nodeName?.startsWith(group)).length,
     );
     if (split.some((count) => count !== REPLICAS / GROUPS.length))
       throw new Error(`${app} ended at ${split.join('/')}`);
     await api.delete('Deployment', app);
-    await untilEqual('pods', () => podsOf(app).length, 0, PATIENCE_MS);
+    await untilEqual('pods', () => kubelet.podsOf(app).length, 0, PATIENCE_MS);
     const moments = [...binds.values()];
     return ((REPLICAS - 1) * 1000) / (Math.max(...moments) - Math.min(...moments));
   }

@@ -8,6 +8,7 @@ import {
   merge,
   node,
   nodeGroup,
+  ownedBy,
   pod,
   policy,
   READY,
@@ -62,15 +63,9 @@ t.test('plan shows the split, and the difference from a dump', async (t) => {
 });
 
 t.test('plan counts against lowered replicas, and tells a scale-down from a shortage', async (t) => {
-  const ownedBy = (kind, name) => ({ metadata: { ownerReferences: [{ kind, name }] } });
+  const set = workload('ReplicaSet', 'web-a', 3, ownedBy(deployment('web', 3)));
   const dump = join(scratch(), 'dump.json');
-  writeFileSync(
-    dump,
-    shop(
-      workload('ReplicaSet', 'web-a', 3, ownedBy('Deployment', 'web')),
-      ...['s', 's', 'x'].map((node, i) => web(`p${i}`, node, ownedBy('ReplicaSet', 'web-a'))),
-    ),
-  );
+  writeFileSync(dump, shop(set, ...['s', 's', 'x'].map((node, i) => web(`p${i}`, node, ownedBy(set)))));
   const { stdout } = await cli(['plan', '-', '--from', dump], {
     input: JSON.stringify(deployment('web', 1)),
   });

@@ -211,7 +211,7 @@ t.test(
     });
 
     await site.scale(300);
-    await until('a burst', () => site.pods().filter(({ spec }) => spec.nodeName).length > 50);
+    await until('a burst', () => site.bound > 50);
     await Promise.all([active.extender.stop(), active.scheduler.stop()]);
     await site.expectSplit([150, 150]);
     await site.untilCosted(300);

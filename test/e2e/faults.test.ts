@@ -6,7 +6,6 @@ import { until } from '../support/until.js';
 const cluster = await startCluster(t);
 const { plane } = cluster;
 const GROUPS = { a: [1000, 1000, 1000], b: [1000, 1000], c: [1000, 1000] };
-const bound = (site) => site.pods().filter(({ spec }) => spec.nodeName).length;
 
 const OPTIONS = { groups: GROUPS, stanza: { ignorable: false } };
 
@@ -54,7 +53,7 @@ t.test('the extender is killed while binds are queued', async (t) => {
 
 t.test('the API server answers 429 for a while', async (t) => {
   const site = await burst(t, 300);
-  await until('the first binds', () => bound(site) > 20);
+  await until('the first binds', () => site.bound > 20);
   let refused = 0;
   site.proxy.refuse = () => (refused++ < 40 ? 429 : undefined);
   site.proxy.cutConnections();
@@ -80,7 +79,7 @@ t.test('the API server restarts in the middle of a burst, and the token has rota
   await restart('first-token');
   await plane.untilCrdsServe();
   const site = await burst(t, 400, [`--kubeconfig=${plane.writeKubeconfig({ tokenFile })}`]);
-  await until('the first binds', () => bound(site) > 50);
+  await until('the first binds', () => site.bound > 50);
   await restart('second-token');
   await expectExact(t, site, [40, 80, 280]);
   await site.untilCosted(400);

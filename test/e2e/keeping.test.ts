@@ -1,5 +1,5 @@
 import t from 'tap';
-import { deployment, node, policy, selecting, template } from '../support/objects.js';
+import { deployment, node, nodeGroup, policy, selecting, template } from '../support/objects.js';
 import { Site, startCluster } from '../support/site.js';
 import { until, untilEqual } from '../support/until.js';
 
@@ -108,12 +108,7 @@ t.test('a waiting pod is woken by each kind of change, also one made while we we
   await site.scale(3);
   await site.refusals(1);
   await site.extender.process.stop();
-  await plane.api.create({
-    apiVersion: 'group.kubeedge.io/v1alpha1',
-    kind: 'NodeGroup',
-    metadata: { name: 'missing' },
-    spec: { nodes: ['edge-0'] },
-  });
+  await plane.api.create(nodeGroup('missing', { nodes: ['edge-0'] }));
   await site.startExtender();
   await site.expectSplit([1, 1, 1]);
 
@@ -121,7 +116,7 @@ t.test('a waiting pod is woken by each kind of change, also one made while we we
   await site.scale(4);
   await site.refusals(1, /spot is at its maximum \(1 of 1\)/);
   await site.api.delete('PropagationPolicy', 'web');
-  await untilEqual('bound pods', () => site.pods().filter(({ spec }) => spec.nodeName).length, 4);
+  await untilEqual('bound pods', () => site.bound, 4);
   t.ok(site.proxy.writes(/kube-apportion\/wake/).length <= 8, 'without a loop');
 });
 

@@ -131,9 +131,9 @@ t.test('namesakes in another namespace, and policies that name nothing, affect n
         .filter((group) => group === 'on-demand').length,
     8,
   );
-  await untilEqual('bound pods', () => site.pods().filter(({ spec }) => spec.nodeName).length, 14);
+  await untilEqual('bound pods', () => site.bound, 14);
   await site.api.create(pod('lookalike', { metadata: { labels: { app: 'web' } } }));
-  await untilEqual('bound pods', () => site.pods().filter(({ spec }) => spec.nodeName).length, 15);
+  await untilEqual('bound pods', () => site.bound, 15);
   t.match(await site.condition('GroupsReady', 'GroupMissing', 'ghost'), 'node group nowhere does not exist');
   t.match(await site.condition('Selecting', 'NoMatch', 'ghost'), 'Deployment/ghost matches nothing');
 });

@@ -49,6 +49,11 @@ export class Kubelet {
     );
   }
 
+  /** An app's pods in every namespace, terminating ones too. */
+  podsOf(app: string): V1Pod[] {
+    return [...this.pods.values()].filter(({ metadata }) => metadata?.labels?.app === app);
+  }
+
   private async sync(uid: string): Promise<void> {
     const pod = this.pods.get(uid);
     if (!pod?.spec?.nodeName || isReady(pod)) return;

@@ -167,6 +167,11 @@ export class Site {
     );
   }
 
+  /** How many of those pods have a node. */
+  get bound(): number {
+    return this.pods().filter(({ spec }) => spec?.nodeName).length;
+  }
+
   /** Ready pods in each group, then the number of other pods if there are any. */
   split(app?: string): number[] {
     const pods = this.pods(app);

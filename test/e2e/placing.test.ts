@@ -198,9 +198,13 @@ for (const nodeCacheCapable of [true, false]) {
 }
 
 t.test('ten preemptors evict exactly ten pods', async (t) => {
-  const site = await Site.open(t, cluster, { groups: { spot: [5, 5], 'on-demand': [5, 5] } });
+  // One pod a node. Where preemptors share a node, kube-scheduler may evict more than it needs, even with no extender.
+  const groups = { spot: Array(10).fill(1), 'on-demand': Array(10).fill(1) };
+  const site = await Site.open(t, cluster, { groups });
   await site.api.createAll(
-    ['spot-0', 'spot-1', 'on-demand-0', 'on-demand-1'].flatMap((name) => fillers(name, 5)),
+    Object.entries(groups).flatMap(([group, rooms]) =>
+      rooms.flatMap((room, i) => fillers(`${group}-${i}`, room)),
+    ),
   );
   await site.expectSplit([10, 10]);
   await site.setPolicy('web');

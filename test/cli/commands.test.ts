@@ -2,7 +2,7 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { parse } from 'yaml';
-import { fakeApi } from '../support/fake-api.js';
+import { fakeApi, kubeconfigFor } from '../support/fake-api.js';
 import {
   deployment,
   merge,
@@ -237,12 +237,7 @@ t.test('a cluster that is slow to load shows progress on standard error', async 
   const { client } = await fakeApi(t, ({ response }) =>
     promise.then(() => response.end('{"metadata":{"resourceVersion":"1"},"items":[]}')),
   );
-  const kubeconfig = join(scratch(), 'config');
-  writeFileSync(
-    kubeconfig,
-    `{clusters: [{name: a, cluster: {server: "${client.connection.server}"}}], contexts: [{name: a, context: {cluster: a}}]}`,
-  );
-  const command = new Process(BIN, ['status', '--kubeconfig', kubeconfig, '--context', 'a']);
+  const command = new Process(BIN, ['status', '--kubeconfig', kubeconfigFor(client), '--context', 'a']);
   await command.logged(/Reading the cluster: 0 objects/);
   release();
   t.same([await command.ended, command.stdout], [0, 'No policies found.\n']);

@@ -1,9 +1,11 @@
 /** An API server that does whatever the test says, for faults that the real one cannot be made to show. */
+import { writeFileSync } from 'node:fs';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import type { Test } from 'tap';
 import { ApiClient } from '../../src/kube/client.js';
-import { listenOnLoopback } from './processes.js';
+import { listenOnLoopback, scratch } from './processes.js';
 
 export interface Call {
   url: URL;
@@ -32,4 +34,15 @@ export async function fakeApi(
     credentials: () => Promise.resolve({}),
   };
   return { client: new ApiClient(connection), calls };
+}
+
+/** A kubeconfig file whose current context, `a`, is the client's server. */
+export function kubeconfigFor({ connection: { server } }: ApiClient): string {
+  const file = join(scratch(), 'config');
+  const [clusters, contexts] = [
+    [{ name: 'a', cluster: { server } }],
+    [{ name: 'a', context: { cluster: 'a' } }],
+  ];
+  writeFileSync(file, JSON.stringify({ clusters, contexts, 'current-context': 'a' }));
+  return file;
 }

@@ -1,7 +1,7 @@
 /** Time to ready and resident memory at 5,000 nodes, 150,000 pods and 1,000 policies. Needs Linux's /proc. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
-import { RESOURCES } from '../src/cluster/resources.js';
+import { RESOURCES } from '../src/objects/resources.js';
 import { readBody } from '../src/kube/client.js';
 import { pathOf } from '../src/kube/resource.js';
 import type { Served } from '../test/support/processes.js';

@@ -1,5 +1,5 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
-import { Layout } from '../src/placement/layout.js';
+import { Layout } from '../src/placement/compiled-policy.js';
 import {
   deployment,
   type Json,

@@ -1,4 +1,4 @@
-import type { View } from '../cluster/view.js';
+import type { View } from '../state/cluster-state.js';
 import { printable } from './terminal.js';
 
 const NODES_IN_HINT = 10;

@@ -1,5 +1,5 @@
-import { listInto } from '../cluster/from-lists.js';
-import { keyOf } from '../cluster/resources.js';
+import { listInto } from '../sources/lists.js';
+import { keyOf } from '../objects/resources.js';
 import { SetupError } from '../kube/errors.js';
 import { listSome } from '../kube/text.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';

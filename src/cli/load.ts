@@ -1,11 +1,11 @@
 /** The view that a read-only command works on, from files or from one look at a cluster. */
-import { loadInto } from '../cluster/from-files.js';
-import { listInto } from '../cluster/from-lists.js';
-import { TABLE_NAMES, type TableName } from '../cluster/resources.js';
-import { View } from '../cluster/view.js';
+import { loadInto } from '../sources/files.js';
+import { listInto } from '../sources/lists.js';
+import { TABLE_NAMES, type TableName } from '../objects/resources.js';
+import { View } from '../state/cluster-state.js';
 import { ApiClient } from '../kube/client.js';
 import { SetupError } from '../kube/errors.js';
-import { readManifests } from '../kube/manifests.js';
+import { readManifests } from '../sources/manifests.js';
 import { compareText, listSome } from '../kube/text.js';
 import { connect } from './connect.js';
 import type { ReadOptions } from './options.js';

@@ -1,8 +1,8 @@
-import { loadInto } from '../cluster/from-files.js';
-import { keyOf } from '../cluster/resources.js';
-import { View } from '../cluster/view.js';
+import { loadInto } from '../sources/files.js';
+import { keyOf } from '../objects/resources.js';
+import { View } from '../state/cluster-state.js';
 import { SetupError } from '../kube/errors.js';
-import { type Manifests, readManifests } from '../kube/manifests.js';
+import { type Manifests, readManifests } from '../sources/manifests.js';
 import { plural } from '../kube/text.js';
 import { planPolicy, type PolicyPlan } from '../reports/plan-report.js';
 import { nameOf, sum } from '../reports/workload-report.js';

@@ -4,12 +4,12 @@ import { Server as TlsServer } from 'node:tls';
 import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance } from 'fastify';
 import { destination, pino } from 'pino';
-import { View } from '../cluster/view.js';
-import { Arbiter } from '../extender/arbiter.js';
-import { addProbes } from '../extender/probes.js';
-import { buildServer } from '../extender/server.js';
-import { followTls, readTls } from '../extender/tls.js';
-import { addVerbs } from '../extender/verbs.js';
+import { View } from '../state/cluster-state.js';
+import { Arbiter } from '../extender/seat-allocator.js';
+import { addProbes } from '../http/probes.js';
+import { buildServer } from '../http/server.js';
+import { followTls, readTls } from '../http/tls.js';
+import { addVerbs } from '../extender/routes.js';
 import { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
 import { Metrics } from '../metrics/metrics.js';
@@ -17,7 +17,7 @@ import { connect, hostInUrl } from './connect.js';
 import { curlHints } from './curl-hints.js';
 import { loadFiles } from './load.js';
 import type { SourceOptions } from './options.js';
-import { type ClusterOptions, followCluster } from './serve-cluster.js';
+import { type ClusterOptions, followCluster } from '../operator/follow-cluster.js';
 import { shutdownSignal } from './shutdown.js';
 
 export interface ServeOptions extends SourceOptions, ClusterOptions {

@@ -1,5 +1,5 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
-import { keyOf } from '../cluster/resources.js';
+import { keyOf } from '../objects/resources.js';
 import type { PolicySummary } from '../reports/status-report.js';
 import { nameOf, totalOf } from '../reports/workload-report.js';
 import { paragraphs } from './output.js';

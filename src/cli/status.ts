@@ -1,5 +1,5 @@
-import { watchInto } from '../cluster/from-watches.js';
-import { TABLE_NAMES } from '../cluster/resources.js';
+import { watchInto } from '../sources/watches.js';
+import { TABLE_NAMES } from '../objects/resources.js';
 import { pause } from '../kube/backoff.js';
 import { type PolicySummary, summarisePolicy } from '../reports/status-report.js';
 import { inScope, loadScene, named, type Scene } from './load.js';

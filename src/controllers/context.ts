@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { RESOURCES } from '../cluster/resources.js';
-import type { View } from '../cluster/view.js';
+import { RESOURCES } from '../objects/resources.js';
+import type { View } from '../state/cluster-state.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';

@@ -1,9 +1,9 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
 import { DELETION_COST, SEAT } from '../api/annotations.js';
-import type { PodRecord } from '../cluster/pod-record.js';
-import type { View } from '../cluster/view.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { View } from '../state/cluster-state.js';
 import { COST_BASE } from '../placement/seating.js';
-import { Distribution } from '../reports/distribution.js';
+import { Distribution } from '../scheduling/distribution.js';
 import { annotatePod, type Context } from './context.js';
 import { checkQueue, onCurrent, writeQueue } from './queues.js';
 

@@ -1,7 +1,7 @@
 /** The Events that are recorded on a policy. */
 import type { Condition } from '../api/policy-status.js';
-import type { PolicyRecord } from '../cluster/custom-records.js';
-import { RESOURCES } from '../cluster/resources.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import { RESOURCES } from '../objects/resources.js';
 import type { ClusterEvent } from '../kube/events.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 

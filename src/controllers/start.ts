@@ -1,10 +1,10 @@
 import { EventRecorder } from '../kube/events.js';
 import type { Context } from './context.js';
 import { keepDeletionCosts } from './deletion-cost.js';
-import { keepGroupStatus } from './group-status.js';
-import { keepPolicyStatus } from './policy-status.js';
-import { Rebalancer } from './rebalancer.js';
-import { wakeRefusedPods } from './wake.js';
+import { keepGroupStatus } from './status/group-status.js';
+import { keepPolicyStatus } from './status/policy-status.js';
+import { Rebalancer } from './rebalancing/rebalancer.js';
+import { wakeRefusedPods } from './requeue.js';
 
 /** Starts everything that writes to the cluster. It all stops when the signal aborts. */
 export function startControllers(

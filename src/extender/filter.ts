@@ -1,6 +1,6 @@
-import { passingPlaces, reasonOfHold, reasonsOf } from '../cluster/decision.js';
-import type { View } from '../cluster/view.js';
-import type { Verdict } from './arbiter.js';
+import { passingPlaces, reasonOfHold, reasonsOf } from '../scheduling/decision.js';
+import type { View } from '../state/cluster-state.js';
+import type { Verdict } from './seat-allocator.js';
 import type { NodeWindow } from './window.js';
 import type { NodesRequest } from './wire.js';
 

@@ -1,5 +1,5 @@
-import { passingPlaces } from '../cluster/decision.js';
-import type { Verdict } from './arbiter.js';
+import { passingPlaces } from '../scheduling/decision.js';
+import type { Verdict } from './seat-allocator.js';
 import type { MetaVictims, PreemptRequest } from './wire.js';
 
 /** The scheduler reads only this shape, whichever it sent. */

@@ -1,5 +1,5 @@
-import type { Decision, Ruling } from '../cluster/decision.js';
-import { interner } from '../cluster/intern.js';
+import type { Decision, Ruling } from '../scheduling/decision.js';
+import { interner } from '../objects/intern.js';
 import { scoreSlots } from '../placement/scores.js';
 
 const openings = interner<string>();

@@ -1,4 +1,4 @@
-import type { Ruling } from '../cluster/decision.js';
+import type { Ruling } from '../scheduling/decision.js';
 
 // More than a cluster has node groups. Starting over only costs a moment's evenness.
 const MOST_CURSORS = 10_000;

@@ -1,7 +1,7 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { keyOf } from '../cluster/resources.js';
-import type { View } from '../cluster/view.js';
+import { keyOf } from '../objects/resources.js';
+import type { View } from '../state/cluster-state.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Reflector } from '../kube/reflector.js';
 import { reportPolicy } from '../reports/policy-report.js';

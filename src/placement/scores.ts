@@ -1,4 +1,4 @@
-import type { Layout } from './layout.js';
+import type { Layout } from './compiled-policy.js';
 import type { Vacancy } from './vacancies.js';
 
 const BEST = 10;

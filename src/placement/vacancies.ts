@@ -1,4 +1,4 @@
-import type { Entry } from './layout.js';
+import type { Entry } from './compiled-policy.js';
 import type { Seats } from './seats.js';
 
 /** What decides where one pod may go, nodes aside. */

@@ -1,13 +1,13 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
-import { answerIn } from '../cluster/answer.js';
-import type { Assessment, Governed } from '../cluster/assessment.js';
-import type { PodRecord } from '../cluster/pod-record.js';
-import type { View } from '../cluster/view.js';
-import type { Revision } from '../cluster/workloads.js';
+import { answerIn } from '../scheduling/fingerprint.js';
+import type { Assessment, Governed } from '../scheduling/eligibility.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { View } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
 import { callsUs } from '../placement/selection.js';
-import type { Distribution } from './distribution.js';
-import type { Room } from './room.js';
+import type { Distribution } from '../scheduling/distribution.js';
+import type { Room } from '../scheduling/capacity.js';
 import { nameOf } from './workload-report.js';
 
 export interface Finding {

@@ -1,13 +1,13 @@
 /** Why one pod is where it is, or why it is nowhere. */
-import { assess, type Governed } from '../cluster/assessment.js';
-import type { PodRecord } from '../cluster/pod-record.js';
-import type { View } from '../cluster/view.js';
-import { fixedSeatOf } from '../cluster/workloads.js';
+import { assess, type Governed } from '../scheduling/eligibility.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { View } from '../state/cluster-state.js';
+import { fixedSeatOf } from '../state/workload-index.js';
 import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
 import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
-import { Distribution } from './distribution.js';
-import { Room } from './room.js';
+import { Distribution } from '../scheduling/distribution.js';
+import { Room } from '../scheduling/capacity.js';
 import { nameOf } from './workload-report.js';
 
 export interface EntryVerdict {

@@ -1,4 +1,4 @@
-import type { View } from '../cluster/view.js';
+import type { View } from '../state/cluster-state.js';
 import { compareText } from '../kube/text.js';
 import { type Resources, sumResources } from '../placement/fit.js';
 

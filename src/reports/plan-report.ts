@@ -1,8 +1,8 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { WorkloadStatus } from '../api/policy-status.js';
-import type { PolicyRecord } from '../cluster/custom-records.js';
-import type { View } from '../cluster/view.js';
-import { movesOf } from './moves.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { View } from '../state/cluster-state.js';
+import { movesOf } from '../scheduling/moves.js';
 import { reportPolicy } from './policy-report.js';
 import { type Problem, problemsOf } from './problems.js';
 import { sum, type WorkloadReport } from './workload-report.js';

@@ -1,7 +1,7 @@
 import type { Counts, EntryStatus } from '../api/policy-status.js';
-import type { PolicyRecord } from '../cluster/custom-records.js';
-import { keyOf } from '../cluster/resources.js';
-import type { View } from '../cluster/view.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import { keyOf } from '../objects/resources.js';
+import type { View } from '../state/cluster-state.js';
 import { compareText } from '../kube/text.js';
 import type { Workload } from '../placement/selection.js';
 import { nameOf, reportWorkload, totalOf, type WorkloadReport } from './workload-report.js';

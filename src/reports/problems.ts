@@ -1,9 +1,9 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
 import type { ResourceSelector } from '../api/policy.js';
-import { addTo } from '../cluster/tally.js';
-import type { View } from '../cluster/view.js';
+import { addTo } from '../state/counter.js';
+import type { View } from '../state/cluster-state.js';
 import { listSome, plural } from '../kube/text.js';
-import type { Layout } from '../placement/layout.js';
+import type { Layout } from '../placement/compiled-policy.js';
 import { callsUs, closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
 import type { PolicyReport } from './policy-report.js';
 import { isBalanced, nameOf, type WorkloadReport } from './workload-report.js';

@@ -1,7 +1,7 @@
 /** A policy as the `status` command shows it. It is counted afresh, so it needs no running controller. */
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
-import type { PolicyRecord } from '../cluster/custom-records.js';
-import type { View } from '../cluster/view.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { View } from '../state/cluster-state.js';
 import { reportPolicy } from './policy-report.js';
 import { type Problem, problemsOf } from './problems.js';
 

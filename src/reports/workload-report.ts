@@ -1,10 +1,10 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
-import type { PodRecord } from '../cluster/pod-record.js';
-import { addTo } from '../cluster/tally.js';
-import type { View } from '../cluster/view.js';
-import type { Layout } from '../placement/layout.js';
+import type { PodRecord } from '../objects/pod.js';
+import { addTo } from '../state/counter.js';
+import type { View } from '../state/cluster-state.js';
+import type { Layout } from '../placement/compiled-policy.js';
 import type { Workload } from '../placement/selection.js';
-import { Distribution, NO_ENTRY } from './distribution.js';
+import { Distribution, NO_ENTRY } from '../scheduling/distribution.js';
 
 export interface WorkloadReport {
   /** Its counts include pods outside every entry, which those of its entries do not. */

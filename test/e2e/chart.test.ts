@@ -4,7 +4,7 @@ import { parse, parseAllDocuments, stringify } from 'yaml';
 import { helmProgram, onPath } from '../support/binaries.js';
 import { deployment, merge, REBALANCE, template } from '../support/objects.js';
 import { BIN, freePort, Process, run, succeed } from '../support/processes.js';
-import { Site, startCluster } from '../support/site.js';
+import { Site, startCluster } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const cluster = await startCluster(t, { crds: false });

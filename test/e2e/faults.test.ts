@@ -1,6 +1,6 @@
 import t from 'tap';
 import { deployment, REBALANCE } from '../support/objects.js';
-import { Site, startCluster } from '../support/site.js';
+import { Site, startCluster } from '../support/e2e-cluster.js';
 import { until } from '../support/until.js';
 
 const cluster = await startCluster(t);

@@ -1,6 +1,6 @@
 import t from 'tap';
 import { deployment, node, nodeGroup, policy, selecting, template } from '../support/objects.js';
-import { Site, startCluster } from '../support/site.js';
+import { Site, startCluster } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const cluster = await startCluster(t);

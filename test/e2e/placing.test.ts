@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import t from 'tap';
 import { deployment, merge, node, nodeGroup, pod, policy, template } from '../support/objects.js';
 import { Proxy } from '../support/proxy.js';
-import { groupOf, Site, startCluster } from '../support/site.js';
+import { groupOf, Site, startCluster } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const cluster = await startCluster(t);

@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { node } from '../support/objects.js';
-import { Site, startCluster } from '../support/site.js';
+import { Site, startCluster } from '../support/e2e-cluster.js';
 
 const cluster = await startCluster(t);
 

@@ -13,7 +13,7 @@ import {
   template,
   workload,
 } from '../support/objects.js';
-import { groupOf, Site, startCluster } from '../support/site.js';
+import { groupOf, Site, startCluster } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const cluster = await startCluster(t);

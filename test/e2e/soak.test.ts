@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { deployment, node } from '../support/objects.js';
 import { walkSeats } from '../support/reference-seats.js';
-import { Site, startCluster } from '../support/site.js';
+import { Site, startCluster } from '../support/e2e-cluster.js';
 import { until } from '../support/until.js';
 
 const steps = Number(process.env.SOAK_STEPS ?? 20);

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
-import { loadInto } from '../../src/cluster/from-files.js';
-import { View } from '../../src/cluster/view.js';
-import { parseManifests } from '../../src/kube/manifests.js';
+import { loadInto } from '../../src/sources/files.js';
+import { View } from '../../src/state/cluster-state.js';
+import { parseManifests } from '../../src/sources/manifests.js';
 import { node } from '../support/objects.js';
-import { appFor, NODES, Shop } from '../support/shop.js';
+import { appFor, NODES, Shop } from '../support/fake-cluster.js';
 
 const shop = new Shop(undefined, undefined, { maxBodyBytes: 2 ** 22 });
 shop.run({ 'spot-0': 7 });

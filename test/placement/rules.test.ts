@@ -1,5 +1,5 @@
 import t from 'tap';
-import { podRecord } from '../../src/cluster/pod-record.js';
+import { podRecord } from '../../src/objects/pod.js';
 import { whyUnfit } from '../../src/placement/fit.js';
 import { assignSeats } from '../../src/placement/seating.js';
 import { rankPolicies } from '../../src/placement/selection.js';

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { Layout } from '../../src/placement/layout.js';
+import { Layout } from '../../src/placement/compiled-policy.js';
 import { Seats } from '../../src/placement/seats.js';
 import { walkSeats } from '../support/reference-seats.js';
 

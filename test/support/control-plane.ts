@@ -4,7 +4,7 @@ import { setMaxListeners } from 'node:events';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
-import { RESOURCES } from '../../src/cluster/resources.js';
+import { RESOURCES } from '../../src/objects/resources.js';
 import { pathOf } from '../../src/kube/resource.js';
 import { Api } from './api.js';
 import { planeProgram, type PlaneProgram } from './binaries.js';

@@ -1,0 +1,101 @@
+/** Which pods of a workload to evict next, or why none. */
+import { assess, type Assessment } from '../../scheduling/eligibility.js';
+import type { NodeRecord } from '../../objects/node.js';
+import type { PodRecord } from '../../objects/pod.js';
+import type { View } from '../../state/cluster-state.js';
+import type { Resources } from '../../placement/fit.js';
+import { callsUs } from '../../placement/selection.js';
+import type { Distribution } from '../../scheduling/distribution.js';
+import { type Move, movesOf } from '../../scheduling/moves.js';
+import type { FirstClaims, Room } from '../../scheduling/capacity.js';
+import type { WorkloadReport } from '../../reports/workload-report.js';
+import type { Note } from '../status/conditions.js';
+import type { Context } from '../context.js';
+
+/** Where a replacement should fit, and what that node must also have room for. */
+export interface Target {
+  node: NodeRecord;
+  promised: Resources;
+}
+
+export interface RoundPlan {
+  distribution: Distribution;
+  moves: Move<Target>[];
+}
+
+// A round is stored in the policy's status, which must stay small.
+const MOST_MOVES = 20;
+
+/** Pods that are already waiting get to new room before a replacement does. */
+export function waitingPodsFirst(view: View, now: number): FirstClaims {
+  let waiting: Map<PodRecord, Assessment> | undefined;
+  return (room, node) => {
+    waiting ??= new Map(
+      view.census.allUnbound().map((pod) => [pod, assess(view, { pod, attempt: false, now })]),
+    );
+    for (const [pod, assessment] of waiting) {
+      const { nominatedNode, gated } = pod.unbound ?? {};
+      const comes = nominatedNode
+        ? nominatedNode === node.name
+        : !gated && isOpenTo(view, assessment, node) && !room.whyUnfit(node, pod);
+      if (!comes) continue;
+      room.promise(node.name, pod.needs.requests);
+      waiting.delete(pod);
+    }
+  };
+}
+
+function isOpenTo(view: View, assessment: Assessment, node: NodeRecord): boolean {
+  if (assessment.kind !== 'governed') return false;
+  const slot = view.slotOf(assessment.layout, node.name);
+  return assessment.vacancies.some(({ entry, state }) => entry === slot?.entry && state === 'open');
+}
+
+/** Each move's room is promised, so `room` is spoilt if the plan is not carried out. */
+export function planRound(
+  context: Pick<Context, 'view' | 'schedulerNames'>,
+  { status, distributions }: WorkloadReport,
+  maxUnavailable: number,
+  room: () => Room,
+): RoundPlan | Note {
+  const { view } = context;
+  const [distribution, ...older] = distributions;
+  const own = distribution && view.workloads.revision(distribution.revision.workload.uid)?.set;
+  const sized =
+    distribution &&
+    view.workloads.revisionsOf(distribution.revision.workload).filter(({ set }) => set.replicas > 0);
+  if (!distribution || older.length > 0 || sized?.length !== 1 || own?.rolling || own?.terminating) {
+    return { reason: 'RolloutInProgress', message: 'waiting for a rollout to finish' };
+  }
+  const { set, orphaned } = distribution.revision;
+  const sizes = [set.replicas, status.placed, status.ready];
+  if (orphaned || set.rolling || status.waiting > 0 || sizes.some((size) => size !== status.replicas)) {
+    return { reason: 'PodsNotReady', message: 'waiting until every replica is ready' };
+  }
+  if (!distribution.bound.every((pod) => callsUs(context.schedulerNames, pod.schedulerName))) {
+    return { reason: 'WrongScheduler', message: 'its replacements would be placed without the policy' };
+  }
+
+  const obstacles = new Map<number, string>();
+  const accept = (pod: PodRecord, to: number): Target | undefined => {
+    if (pod.doNotEvict || !view.knowsVolumesOf(pod)) return undefined;
+    const node = room().find(distribution.layout, to, pod);
+    if (typeof node === 'string') return void obstacles.set(to, node);
+    const promised = room().promisedOn(node.name);
+    room().promise(node.name, pod.needs.requests);
+    return { node, promised };
+  };
+  const moves: Move<Target>[] = [];
+  for (const move of movesOf(view, distribution, accept)) {
+    if (moves.push(move) === Math.min(maxUnavailable, MOST_MOVES)) break;
+  }
+  if (moves.length > 0) return { distribution, moves };
+  if (obstacles.size === 0) {
+    return {
+      reason: 'Immovable',
+      message: 'its misplaced pods are held by a volume, a do-not-evict annotation or a maximum',
+    };
+  }
+  const where = [...obstacles].map(([entry, why]) => `${distribution.layout.entries[entry]?.name} (${why})`);
+  return { reason: 'NoRoom', message: `no room in ${where.sort().join(' or ')}` };
+}

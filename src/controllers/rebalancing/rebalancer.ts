@@ -1,0 +1,192 @@
+/**
+ * Moves misplaced pods in rounds: evict a few of one workload, then see where their replacements land.
+ * One pass at a time covers the whole cluster, so two workloads are never promised the same room.
+ */
+import { setImmediate as yieldToRequests } from 'node:timers/promises';
+import { isDeepStrictEqual } from 'node:util';
+import type { Round } from '../../api/policy-status.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { Listeners } from '../../state/listeners.js';
+import { keyOf } from '../../objects/resources.js';
+import { ApiError, messageOf } from '../../kube/errors.js';
+import { plural } from '../../kube/text.js';
+import { WorkQueue } from '../../kube/work-queue.js';
+import type { Workload } from '../../placement/selection.js';
+import { selectedBy } from '../../reports/policy-report.js';
+import { Room } from '../../scheduling/capacity.js';
+import { nameOf, reportWorkload } from '../../reports/workload-report.js';
+import { MOVING, type Note } from '../status/conditions.js';
+import type { Context } from '../context.js';
+import { evict, type Eviction, isStillDue, STALE } from './evictor.js';
+import { evictionEvent } from '../policy-events.js';
+import { onCurrent } from '../queues.js';
+import { planRound, type RoundPlan, waitingPodsFirst } from './batch-plan.js';
+import { reviewRound, withoutEvictions } from './batch-review.js';
+import { isBackingOff, MOST_ROUNDS, Rounds } from './batches.js';
+
+const SETTLE_MS = 1000;
+// Deadlines pass, and disruption budgets, which are not watched, come to allow an eviction.
+const RECHECK_MS = 5000;
+
+const moving = (pods: number): Note => ({ reason: MOVING, message: `moving ${plural(pods, 'pod')}` });
+
+export class Rebalancer {
+  /** A policy's notes changed. */
+  readonly changes = new Listeners<[policy: string]>();
+  private readonly rounds: Rounds;
+  /** By policy UID. */
+  private notes = new Map<string, readonly Note[]>();
+  /** Why a workload's last round did not start, by its UID. It is not tried again before `until`. */
+  private readonly refusals = new Map<string, { note: Note; until: number }>();
+  private readonly queue: WorkQueue;
+  private room: Room | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly onEviction: (policy: string) => void,
+  ) {
+    const { view, log, signal } = context;
+    this.rounds = new Rounds(context);
+    this.queue = new WorkQueue({ name: 'rebalance', log, signal, perSecond: 1, concurrency: 1 }, () =>
+      this.pass(),
+    );
+    const check = (): void => this.queue.add('', SETTLE_MS);
+    const sets = [view.deployments, view.replicaSets, view.statefulSets];
+    for (const { changes } of [view.pods, view.nodes, view.membership, view.selections, ...sets])
+      changes.add(check, signal);
+    onCurrent(context, check);
+  }
+
+  notesOn(policy: PolicyRecord): readonly Note[] | undefined {
+    return this.notes.get(policy.uid);
+  }
+
+  private async pass(): Promise<void> {
+    const { view, signal, log } = this.context;
+    const policies = [...view.policies.values()].filter(
+      (policy) => policy.maxUnavailable || this.rounds.of(policy).length > 0,
+    );
+    const mayAct = (): boolean => view.state === 'current' && !signal.aborted;
+    for (const [workload, { until }] of this.refusals)
+      if (until <= Date.now()) this.refusals.delete(workload);
+    for (const policy of policies) {
+      if (!mayAct()) return;
+      const reviewed = this.rounds
+        .of(policy)
+        .flatMap((round) => reviewRound(view, policy, round, Date.now()) ?? []);
+      // An unsaved review leaves the round open, which holds up only its own workload.
+      await this.rounds.save(policy, reviewed).catch((error: unknown) => {
+        if (!signal.aborted)
+          log.warn({ policy: keyOf(policy), error: messageOf(error) }, 'rounds not saved; will retry');
+      });
+      await yieldToRequests();
+    }
+    this.room = undefined;
+    const before = this.notes;
+    this.notes = new Map(
+      policies.flatMap(({ uid }) => (before.has(uid) ? [[uid, before.get(uid) ?? []]] : [])),
+    );
+    for (const policy of policies) {
+      const notes: Note[] = [];
+      for (const workload of selectedBy(view, policy)) {
+        if (!mayAct()) return;
+        const note = await this.rebalance(policy, workload);
+        if (note) notes.push({ ...note, message: `${nameOf(workload)}: ${note.message}` });
+        await yieldToRequests();
+      }
+      if (notes.length + this.rounds.of(policy).length > 0) this.queue.add('', RECHECK_MS);
+      notes.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));
+      this.notes.set(policy.uid, notes);
+      if (!isDeepStrictEqual(notes, before.get(policy.uid))) this.changes.notify(keyOf(policy));
+    }
+  }
+
+  private async rebalance(policy: PolicyRecord, workload: Workload): Promise<Note | undefined> {
+    const { view } = this.context;
+    const { layout, maxUnavailable } = policy;
+    if (!layout || !maxUnavailable || view.selections.policyFor(workload)?.uid !== policy.uid)
+      return undefined;
+    const last = this.rounds.of(policy).find((round) => round.workload === nameOf(workload));
+    if (last?.evictions.length) return moving(last.evictions.length);
+    if (last && isBackingOff(last)) {
+      return { reason: 'BackingOff', message: `${last.lastFailure}; the next try is at ${last.retryAt}` };
+    }
+    const report = reportWorkload(view, layout, workload);
+    if (report.status.misplaced === 0) return undefined;
+    const refusal = this.refusals.get(workload.uid);
+    if (refusal) return refusal.note;
+    if (this.rounds.isFull(policy))
+      return { reason: 'Queued', message: `${MOST_ROUNDS} workloads are moving or backing off` };
+
+    const plan = planRound(this.context, report, maxUnavailable, () => this.currentRoom());
+    if ('reason' in plan) return plan;
+    this.room = undefined;
+    let waitMs = RECHECK_MS;
+    // Whatever stops one workload must not stop the rest.
+    const note = await this.carryOut(policy, plan, last?.failures ?? 0).catch((error: unknown): Note => {
+      if (error instanceof ApiError) waitMs = Math.max(waitMs, error.retryAfterMs);
+      return { reason: 'EvictionRefused', message: messageOf(error) };
+    });
+    if (note.reason !== MOVING) this.refusals.set(workload.uid, { note, until: Date.now() + waitMs });
+    return note;
+  }
+
+  private currentRoom(): Room {
+    if (this.room) return this.room;
+    const { view } = this.context;
+    const room = (this.room = new Room(view, waitingPodsFirst(view, Date.now())));
+    for (const policy of view.policies.values()) {
+      for (const { node, requests } of this.rounds.of(policy).flatMap(({ evictions }) => evictions))
+        room.promise(node, requests);
+    }
+    return room;
+  }
+
+  private async carryOut(
+    policy: PolicyRecord,
+    { distribution, moves }: RoundPlan,
+    failures: number,
+  ): Promise<Note> {
+    const { context } = this;
+    const { revision, layout } = distribution;
+    const attempt = async (eviction: Eviction, dryRun: boolean): Promise<Note | undefined> =>
+      (await isStillDue(context, eviction)) ? evict(context, eviction.move.pod, dryRun) : STALE;
+    const evictions = moves.map((move, alreadyEvicted) => ({ policy, distribution, move, alreadyEvicted }));
+    // A rehearsal, so that a round which cannot start causes no writes.
+    let refusal = evictions[0] && (await attempt(evictions[0], true));
+    if (refusal) return refusal;
+
+    // Stored before the first eviction, so that a crash cannot make us forget one.
+    const round: Round = {
+      workload: nameOf(revision.workload),
+      revisionUID: revision.set.uid,
+      startedAt: new Date().toISOString(),
+      generation: policy.generation,
+      replicas: revision.set.replicas,
+      expectedMisplaced: distribution.misplaced - moves.length,
+      evictions: moves.map(({ pod, target }) => ({
+        pod: pod.name,
+        uid: pod.uid,
+        node: target.node.name,
+        requests: pod.needs.requests,
+      })),
+      failures,
+    };
+    await this.rounds.put(policy, round);
+
+    let evicted = 0;
+    for (const eviction of evictions) {
+      if ((refusal = await attempt(eviction, false))) break;
+      evicted++;
+      const { pod, from, to } = eviction.move;
+      const here = layout.entries[from]?.name ?? "a node outside the policy's groups";
+      const why = `it was misplaced on ${here}, and ${layout.entries[to]?.name} is behind and has room`;
+      context.recorder.record(evictionEvent(policy, pod.name, why));
+      context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
+      this.onEviction(keyOf(policy));
+    }
+    const spared = moves.slice(evicted).map(({ pod }) => pod.uid);
+    await this.rounds.put(policy, withoutEvictions(round, spared));
+    return refusal && evicted === 0 ? refusal : moving(evicted);
+  }
+}

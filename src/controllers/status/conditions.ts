@@ -1,0 +1,58 @@
+import type { Condition } from '../../api/policy-status.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { clip, listSome } from '../../kube/text.js';
+import { CONDITIONS, type Problem } from '../../reports/problems.js';
+
+/** A reason and a message for the Rebalancing condition. */
+export interface Note {
+  reason: string;
+  message: string;
+}
+
+export const MOVING = 'Moving';
+const LONGEST_MESSAGE = 2000;
+
+/** `notes` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
+export function conditionsOf(
+  policy: PolicyRecord,
+  problems: readonly Problem[],
+  notes: readonly Note[] | undefined,
+  now: Date,
+): Condition[] {
+  const stored = (type: string): Condition | undefined =>
+    policy.status.conditions.find((one) => one.type === type);
+  const condition = (
+    type: string,
+    holds: boolean,
+    found: readonly Note[],
+    fallback: readonly [string, string],
+  ): Condition => {
+    const status = holds ? 'True' : 'False';
+    const before = stored(type);
+    return {
+      type,
+      status,
+      reason: found[0]?.reason ?? fallback[0],
+      message:
+        clip(
+          listSome(
+            found.map(({ message }) => message),
+            '; ',
+          ),
+          LONGEST_MESSAGE,
+        ) || fallback[1],
+      observedGeneration: policy.generation,
+      lastTransitionTime:
+        before?.status === status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, ''),
+    };
+  };
+  const conditions = Object.entries(CONDITIONS).map(([type, fine]) => {
+    const found = problems.filter((problem) => problem.condition === type);
+    return condition(type, found.length === 0, found, fine);
+  });
+  if (policy.maxUnavailable === undefined) return conditions;
+  const rebalancing = notes
+    ? condition('Rebalancing', notes[0]?.reason === MOVING, notes, ['NothingToMove', 'no pod is misplaced'])
+    : stored('Rebalancing');
+  return rebalancing ? [...conditions, rebalancing] : conditions;
+}

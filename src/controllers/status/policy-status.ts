@@ -1,0 +1,84 @@
+import type { PolicyStatus } from '../../api/policy-status.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { keyOf, RESOURCES } from '../../objects/resources.js';
+import type { SetRecord } from '../../objects/owner.js';
+import type { View } from '../../state/cluster-state.js';
+import { clip } from '../../kube/text.js';
+import { reportPolicy } from '../../reports/policy-report.js';
+import { problemsOf } from '../../reports/problems.js';
+import { isBalanced } from '../../reports/workload-report.js';
+import { conditionsOf, type Note } from './conditions.js';
+import { type Context, isStored, patchStatus } from '../context.js';
+import { transitionEvents } from '../policy-events.js';
+import { checkQueue, onCurrent, reconciler } from '../queues.js';
+import type { Rebalancer } from '../rebalancing/rebalancer.js';
+
+const SETTLE_MS = 500;
+const WRITES_PER_SECOND = 20;
+// Every watcher of policies receives the whole status at each write, so it lists only so many.
+const MOST_WORKLOADS = 50;
+const MOST_ENTRY_ROWS = 500;
+
+export function policyStatusOf(
+  view: View,
+  policy: PolicyRecord,
+  schedulerNames: readonly string[],
+  notes: readonly Note[] | undefined,
+  now: Date,
+): PolicyStatus {
+  const report = reportPolicy(view, policy);
+  const workloads = report.workloads
+    .map(({ status }) => status)
+    .sort((a, b) => Number(isBalanced(a)) - Number(isBalanced(b)))
+    .slice(0, Math.min(MOST_WORKLOADS, MOST_ENTRY_ROWS / report.entries.length));
+  return {
+    observedGeneration: policy.generation,
+    schedulerNames,
+    ...report.total,
+    split: clip(
+      report.entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`).join(', '),
+      80,
+    ),
+    workloadCount: report.workloads.length,
+    workloads,
+    conditions: conditionsOf(policy, problemsOf(view, report, schedulerNames), notes, now),
+  };
+}
+
+export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
+  const { view, signal, schedulerNames, recorder } = context;
+  const queue = reconciler(context, 'policy status', WRITES_PER_SECOND, (key) => {
+    const policy = view.policies.get(key);
+    if (!policy) return undefined;
+    const status = policyStatusOf(view, policy, schedulerNames, rebalancer.notesOn(policy), new Date());
+    if (isStored(status, policy.status)) return undefined;
+    return async () => {
+      if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
+      for (const event of transitionEvents(policy, status.conditions)) recorder.record(event);
+    };
+  });
+  const check = (key: string): void => queue.add(key, SETTLE_MS);
+  const checkSet = (set: SetRecord | undefined): void => {
+    if (set) view.selections.keysFor(view.workloads.workloadOf(set)).forEach(check);
+  };
+  const everything = checkQueue(context, 'every policy status', () => {
+    for (const policy of view.policies.values()) queue.add(keyOf(policy));
+  });
+
+  view.policies.changes.add((policy) => check(keyOf(policy)), signal);
+  view.selections.changes.add(
+    (namespace) => view.selections.byNamespace.get(namespace).forEach((one) => check(keyOf(one))),
+    signal,
+  );
+  view.pods.changes.add((_, ...pods) => {
+    for (const owner of new Set(pods.map((pod) => pod?.owner?.uid)))
+      checkSet(view.workloads.revision(owner)?.set);
+  }, signal);
+  for (const { changes } of [view.deployments, view.replicaSets, view.statefulSets]) {
+    changes.add((_, ...sets) => sets.forEach(checkSet), signal);
+  }
+  for (const { changes } of [view.membership, view.groups])
+    changes.add(() => everything.add('', SETTLE_MS), signal);
+  rebalancer.changes.add(check, signal);
+  onCurrent(context, () => everything.add(''));
+}

@@ -1,0 +1,40 @@
+import { z } from 'zod';
+import { validate } from '../api/validation.js';
+import type { Host } from '../placement/fit.js';
+import {
+  type Identity,
+  identityOf,
+  listOf,
+  metadataSchema,
+  NO_LABELS,
+  quantities,
+  resourcesOf,
+  text,
+} from './schema.js';
+
+const nodeSchema = z.object({
+  metadata: metadataSchema,
+  spec: z
+    .object({
+      unschedulable: z.boolean().nullish(),
+      taints: listOf(z.object({ key: text, value: text, effect: text })),
+    })
+    .nullish(),
+  status: z
+    .object({ allocatable: quantities, conditions: listOf(z.object({ type: text, status: text })) })
+    .nullish(),
+});
+
+export interface NodeRecord extends Identity, Host {}
+
+export function nodeRecord(object: unknown): NodeRecord {
+  const { metadata, spec, status } = validate(nodeSchema, object);
+  return {
+    ...identityOf(metadata),
+    labels: metadata.labels ?? NO_LABELS,
+    ready: status?.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True') ?? false,
+    cordoned: spec?.unschedulable ?? false,
+    taints: spec?.taints ?? [],
+    allocatable: resourcesOf(status?.allocatable),
+  };
+}

@@ -1,0 +1,78 @@
+/** The half of `serve` that talks to the API server: watches, the election and the controllers. */
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { hostname } from 'node:os';
+import type { Logger } from 'pino';
+import { checkAccess } from '../sources/access.js';
+import { watchInto } from '../sources/watches.js';
+import type { View } from '../state/cluster-state.js';
+import { startControllers } from '../controllers/start.js';
+import { backoffMs, pause } from '../kube/backoff.js';
+import type { ApiClient } from '../kube/client.js';
+import { messageOf, SetupError } from '../kube/errors.js';
+import { Election } from '../kube/lease.js';
+import type { Metrics } from '../metrics/metrics.js';
+
+export interface ClusterOptions {
+  schedulerName?: string[];
+  readOnly?: true;
+  leaderElect?: true;
+  leaseName: string;
+  leaseNamespace?: string;
+  leaseSeconds: number;
+}
+
+interface Parts {
+  view: View;
+  client: ApiClient;
+  log: Logger;
+  metrics: Metrics;
+  signal: AbortSignal;
+}
+
+async function waitForAccess({ client, log, signal }: Parts): Promise<void> {
+  for (let failures = 1; !signal.aborted; failures++) {
+    try {
+      return await checkAccess(client, signal);
+    } catch (error) {
+      if (error instanceof SetupError) throw error;
+      if (signal.aborted) return;
+      log.warn(
+        { server: client.connection.server, error: messageOf(error) },
+        'cannot reach the API server; will retry',
+      );
+      await pause(backoffMs(failures, error), signal);
+    }
+  }
+}
+
+/** Resolves when the signal has aborted and the lease is released. */
+export async function followCluster(parts: Parts, options: ClusterOptions): Promise<void> {
+  const { view, client, log, metrics, signal } = parts;
+  await waitForAccess(parts);
+  metrics.reflectors = watchInto(view, { client, log, signal });
+  while (view.state === 'loading' && !signal.aborted) await pause(10, signal);
+  if (signal.aborted) return;
+  log.info({ nodes: view.nodes.size, pods: view.pods.size, policies: view.policies.size }, 'ready');
+
+  const lead = (term: AbortSignal): void => {
+    setMaxListeners(0, term);
+    metrics.leader.set(1);
+    term.addEventListener('abort', () => metrics.leader.set(0));
+    const schedulerNames = options.schedulerName ?? [];
+    startControllers({ view, client, log, signal: term, schedulerNames }, (policy) =>
+      metrics.observeEviction(policy),
+    );
+  };
+  if (options.leaderElect) {
+    const {
+      leaseName: name,
+      leaseNamespace: namespace = client.connection.namespace,
+      leaseSeconds: durationSeconds,
+    } = options;
+    const identity = `${hostname()}_${randomUUID()}`;
+    await new Election({ client, log, name, namespace, identity, durationSeconds }).run(lead, signal);
+  } else if (!options.readOnly) {
+    lead(signal);
+  }
+}

@@ -1,0 +1,101 @@
+/** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
+import type { PodRecord } from '../objects/pod.js';
+import type { View } from '../state/cluster-state.js';
+import { fixedSeatOf, type Revision } from '../state/workload-index.js';
+import type { Layout } from '../placement/compiled-policy.js';
+import { assignSeats } from '../placement/seating.js';
+import type { Seats } from '../placement/seats.js';
+
+/** Stands for "in no entry" wherever an entry's index is expected. */
+export const NO_ENTRY = -1;
+
+export class Distribution {
+  readonly seats: Seats;
+  readonly shares: readonly number[];
+  readonly bound: PodRecord[] = [];
+  readonly unbound: PodRecord[] = [];
+  private readonly byEntry = new Map<number, PodRecord[]>();
+
+  constructor(
+    view: View,
+    readonly layout: Layout,
+    readonly revision: Revision,
+  ) {
+    this.seats = layout.seatsFor(revision.workload);
+    this.shares = this.seats.split(revision.replicas);
+    for (const pod of view.census.byOwner.get(revision.set.uid)) {
+      (pod.node ? this.bound : this.unbound).push(pod);
+      if (!pod.node) continue;
+      const entry = view.slotOf(layout, pod.node)?.entry ?? NO_ENTRY;
+      const pods = this.byEntry.get(entry);
+      if (pods) pods.push(pod);
+      else this.byEntry.set(entry, [pod]);
+    }
+  }
+
+  /** The entries that have pods, NO_ENTRY among them. */
+  get occupied(): number[] {
+    return [...this.byEntry.keys()];
+  }
+
+  get misplaced(): number {
+    return this.occupied.reduce((sum, entry) => sum + this.misplacedIn(entry), 0);
+  }
+
+  podsIn(entry: number): readonly PodRecord[] {
+    return this.byEntry.get(entry) ?? [];
+  }
+
+  /** The entry in which a StatefulSet's pod belongs; undefined for other pods, which are interchangeable. */
+  homeOf(pod: PodRecord): number | undefined {
+    const seat = fixedSeatOf(this.revision, pod);
+    if (seat === undefined) return undefined;
+    return seat > this.revision.replicas ? NO_ENTRY : this.seats.ownerOf(seat);
+  }
+
+  misplacedIn(entry: number): number {
+    const pods = this.podsIn(entry);
+    if (entry === NO_ENTRY) return pods.length;
+    if (this.revision.set.kind === 'StatefulSet')
+      return pods.filter((pod) => (this.homeOf(pod) ?? entry) !== entry).length;
+    return Math.max(pods.length - (this.shares[entry] ?? 0), 0);
+  }
+
+  /** The entries of the next `count` seats that are vacant within `replicas`, lowest first. */
+  nextVacant(count: number): number[] {
+    const vacant = this.shares.flatMap((share, entry) => {
+      const held = this.podsIn(entry).length;
+      const length = Math.max(Math.min(share - held, count), 0);
+      return Array.from({ length }, (_, more) => ({ entry, seat: this.seats.next(entry, held + more) }));
+    });
+    return vacant
+      .sort((a, b) => a.seat - b.seat)
+      .slice(0, count)
+      .map(({ entry }) => entry);
+  }
+
+  /** The entry that each unbound pod is waiting for. Pods for which there is no seat are left out. */
+  awaited(): number[] {
+    const homes = this.unbound.flatMap((pod) => this.homeOf(pod) ?? []);
+    return [
+      ...homes.filter((entry) => entry !== NO_ENTRY),
+      ...this.nextVacant(this.unbound.length - homes.length),
+    ];
+  }
+
+  /** Each bound pod's seat. Pods whose deletion cost is somebody else's come last in their entry. */
+  seating(presentSeat: (pod: PodRecord) => number | undefined): Map<PodRecord, number | undefined> {
+    const seating = new Map<PodRecord, number | undefined>();
+    for (const [entry, pods] of this.byEntry) {
+      const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
+      const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
+      assignSeats(ours, (held) => this.seats.next(entry, held), presentSeat).forEach((seat, pod) =>
+        seating.set(pod, seat),
+      );
+      assignSeats(others, (held) => this.seats.next(entry, ours.length + held), presentSeat).forEach(
+        (seat, pod) => seating.set(pod, seat),
+      );
+    }
+    return seating;
+  }
+}

@@ -1,0 +1,53 @@
+/** Which misplaced pods could go where. The rebalancer and `plan` both choose from this. */
+import { isTiedAwayFrom } from './eligibility.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { View } from '../state/cluster-state.js';
+import { byDispensability } from '../placement/seating.js';
+import { type Distribution, NO_ENTRY } from './distribution.js';
+
+export interface Move<Target> {
+  pod: PodRecord;
+  /** An entry, or NO_ENTRY. */
+  from: number;
+  to: number;
+  target: Target;
+}
+
+/**
+ * Pairs misplaced pods, the most dispensable first, with entries that are behind, the lowest seat first.
+ * `accept` returns what to record for a move, or undefined to pass it over. A pod whose volume cannot follow stays.
+ */
+export function* movesOf<Target>(
+  view: View,
+  distribution: Distribution,
+  accept: (pod: PodRecord, to: number) => Target | undefined,
+): Generator<Move<Target>> {
+  const { layout, shares, seats, occupied } = distribution;
+  const surplus = new Map(occupied.map((entry) => [entry, distribution.misplacedIn(entry)]));
+  const held = shares.map((_, entry) => distribution.podsIn(entry).length);
+  const heldIn = (entry: number): number => held[entry] ?? 0;
+  const candidates = occupied
+    .filter((from) => surplus.get(from))
+    .flatMap((from) => distribution.podsIn(from).map((pod) => ({ pod, from })))
+    .sort((a, b) => byDispensability(a.pod, b.pod));
+
+  for (const { pod, from } of candidates) {
+    const left = surplus.get(from) ?? 0;
+    const home = distribution.homeOf(pod);
+    if (left === 0 || home === from || home === NO_ENTRY) continue;
+    const behind =
+      home === undefined
+        ? [...shares.keys()]
+            .filter((entry) => heldIn(entry) < (shares[entry] ?? 0))
+            .sort((a, b) => seats.next(a, heldIn(a)) - seats.next(b, heldIn(b)))
+        : [home].filter((entry) => seats.next(entry, heldIn(entry)) < Infinity);
+    for (const to of behind) {
+      const target = isTiedAwayFrom(view, layout, pod, [to]) ? undefined : accept(pod, to);
+      if (target === undefined) continue;
+      surplus.set(from, left - 1);
+      held[to] = heldIn(to) + 1;
+      yield { pod, from, to, target };
+      break;
+    }
+  }
+}

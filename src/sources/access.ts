@@ -1,0 +1,46 @@
+/** Turns a failure to read the cluster into one line that says what to do. */
+import type { ApiClient } from '../kube/client.js';
+import { hasStatus, messageOf, SetupError } from '../kube/errors.js';
+import type { Source } from '../kube/list.js';
+import { pathOf } from '../kube/resource.js';
+import { RESOURCES } from '../objects/resources.js';
+
+/** Undefined for a failure that may pass by itself, such as a refused connection. */
+export function asSetupError(
+  error: unknown,
+  { client, resource, namespace }: Source,
+): SetupError | undefined {
+  const { server } = client.connection;
+  if (error instanceof SetupError) return error;
+  if (hasStatus(error, 401)) {
+    return new SetupError(
+      `${server} refused the login: renew the kubeconfig's credentials, or choose another --context`,
+    );
+  }
+  if (hasStatus(error, 403)) {
+    const scope = resource.namespaced && namespace ? `in namespace ${namespace}` : 'across the cluster';
+    return new SetupError(
+      `missing rights: grant list and watch on ${resource.plural} ${scope} (${error.message})`,
+    );
+  }
+  if (hasStatus(error, 404) && (resource === RESOURCES.groups || resource === RESOURCES.policies)) {
+    return new SetupError(
+      `the ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`,
+    );
+  }
+  if (error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY/.test(String(error.code))) {
+    return new SetupError(
+      `cannot trust ${server} (${messageOf(error)}): check the kubeconfig's certificate-authority`,
+    );
+  }
+  return undefined;
+}
+
+/** Tries a small list of everything that the view needs. Throws a SetupError if trying again cannot help. */
+export async function checkAccess(client: ApiClient, signal: AbortSignal): Promise<void> {
+  for (const resource of Object.values(RESOURCES)) {
+    await client.json({ path: pathOf(resource), query: { limit: '1' }, signal }).catch((error: unknown) => {
+      throw asSetupError(error, { client, resource }) ?? error;
+    });
+  }
+}

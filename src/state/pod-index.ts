@@ -1,0 +1,50 @@
+/**
+ * Where each revision's pods are. They are counted by their node's set of groups rather than by entry,
+ * so that no edit of a policy needs a recount, and a request reads a handful of numbers.
+ */
+import { type Resources, sumResources } from '../placement/fit.js';
+import type { Groups, Membership } from './membership.js';
+import type { PodRecord } from '../objects/pod.js';
+import { Index, type Table } from './store.js';
+import { Tally } from './counter.js';
+
+export class Census {
+  /** Active pods, by their owner's UID. */
+  readonly byOwner: Index<PodRecord>;
+  /** Pods that take room on a node, terminating ones too. */
+  readonly byNode: Index<PodRecord>;
+  /** Active pods without a node, by their owner's UID; those without an owner under the empty string. */
+  readonly unbound: Index<PodRecord>;
+  readonly placed = new Tally<Groups>();
+
+  constructor(pods: Table<PodRecord>, membership: Membership) {
+    this.byOwner = new Index(pods, (pod) => (pod.life === 'active' ? pod.owner?.uid : undefined));
+    this.byNode = new Index(pods, (pod) => (pod.life === 'finished' ? undefined : pod.node));
+    this.unbound = new Index(pods, (pod) =>
+      pod.life === 'active' && !pod.node ? (pod.owner?.uid ?? '') : undefined,
+    );
+    pods.changes.add((_, before, after) => {
+      if (after?.node) this.count(after, membership.groupsOf(after.node), 1);
+      if (before?.node) this.count(before, membership.groupsOf(before.node), -1);
+    });
+    membership.changes.add((node, before, after) => {
+      for (const pod of this.byNode.get(node)) {
+        this.count(pod, after, 1);
+        this.count(pod, before, -1);
+      }
+    });
+  }
+
+  allUnbound(): PodRecord[] {
+    return [...this.unbound.keys()].flatMap((owner) => [...this.unbound.get(owner)]);
+  }
+
+  /** What the pods on a node request between them. */
+  usedOn(node: string): Resources {
+    return sumResources([...this.byNode.get(node)].map(({ needs }) => needs.requests));
+  }
+
+  private count({ life, owner }: PodRecord, groups: Groups | undefined, amount: number): void {
+    if (life === 'active' && owner && groups) this.placed.add(owner.uid, groups, amount);
+  }
+}

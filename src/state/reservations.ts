@@ -1,0 +1,96 @@
+/**
+ * Seats that were promised to pods which are not yet seen bound. They live in this process alone.
+ * A reservation has no timer while its pod exists, because the scheduler's binds can queue for minutes.
+ */
+import { Listeners } from './listeners.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { Table } from './store.js';
+import { Tally } from './counter.js';
+
+export interface Reservation {
+  revision: string;
+  /** One of the entry's groups. Unlike an entry's index, it keeps its meaning when the policy is edited. */
+  group: string;
+  /** Victims may already be dying for this seat. */
+  byPreemption: boolean;
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
+// Longer than a dead watch can go unnoticed.
+export const UNSEEN_POD_MS = 120_000;
+// Far more than the scheduler can ask about after they have gone.
+const DELETIONS_REMEMBERED = 5000;
+
+export class Reservations {
+  readonly changes = new Listeners<[revision: string]>();
+  readonly byGroup = new Tally<string>();
+  private readonly byPod = new Map<string, Reservation>();
+  private readonly expiries = new Map<string, NodeJS.Timeout>();
+  private readonly deleted = new Set<string>();
+
+  constructor(
+    private readonly pods: Table<PodRecord>,
+    private readonly viewIsCurrent: () => boolean,
+  ) {
+    pods.changes.add(({ uid, node }, _, after) => {
+      this.cancelExpiry(uid);
+      if (node || after?.life !== 'active') this.release(uid);
+      if (!after && !node) this.rememberDeletion(uid);
+    });
+  }
+
+  get size(): number {
+    return this.byPod.size;
+  }
+
+  of(uid: string): Reservation | undefined {
+    return this.byPod.get(uid);
+  }
+
+  /** False for a pod that will never be bound on our answer: typed by hand, already bound, or on its way out. */
+  canHold(pod: PodRecord): boolean {
+    const awaitsNode = ({ node, life }: PodRecord): boolean => !node && life === 'active';
+    return (
+      pod.uid !== '' &&
+      awaitsNode(pod) &&
+      awaitsNode(this.pods.get(pod.uid) ?? pod) &&
+      !this.deleted.has(pod.uid)
+    );
+  }
+
+  reserve(uid: string, reservation: Reservation): void {
+    this.release(uid);
+    this.byPod.set(uid, reservation);
+    this.byGroup.add(reservation.revision, reservation.group, 1);
+    if (!this.pods.get(uid)) this.expireLater(uid);
+    this.changes.notify(reservation.revision);
+  }
+
+  release(uid: string): void {
+    const reservation = this.byPod.get(uid);
+    if (!reservation) return;
+    this.cancelExpiry(uid);
+    this.byPod.delete(uid);
+    this.byGroup.add(reservation.revision, reservation.group, -1);
+    this.changes.notify(reservation.revision);
+  }
+
+  private expireLater(uid: string): void {
+    const expire = (): void => (this.viewIsCurrent() ? this.release(uid) : this.expireLater(uid));
+    this.expiries.set(uid, setTimeout(expire, UNSEEN_POD_MS).unref());
+  }
+
+  private cancelExpiry(uid: string): void {
+    clearTimeout(this.expiries.get(uid));
+    this.expiries.delete(uid);
+  }
+
+  private rememberDeletion(uid: string): void {
+    this.deleted.add(uid);
+    for (const oldest of this.deleted) {
+      if (this.deleted.size <= DELETIONS_REMEMBERED) break;
+      this.deleted.delete(oldest);
+    }
+  }
+}

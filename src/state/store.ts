@@ -1,0 +1,96 @@
+import type { Store } from '../kube/reflector.js';
+import { Listeners } from './listeners.js';
+import type { Identity } from '../objects/schema.js';
+
+/** The trimmed records of one resource. A record is never changed, only replaced. */
+export class Table<R extends Identity> implements Store {
+  /** `record` is the later of the two. */
+  readonly changes = new Listeners<[record: R, before: R | undefined, after: R | undefined]>();
+  private readonly records = new Map<string, R>();
+  private unlisted: Set<string> | undefined;
+
+  constructor(
+    private readonly trim: (object: unknown) => R,
+    private readonly keyOf: (record: R) => string,
+  ) {}
+
+  get size(): number {
+    return this.records.size;
+  }
+
+  get(key: string | undefined): R | undefined {
+    return key === undefined ? undefined : this.records.get(key);
+  }
+
+  values(): IterableIterator<R> {
+    return this.records.values();
+  }
+
+  put(object: unknown): R {
+    const record = this.read(object);
+    this.set(record);
+    return record;
+  }
+
+  remove(object: unknown): void {
+    this.delete(this.keyOf(this.read(object)));
+  }
+
+  set(record: R): void {
+    const key = this.keyOf(record);
+    const before = this.records.get(key);
+    // A second list mostly repeats what is known, and replacing those records would only make garbage.
+    if (this.unlisted?.delete(key) && record.version > 0 && record.version === before?.version) return;
+    this.records.set(key, record);
+    this.changes.notify(record, before, record);
+  }
+
+  beginList(): () => void {
+    const unlisted = (this.unlisted = new Set(this.records.keys()));
+    return () => {
+      this.unlisted = undefined;
+      for (const key of unlisted) this.delete(key);
+    };
+  }
+
+  /** Trims an object without storing it. */
+  read(object: unknown): R {
+    const record = this.trim(object);
+    if (!record.name || !this.keyOf(record)) throw new Error('the object has no name or no UID');
+    return record;
+  }
+
+  private delete(key: string): void {
+    const before = this.records.get(key);
+    if (!before) return;
+    this.records.delete(key);
+    this.changes.notify(before, before, undefined);
+  }
+}
+
+const NOTHING: ReadonlySet<never> = new Set();
+
+/** A table's records by some other key. A record whose key is undefined is left out. */
+export class Index<R extends Identity> {
+  private readonly sets = new Map<string, Set<R>>();
+
+  constructor(table: Table<R>, keyOf: (record: R) => string | undefined) {
+    table.changes.add((_, before, after) => {
+      const added = after && keyOf(after);
+      if (after && added !== undefined)
+        this.sets.set(added, (this.sets.get(added) ?? new Set<R>()).add(after));
+      const removed = before && keyOf(before);
+      if (!before || removed === undefined) return;
+      const set = this.sets.get(removed);
+      if (set?.delete(before) && set.size === 0) this.sets.delete(removed);
+    });
+  }
+
+  get(key: string): ReadonlySet<R> {
+    return this.sets.get(key) ?? NOTHING;
+  }
+
+  keys(): IterableIterator<string> {
+    return this.sets.keys();
+  }
+}

@@ -1,0 +1,83 @@
+import t from 'tap';
+import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
+import { fakeApi } from '../../support/fake-api.js';
+import {
+  deployment,
+  merge,
+  node,
+  nodeGroup,
+  ownedBy,
+  policy,
+  REBALANCE,
+  workload,
+} from '../../support/objects.js';
+import { Shop, silent } from '../../support/fake-cluster.js';
+import { until } from '../../support/until.js';
+
+/** A view at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
+async function outcome(t, truth = {}, evictionStatus = 201) {
+  const shop = new Shop(undefined, REBALANCE);
+  shop.run({ 'spot-0': 4, 'on-demand-0': 6 });
+  const web = shop.put(deployment('web', 10));
+  const stored = {
+    propagationpolicies: shop.put(policy('web', undefined, REBALANCE)),
+    deployments: web,
+    replicasets: shop.put(
+      workload('ReplicaSet', 'web-1', 10, merge(ownedBy(web), { status: { readyReplicas: 10 } })),
+    ),
+    nodegroups: nodeGroup('spot'),
+    nodes: shop.put(node('spot-0', 'spot')),
+    pods: shop.pod(),
+  };
+  shop.view.nodes.remove(node('spot-1', 'spot'));
+  const constant = {
+    nodegroups: [nodeGroup('on-demand')],
+    nodes: [shop.put(node('on-demand-0', 'on-demand'))],
+  };
+  const { client, calls } = await fakeApi(t, ({ url, request, response }) => {
+    const plural = url.pathname.split('/').at(-1);
+    if (request.method !== 'GET')
+      return response.writeHead(plural === 'eviction' ? evictionStatus : 200).end('{"message":"no"}');
+    const items = [merge(stored[plural], truth[plural] ?? {}), ...(constant[plural] ?? [])];
+    response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
+  });
+  const stop = new AbortController();
+  const context = {
+    view: shop.view,
+    client,
+    log: silent,
+    signal: stop.signal,
+    schedulerNames: [],
+    recorder: { record() {} },
+  };
+  const rebalancer = new Rebalancer(context, () => undefined);
+  const [{ reason }] = await until('a pass', () => rebalancer.notesOn(shop.view.policies.get('default/web')));
+  stop.abort();
+  return [
+    reason,
+    calls.filter(({ request }) => request.method !== 'GET').map(({ url }) => url.pathname.split('/').at(-1)),
+  ];
+}
+
+t.test('a round is rehearsed, stored, and only then carried out', async (t) => {
+  t.same(await outcome(t), ['Moving', ['eviction', 'status', 'eviction']]);
+});
+
+t.test('nothing is evicted or written when the server knows better than the view', async (t) => {
+  const truths = [
+    { propagationpolicies: { metadata: { generation: 2 } } },
+    { deployments: { metadata: { generation: 2 } } },
+    { replicasets: { status: { readyReplicas: 9 } } },
+    { nodegroups: { spec: { matchLabels: { group: 'other' } } } },
+    { nodes: { spec: { unschedulable: true } } },
+    { nodes: { metadata: { labels: { group: 'other' } } } },
+    { pods: { spec: { overhead: { cpu: '99' } } } },
+  ];
+  await Promise.all(
+    truths.map(async (truth) => t.same(await outcome(t, truth), ['Rechecking', []], JSON.stringify(truth))),
+  );
+});
+
+t.test('a refused eviction is reported', async (t) => {
+  for (const status of [403, 429]) t.same(await outcome(t, {}, status), ['EvictionRefused', ['eviction']]);
+});

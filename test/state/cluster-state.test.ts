@@ -1,0 +1,130 @@
+import { deepStrictEqual } from 'node:assert';
+import fc from 'fast-check';
+import t from 'tap';
+import { QUIET_MS } from '../../src/state/restart-hold.js';
+import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
+import { View } from '../../src/state/cluster-state.js';
+import { node, nodeGroup, pod } from '../support/objects.js';
+import { Shop } from '../support/fake-cluster.js';
+
+t.test('after any sequence of events the indexes equal a recount', async (t) => {
+  const name = fc.constantFrom('a', 'b', 'c');
+  const groupSpec = fc.record(
+    { nodes: fc.array(name, { maxLength: 2 }), matchLabels: fc.record({ group: name }) },
+    { requiredKeys: [] },
+  );
+  const somePod = fc.tuple(
+    fc.nat(7),
+    name,
+    fc.option(name),
+    fc.constantFrom('Running', 'Running', 'Failed'),
+    fc.option(fc.constant('2026-01-01T00:00:00Z'), { freq: 2 }),
+  );
+  const event = fc.tuple(
+    fc.constantFrom('put', 'put', 'put', 'remove', 'relist'),
+    fc.oneof(
+      fc.tuple(name, name).map(([name, group]) => ['nodes', name, node(name, group)]),
+      fc.tuple(name, groupSpec).map(([name, spec]) => ['groups', name, nodeGroup(name, spec)]),
+      somePod.map(([id, owner, nodeName, phase, deletionTimestamp]) => {
+        const ownerReferences = [{ kind: 'ReplicaSet', name: owner, uid: owner, controller: true }];
+        return [
+          'pods',
+          id,
+          pod('same-name', {
+            metadata: { uid: `${id}`, ownerReferences, deletionTimestamp },
+            spec: { nodeName },
+            status: { phase },
+          }),
+        ];
+      }),
+    ),
+  );
+  const agrees = (events) => {
+    const view = new View();
+    const truth = { nodes: new Map(), groups: new Map(), pods: new Map() };
+    for (const [action, [table, key, object]] of events) {
+      if (action === 'put') truth[table].set(key, object);
+      else truth[table].delete(key);
+      if (action !== 'relist') view[table][action](object);
+      else {
+        const sweep = view[table].beginList();
+        truth[table].forEach((listed) => view[table].put(listed));
+        sweep();
+      }
+    }
+    const belongs = (nodeName, group) => {
+      const [found, spec] = [truth.nodes.get(nodeName), truth.groups.get(group)?.spec];
+      return Boolean(
+        found &&
+        spec &&
+        (spec.nodes?.includes(nodeName) || spec.matchLabels?.group === found.metadata.labels.group),
+      );
+    };
+    const pods = [...truth.pods.values()].filter(({ status }) => status.phase !== 'Failed');
+    const names = ['a', 'b', 'c'];
+    for (const one of names) {
+      const members = names.filter((nodeName) => belongs(nodeName, one));
+      const active = pods.filter(
+        ({ metadata }) => !metadata.deletionTimestamp && metadata.ownerReferences[0].uid === one,
+      );
+      const sumFor = (counts, group) =>
+        [...counts].reduce((sum, [groups, count]) => sum + (groups.includes(group) ? count : 0), 0);
+      deepStrictEqual([...view.membership.nodesOf(one)].sort(), members);
+      deepStrictEqual(sumFor(view.membership.combinations, one), members.length);
+      deepStrictEqual(view.census.byOwner.get(one).size, active.length);
+      deepStrictEqual(view.census.unbound.get(one).size, active.filter(({ spec }) => !spec.nodeName).length);
+      deepStrictEqual(
+        view.census.byNode.get(one).size,
+        pods.filter(({ spec }) => spec.nodeName === one).length,
+      );
+      for (const group of names) {
+        deepStrictEqual(
+          sumFor(view.census.placed.of(one), group),
+          active.filter(({ spec }) => belongs(spec.nodeName, group)).length,
+        );
+      }
+    }
+  };
+  t.doesNotThrow(() =>
+    fc.assert(fc.property(fc.array(event, { maxLength: 80, size: 'max' }), agrees), {
+      seed: 1,
+      numRuns: 400,
+    }),
+  );
+});
+
+t.test("a node's pods count in a group only while its labels put it there", async (t) => {
+  const shop = new Shop();
+  shop.run({ 'outside-0': 7 });
+  const spotIsOpen = async () => (await shop.passed(shop.pod({ metadata: { uid: '' } }))).includes('spot-0');
+  t.ok(await spotIsOpen());
+  shop.put(node('outside-0', 'spot'));
+  t.notOk(await spotIsOpen());
+  shop.put(node('outside-0', 'other'));
+  t.ok(await spotIsOpen());
+});
+
+t.test('only a reservation for a pod that never shows up expires', async (t) => {
+  const timers = [];
+  const original = globalThis.setTimeout;
+  t.capture(globalThis, 'setTimeout', (action, ms, ...rest) => {
+    const timer = original(action, ms, ...rest);
+    timers.push({ ms, fire: () => timer._destroyed || action() });
+    return timer;
+  });
+  const elapse = (ms) => timers.filter((timer) => timer.ms === ms).forEach(({ fire }) => fire());
+  const shop = new Shop();
+  const [seen, late, never] = [shop.put(shop.pod()), shop.pod(), shop.pod()];
+  for (const one of [seen, late, never]) await shop.filter(one);
+  shop.put(late);
+  elapse(UNSEEN_POD_MS);
+  t.same(
+    [seen, late, never].map(({ metadata }) => Boolean(shop.view.reservations.of(metadata.uid))),
+    [true, true, false],
+  );
+
+  shop.view.restartHold.begin(shop.view.census.allUnbound());
+  t.same(await shop.passed(shop.pod()), []);
+  elapse(QUIET_MS);
+  t.not((await shop.passed(shop.pod())).length, 0, 'and the hold after a restart has a limit');
+});

@@ -1,0 +1,104 @@
+/** A view that the test fills by hand: Deployment web under policy web, over two spot and two on-demand nodes. */
+import type { FastifyInstance } from 'fastify';
+import { pino } from 'pino';
+import { RESOURCES, TABLE_NAMES } from '../../src/objects/resources.js';
+import { View } from '../../src/state/cluster-state.js';
+import { Arbiter } from '../../src/extender/seat-allocator.js';
+import { buildServer } from '../../src/http/server.js';
+import { addVerbs } from '../../src/extender/routes.js';
+import {
+  deployment,
+  type Json,
+  type KubeObject,
+  merge,
+  node,
+  nodeGroup,
+  ownedBy,
+  pod,
+  policy,
+  READY,
+  type Weights,
+  workload,
+} from './objects.js';
+
+export const NODES = ['spot-0', 'spot-1', 'on-demand-0', 'on-demand-1', 'outside-0'];
+export const silent = pino({ level: 'silent' });
+
+export function appFor(
+  view: View,
+  { nodeWindow = 100, maxBodyBytes = 2 ** 24, catchUpMs = 60_000 } = {},
+): FastifyInstance {
+  const app = buildServer(silent);
+  addVerbs(app, {
+    arbiter: new Arbiter(view, catchUpMs),
+    log: silent,
+    nodeWindow,
+    maxBodyBytes,
+    observe: () => undefined,
+  });
+  return app;
+}
+
+export const refused = (message: string): Json => ({
+  status: { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }] },
+});
+
+export class Shop {
+  readonly view = new View();
+  readonly app: FastifyInstance;
+  owner: KubeObject;
+  private serial = 0;
+
+  constructor(weights?: Weights, spec?: Json, options?: Parameters<typeof appFor>[1]) {
+    for (const name of NODES) this.put(node(name, name.slice(0, -2)));
+    for (const object of [nodeGroup('spot'), nodeGroup('on-demand'), policy('web', weights, spec)])
+      this.put(object);
+    this.owner = this.scale(10);
+    this.view.state = 'current';
+    this.app = appFor(this.view, options);
+  }
+
+  /** Stores an object as the API server would, and returns it so. */
+  put(object: KubeObject): KubeObject {
+    const { kind, metadata } = object;
+    const stored = merge(object, {
+      metadata: { uid: metadata.uid ?? `${kind}/${metadata.name}`, resourceVersion: String(++this.serial) },
+    });
+    for (const table of TABLE_NAMES) if (RESOURCES[table].kind === kind) this.view[table].put(stored);
+    return stored;
+  }
+
+  scale(replicas: number): KubeObject {
+    const web = this.put(deployment('web', replicas));
+    return this.put(workload('ReplicaSet', 'web-1', replicas, ownedBy(web)));
+  }
+
+  /** A new pod of the owner, which the view has not seen. */
+  pod(...more: Json[]): KubeObject {
+    const name = `web-${++this.serial}`;
+    return pod(name, ownedBy(this.owner), { metadata: { uid: name, resourceVersion: '1' } }, ...more);
+  }
+
+  /** Adds running pods: `run({ 'spot-0': 7 })`. */
+  run(counts: Record<string, number>, ...more: Json[]): KubeObject[] {
+    return Object.entries(counts).flatMap(([nodeName, length]) =>
+      Array.from({ length }, () =>
+        this.put(
+          this.pod({ spec: { nodeName }, status: { phase: 'Running', conditions: [READY] } }, ...more),
+        ),
+      ),
+    );
+  }
+
+  async post(verb: string, body: Json): Promise<Json> {
+    return (await this.app.inject({ method: 'POST', url: `/${verb}`, payload: body })).json<Json>();
+  }
+
+  filter(Pod: Json, NodeNames = NODES): Promise<Json> {
+    return this.post('filter', { Pod, NodeNames });
+  }
+
+  async passed(Pod: Json, NodeNames = NODES): Promise<unknown> {
+    return (await this.filter(Pod, NodeNames)).NodeNames;
+  }
+}

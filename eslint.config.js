@@ -1,18 +1,38 @@
+import { readdirSync } from 'node:fs';
 import js from '@eslint/js';
 import { defineConfig } from 'eslint/config';
 import tseslint from 'typescript-eslint';
 
-// Each folder of src/ with the folders that it may import.
-const layers = {
-  api: [],
-  kube: [],
-  placement: ['api'],
-  cluster: ['api', 'kube', 'placement'],
-  reports: ['api', 'kube', 'placement', 'cluster'],
-  extender: ['api', 'kube', 'placement', 'cluster'],
-  controllers: ['api', 'kube', 'placement', 'cluster', 'reports'],
-  metrics: ['kube', 'cluster', 'reports'],
-};
+// The folders of src/, from the top down. A folder may import those of later rows, and no others.
+const rows = [
+  ['cli'],
+  ['operator'],
+  ['extender', 'controllers', 'metrics'],
+  ['reports', 'http'],
+  ['scheduling'],
+  ['sources'],
+  ['state'],
+  ['workloads'],
+  ['objects'],
+  ['placement'],
+  ['kube', 'api'],
+];
+// A report reads every pod of a workload, which a request has no time for. Seat arithmetic stays pure.
+const alsoForbidden = { extender: ['reports'], placement: ['kube'] };
+
+for (const folder of readdirSync(new URL('src', import.meta.url))) {
+  if (!rows.flat().includes(folder)) throw new Error(`give src/${folder} a row in eslint.config.js`);
+}
+
+function layerRule(folder, row) {
+  const forbidden = [...rows.slice(0, row + 1).flat(), ...(alsoForbidden[folder] ?? [])];
+  const regex = `^(\\.\\./)+(${forbidden.filter((other) => other !== folder).join('|')})/`;
+  const message = 'Imports point one way; see docs/architecture.md.';
+  return {
+    files: [`src/${folder}/**`],
+    rules: { 'no-restricted-imports': ['error', { patterns: [{ regex, message }] }] },
+  };
+}
 
 export default defineConfig(
   { ignores: ['dist', '.tap'] },
@@ -27,20 +47,5 @@ export default defineConfig(
       '@typescript-eslint/no-non-null-assertion': 'error',
     },
   },
-  Object.entries(layers).map(([layer, allowed]) => ({
-    files: [`src/${layer}/**`],
-    rules: {
-      'no-restricted-imports': [
-        'error',
-        {
-          patterns: [
-            {
-              regex: `^\\.\\./(?!(${allowed.join('|')})/)`,
-              message: 'Imports point one way; see docs/architecture.md.',
-            },
-          ],
-        },
-      ],
-    },
-  })),
+  rows.flatMap((folders, row) => folders.map((folder) => layerRule(folder, row))),
 );

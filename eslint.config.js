@@ -20,7 +20,7 @@ const rows = [
 // A report reads every pod of a workload, which a request has no time for. Seat arithmetic stays pure.
 const alsoForbidden = { extender: ['reports'], placement: ['kube'] };
 
-for (const folder of readdirSync(new URL('src', import.meta.url))) {
+for (const folder of readdirSync(`${import.meta.dirname}/src`)) {
   if (!rows.flat().includes(folder)) throw new Error(`give src/${folder} a row in eslint.config.js`);
 }
 

@@ -1,5 +1,5 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
-import { Layout } from '../src/placement/compiled-policy.js';
+import { CompiledPolicy } from '../src/placement/compiled-policy.js';
 import {
   deployment,
   type Json,
@@ -90,7 +90,7 @@ export const syntheticPolicy = (app: number): KubeObject =>
     metadata: { namespace: namespaceOf(app), uid: uid(5, app), generation: 1 },
   });
 
-const layout = new Layout({
+const compiled = new CompiledPolicy({
   staticWeightList: GROUPS.map((group) => ({ nodeGroupNames: [group], weight: 1 })),
 });
 
@@ -162,7 +162,7 @@ export function syntheticPod(position: number, life: number, version: number, po
   const seat = (position % PODS_PER_WORKLOAD) + 1;
   const parts = templates.get(app) ?? podTemplate(app, app < policies);
   templates.set(app, parts);
-  const entry = layout.seatsFor({ namespace: namespaceOf(app), name: `app-${app}` }).ownerOf(seat);
+  const entry = compiled.seatsFor({ namespace: namespaceOf(app), name: `app-${app}` }).ownerOf(seat);
   const host = nodeName(((position * 7) % (NODE_COUNT / GROUPS.length)) * GROUPS.length + entry);
   const cost =
     app < policies

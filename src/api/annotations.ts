@@ -5,7 +5,7 @@ export const REQUIRE_POLICY = 'kube-apportion/require-policy';
 export const SEAT = 'kube-apportion/seat';
 
 /** On a pod, set by us: `<answer>/<serial>`. Changing it makes the scheduler try the pod again. */
-export const WAKE = 'kube-apportion/wake';
+export const REQUEUE = 'kube-apportion/wake';
 
 export const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 

@@ -30,7 +30,7 @@ const conditionSchema = z.object({
 
 export type Condition = z.infer<typeof conditionSchema>;
 
-const roundSchema = z.object({
+const batchSchema = z.object({
   workload: z.string(),
   revisionUID: z.string(),
   startedAt: z.string(),
@@ -54,13 +54,13 @@ const roundSchema = z.object({
 });
 
 /** One workload's evictions in progress, or its back-off. Kept in status so that it outlives the process. */
-export type Round = z.infer<typeof roundSchema>;
+export type MoveBatch = z.infer<typeof batchSchema>;
 
 /** The parts of a stored status that are read back. Anything unreadable counts as absent. */
 export const storedStatusSchema = z
   .looseObject({
     conditions: z.array(conditionSchema).catch([]),
-    rounds: z.array(roundSchema).catch([]),
+    rounds: z.array(batchSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
   })
   .catch({ conditions: [], rounds: [], schedulerNames: [] });

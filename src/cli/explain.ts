@@ -3,7 +3,7 @@ import { keyOf } from '../objects/resources.js';
 import { SetupError } from '../kube/errors.js';
 import { listSome } from '../kube/text.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
-import { inScope, loadScene, named, type Scene, withProgress } from './load.js';
+import { inScope, loadSnapshot, named, type Snapshot, withProgress } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { type Colour, table, type Terminal, wrap } from './terminal.js';
@@ -58,11 +58,11 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
 }
 
 /** Room on a node depends on the pods of every namespace. Returns whether they could be read. */
-async function loadOtherNamespaces({ view, live, namespace }: Scene): Promise<boolean> {
+async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promise<boolean> {
   if (!live || namespace === undefined) return true;
   try {
     await withProgress((onProgress) =>
-      listInto(view, { client: live.client, namespace: undefined, tables: ['pods'], onProgress }),
+      listInto(state, { client: live.client, namespace: undefined, tables: ['pods'], onProgress }),
     );
     return true;
   } catch (error) {
@@ -72,13 +72,13 @@ async function loadOtherNamespaces({ view, live, namespace }: Scene): Promise<bo
 }
 
 export async function explain(name: string, options: ReadOptions): Promise<void> {
-  const scene = await loadScene(options);
-  const { view, namespace } = scene;
-  const pods = named(inScope(view.pods.values(), namespace), name, 'running or pending pod', namespace);
+  const snapshot = await loadSnapshot(options);
+  const { state, namespace } = snapshot;
+  const pods = named(inScope(state.pods.values(), namespace), name, 'running or pending pod', namespace);
   if (pods.length > 1) throw new SetupError(`choose one of ${listSome(pods.map(keyOf))} with --namespace`);
   const [pod] = pods;
-  const knowsRoom = Boolean(pod.node) || (await loadOtherNamespaces(scene));
-  const explanation = explainPod(view, pod, Date.now(), options.schedulerName);
+  const knowsRoom = Boolean(pod.node) || (await loadOtherNamespaces(snapshot));
+  const explanation = explainPod(state, pod, Date.now(), options.schedulerName);
   if (!knowsRoom && explanation.entries.length > 0) {
     explanation.advice.unshift(
       "Other namespaces' pods could not be read, so nodes may be fuller than they seem here.",

@@ -2,7 +2,7 @@
 import { loadInto } from '../sources/files.js';
 import { listInto } from '../sources/lists.js';
 import { TABLE_NAMES, type TableName } from '../objects/resources.js';
-import { View } from '../state/cluster-state.js';
+import { ClusterState } from '../state/cluster-state.js';
 import { ApiClient } from '../kube/client.js';
 import { SetupError } from '../kube/errors.js';
 import { readManifests } from '../sources/manifests.js';
@@ -10,8 +10,8 @@ import { compareText, listSome } from '../kube/text.js';
 import { connect } from './connect.js';
 import type { ReadOptions } from './options.js';
 
-export interface Scene {
-  view: View;
+export interface Snapshot {
+  state: ClusterState;
   /** Undefined for every namespace. */
   namespace: string | undefined;
   /** Set for a live cluster, with the tables that could be read from it. */
@@ -35,29 +35,32 @@ export async function withProgress<T>(load: (onProgress: () => void) => Promise<
   }
 }
 
-export async function loadFiles(paths: readonly string[], defaultNamespace = 'default'): Promise<View> {
-  const view = new View();
-  loadInto(view, await readManifests(paths), defaultNamespace);
-  view.state = 'fixed';
-  return view;
+export async function loadFiles(
+  paths: readonly string[],
+  defaultNamespace = 'default',
+): Promise<ClusterState> {
+  const state = new ClusterState();
+  loadInto(state, await readManifests(paths), defaultNamespace);
+  state.sync = 'fixed';
+  return state;
 }
 
-export async function loadScene(
+export async function loadSnapshot(
   options: ReadOptions,
   wanted: readonly TableName[] = TABLE_NAMES,
-): Promise<Scene> {
+): Promise<Snapshot> {
   if (options.from) {
-    const view = await loadFiles(options.from, options.namespace);
-    return { view, namespace: options.allNamespaces ? undefined : options.namespace };
+    const state = await loadFiles(options.from, options.namespace);
+    return { state, namespace: options.allNamespaces ? undefined : options.namespace };
   }
   const client = new ApiClient(await connect(options));
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
-  const view = new View();
+  const state = new ClusterState();
   const tables = await withProgress((onProgress) =>
-    listInto(view, { client, namespace, tables: wanted, onProgress }),
+    listInto(state, { client, namespace, tables: wanted, onProgress }),
   );
-  view.state = 'fixed';
-  return { view, namespace, live: { client, tables } };
+  state.sync = 'fixed';
+  return { state, namespace, live: { client, tables } };
 }
 
 interface Named {

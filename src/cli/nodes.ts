@@ -1,6 +1,6 @@
 import { plural } from '../kube/text.js';
 import { type Amounts, type Load, type NodeReport, reportNodes } from '../reports/node-report.js';
-import { inScope, loadScene, named } from './load.js';
+import { inScope, loadSnapshot, named } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { type Cell, table, type Terminal, wrap } from './terminal.js';
@@ -40,7 +40,7 @@ function draw(terminal: Terminal, { nodes, total, absent }: NodeReport): string[
 
 export async function nodes(name: string | undefined, options: ReadOptions): Promise<void> {
   // A node's load comes from every namespace.
-  const { view } = await loadScene({ ...options, allNamespaces: true }, ['groups', 'nodes', 'pods']);
-  const group = name && named(inScope(view.groups.values(), undefined), name, 'node group')[0].name;
-  process.stdout.write(render(options.output, reportNodes(view, group), draw));
+  const { state } = await loadSnapshot({ ...options, allNamespaces: true }, ['groups', 'nodes', 'pods']);
+  const group = name && named(inScope(state.groups.values(), undefined), name, 'node group')[0].name;
+  process.stdout.write(render(options.output, reportNodes(state, group), draw));
 }

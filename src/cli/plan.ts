@@ -1,12 +1,12 @@
 import { loadInto } from '../sources/files.js';
 import { keyOf } from '../objects/resources.js';
-import { View } from '../state/cluster-state.js';
+import { ClusterState } from '../state/cluster-state.js';
 import { SetupError } from '../kube/errors.js';
 import { type Manifests, readManifests } from '../sources/manifests.js';
 import { plural } from '../kube/text.js';
 import { planPolicy, type PolicyPlan } from '../reports/plan-report.js';
 import { nameOf, sum } from '../reports/workload-report.js';
-import { inScope, loadScene, type Scene } from './load.js';
+import { inScope, loadSnapshot, type Snapshot } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { paint, table, type Terminal, wrap } from './terminal.js';
@@ -63,7 +63,7 @@ function drawPlan(terminal: Terminal, plan: PolicyPlan): string[] {
 
 /** A cluster is read in the namespace that the policies name, unless a flag says otherwise. */
 function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
-  const policies = loadInto(new View(), proposal, '').filter(({ table }) => table === 'policies');
+  const policies = loadInto(new ClusterState(), proposal, '').filter(({ table }) => table === 'policies');
   const namespaces = new Set(policies.map(({ namespace }) => namespace));
   const [only] = namespaces;
   const stray = policies.find(({ namespace }) => namespace && namespace !== options.namespace);
@@ -78,24 +78,24 @@ function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
 export async function plan(files: readonly string[], options: PlanOptions, live: boolean): Promise<void> {
   const proposal = await readManifests(files);
   const scope = scopeFor(proposal, options);
-  const scene: Scene =
+  const snapshot: Snapshot =
     live || options.from
-      ? await loadScene(live ? scope : options)
-      : { view: new View(), namespace: undefined };
-  const { view } = scene;
+      ? await loadSnapshot(live ? scope : options)
+      : { state: new ClusterState(), namespace: undefined };
+  const { state } = snapshot;
   const proposed = loadInto(
-    view,
+    state,
     proposal,
-    options.namespace ?? scene.live?.client.connection.namespace ?? 'default',
+    options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default',
   );
   const keys = new Set(proposed.filter(({ table }) => table === 'policies').map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
-  const policies = inScope(view.policies.values(), keys.size > 0 ? undefined : scene.namespace).filter(
+  const policies = inScope(state.policies.values(), keys.size > 0 ? undefined : snapshot.namespace).filter(
     (policy) => keys.size === 0 || keys.has(keyOf(policy)),
   );
   if (policies.length === 0) throw new SetupError('no PropagationPolicy was found to plan');
-  const compare = live || view.nodes.size > 0;
-  const plans = policies.map((policy) => planPolicy(view, policy, options.replicas ?? USUAL_SIZES, compare));
+  const compare = live || state.nodes.size > 0;
+  const plans = policies.map((policy) => planPolicy(state, policy, options.replicas ?? USUAL_SIZES, compare));
   process.stdout.write(
     render(options.output, { policies: plans }, (terminal) =>
       paragraphs(plans.map((one) => drawPlan(terminal, one))),

@@ -4,12 +4,12 @@ import { Server as TlsServer } from 'node:tls';
 import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance } from 'fastify';
 import { destination, pino } from 'pino';
-import { View } from '../state/cluster-state.js';
-import { Arbiter } from '../extender/seat-allocator.js';
+import { ClusterState } from '../state/cluster-state.js';
+import { SeatAllocator } from '../extender/seat-allocator.js';
 import { addProbes } from '../http/probes.js';
 import { buildServer } from '../http/server.js';
 import { followTls, readTls } from '../http/tls.js';
-import { addVerbs } from '../extender/routes.js';
+import { addRoutes } from '../extender/routes.js';
 import { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
 import { Metrics } from '../metrics/metrics.js';
@@ -59,14 +59,14 @@ export async function serve(options: ServeOptions): Promise<void> {
   setFlagsFromString('--optimize-for-size');
   setFlagsFromString('--heap-growing-percent=25');
   const { from, metricsPort, tlsCertFile: cert, tlsKeyFile: key, tlsClientCaFile: clientCa } = options;
-  const view = from ? await loadFiles(from) : new View();
+  const state = from ? await loadFiles(from) : new ClusterState();
   const signal = shutdownSignal();
   const stopped = once(signal, 'abort');
   const log = pino(
     { level: options.logLevel, base: null, formatters: { level: (level) => ({ level }) } },
     destination(2),
   );
-  const metrics = new Metrics(view);
+  const metrics = new Metrics(state);
   const client =
     !from && new ApiClient(await connect(options), (request, code) => metrics.observeApiCall(request, code));
   const tlsFiles = cert && key && clientCa ? { cert, key, clientCa } : undefined;
@@ -74,9 +74,9 @@ export async function serve(options: ServeOptions): Promise<void> {
 
   const app = buildServer(log, tls);
   const probes = buildServer(log);
-  for (const server of [app, probes]) addProbes(server, view, metrics);
-  addVerbs(app, {
-    arbiter: new Arbiter(view),
+  for (const server of [app, probes]) addProbes(server, state, metrics);
+  addRoutes(app, {
+    allocator: new SeatAllocator(state),
     log,
     nodeWindow: options.nodeWindow,
     maxBodyBytes: options.maxBodyMib * 2 ** 20,
@@ -88,10 +88,10 @@ export async function serve(options: ServeOptions): Promise<void> {
     const metricsUrl =
       metricsPort === undefined ? undefined : await listen(probes, options.metricsHost, metricsPort);
     log.info({ url, metricsUrl }, 'listening');
-    if (from) console.log(curlHints(view, url));
+    if (from) console.log(curlHints(state, url));
     await Promise.all([
       stopped,
-      client && followCluster({ view, client, log, metrics, signal }, options),
+      client && followCluster({ state, client, log, metrics, signal }, options),
       tls && app.server instanceof TlsServer && followTls(app.server, tlsFiles, tls, log, signal),
     ]);
   } finally {

@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { RESOURCES } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -9,7 +9,7 @@ import { pathOf, type Resource } from '../kube/resource.js';
 
 /** What every controller works with, for one term of leadership. */
 export interface Context {
-  view: View;
+  state: ClusterState;
   client: ApiClient;
   log: Logger;
   recorder: Pick<EventRecorder, 'record'>;

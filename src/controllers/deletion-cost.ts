@@ -1,7 +1,7 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
 import { DELETION_COST, SEAT } from '../api/annotations.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { COST_BASE } from '../placement/seating.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { annotatePod, type Context } from './context.js';
@@ -13,18 +13,18 @@ const WRITES_PER_SECOND = 100;
 
 /** The seat that each of a ReplicaSet's pods should be marked with. Undefined if now is no time to say. */
 export function planSeats(
-  view: View,
+  state: ClusterState,
   replicaSet: string,
   presentSeat: (pod: PodRecord) => number | undefined,
 ): Map<PodRecord, number | undefined> | undefined {
-  const revision = view.workloads.revision(replicaSet);
+  const revision = state.workloads.revision(replicaSet);
   if (revision?.set.kind !== 'ReplicaSet' || revision.orphaned || revision.set.terminating) return undefined;
-  const pods = view.census.byOwner.get(replicaSet);
+  const pods = state.podIndex.byOwner.get(replicaSet);
   // A scale-down deletes in no fixed order, and the gaps that it opens on the way close by themselves.
   if (pods.size > revision.set.replicas) return undefined;
-  const policy = view.selections.policyFor(revision.workload);
+  const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
-  return policy.layout && new Distribution(view, policy.layout, revision).seating(presentSeat);
+  return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
 }
 
 interface SentSeat {
@@ -34,14 +34,14 @@ interface SentSeat {
 }
 
 export function keepDeletionCosts(context: Context): void {
-  const { view, signal } = context;
+  const { state, signal } = context;
   const wanted = new Map<string, number | undefined>();
   /** Writes that the watch has not shown yet. Without them the next plan would hand out the same seat again. */
   const sent = new Map<string, SentSeat>();
   const presentSeat = (pod: PodRecord): number | undefined => (sent.get(pod.uid) ?? pod).seat;
 
   const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
-    const pod = view.pods.get(uid);
+    const pod = state.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
     const write: SentSeat = { seat, version: Infinity };
@@ -52,8 +52,8 @@ export function keepDeletionCosts(context: Context): void {
         [DELETION_COST]: cost,
         [SEAT]: seat?.toString() ?? null,
       });
-      write.version = stored ? view.pods.read(stored).version : 0;
-      if (write.version <= (view.pods.get(uid)?.version ?? Infinity)) sent.delete(uid);
+      write.version = stored ? state.pods.read(stored).version : 0;
+      if (write.version <= (state.pods.get(uid)?.version ?? Infinity)) sent.delete(uid);
     } catch (error) {
       sent.delete(uid);
       if (!wanted.has(uid)) wanted.set(uid, seat);
@@ -67,32 +67,32 @@ export function keepDeletionCosts(context: Context): void {
     writes.add(pod.uid);
   };
   const plans = checkQueue(context, 'seating', (uid) =>
-    planSeats(view, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat)),
+    planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat)),
   );
   const replan = (pod: PodRecord): void => {
     if (pod.owner?.kind === 'ReplicaSet') plans.add(pod.owner.uid, SETTLE_MS);
     else if (pod.seat !== undefined) want(pod, undefined);
   };
   const replanNamespace = (namespace: string): void => {
-    for (const { kind, uid } of view.workloads.setsIn(namespace))
+    for (const { kind, uid } of state.workloads.setsIn(namespace))
       if (kind === 'ReplicaSet') plans.add(uid, SETTLE_MS);
   };
 
-  view.pods.changes.add((pod, before, after) => {
+  state.pods.changes.add((pod, before, after) => {
     if (!after || after.version >= (sent.get(pod.uid)?.version ?? Infinity)) sent.delete(pod.uid);
-    if (pod.seat === undefined && view.selections.byNamespace.get(pod.namespace).size === 0) return;
+    if (pod.seat === undefined && state.resolver.byNamespace.get(pod.namespace).size === 0) return;
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
     const fields = ['node', 'life', 'seat', 'foreignCost', 'owner'] as const;
     if (fields.some((field) => before?.[field] !== after?.[field])) replan(pod);
   }, signal);
-  view.replicaSets.changes.add(({ uid }) => plans.add(uid, SETTLE_MS), signal);
-  view.deployments.changes.add((deployment) => {
-    for (const { set } of view.workloads.revisionsOf(deployment)) plans.add(set.uid, SETTLE_MS);
+  state.replicaSets.changes.add(({ uid }) => plans.add(uid, SETTLE_MS), signal);
+  state.deployments.changes.add((deployment) => {
+    for (const { set } of state.workloads.revisionsOf(deployment)) plans.add(set.uid, SETTLE_MS);
   }, signal);
-  view.membership.changes.add((node) => view.census.byNode.get(node).forEach(replan), signal);
-  view.selections.changes.add(replanNamespace, signal);
+  state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);
+  state.resolver.changes.add(replanNamespace, signal);
   onCurrent(context, () => {
-    for (const { uid } of view.replicaSets.values()) plans.add(uid);
-    for (const pod of view.pods.values()) if (!pod.owner) replan(pod);
+    for (const { uid } of state.replicaSets.values()) plans.add(uid);
+    for (const pod of state.pods.values()) if (!pod.owner) replan(pod);
   });
 }

@@ -3,12 +3,12 @@ import type { Context } from './context.js';
 
 /** Runs jobs that only read the view. It skips them while the view is behind, so `onCurrent` must add them again. */
 export function checkQueue(
-  { view, log, signal }: Context,
+  { state, log, signal }: Context,
   name: string,
   check: (key: string) => void,
 ): WorkQueue {
   return new WorkQueue({ name, log, signal, perSecond: Infinity, concurrency: 1 }, (key) => {
-    if (view.state === 'current') check(key);
+    if (state.sync === 'current') check(key);
   });
 }
 
@@ -33,7 +33,7 @@ export function reconciler(
   plan: (key: string) => (() => Promise<void>) | undefined,
 ): WorkQueue {
   const writes = writeQueue(context, name, perSecond, (key) =>
-    context.view.state === 'current' ? plan(key)?.() : undefined,
+    context.state.sync === 'current' ? plan(key)?.() : undefined,
   );
   return checkQueue(context, `${name} check`, (key) => {
     if (plan(key)) writes.add(key);
@@ -41,10 +41,10 @@ export function reconciler(
 }
 
 /** Calls `checkAll` now, and whenever the view has caught up again. */
-export function onCurrent({ view, signal }: Context, checkAll: () => void): void {
+export function onCurrent({ state, signal }: Context, checkAll: () => void): void {
   const check = (): void => {
-    if (view.state === 'current') checkAll();
+    if (state.sync === 'current') checkAll();
   };
-  view.stateChanges.add(check, signal);
+  state.syncChanges.add(check, signal);
   check();
 }

@@ -4,7 +4,7 @@ import { keepDeletionCosts } from './deletion-cost.js';
 import { keepGroupStatus } from './status/group-status.js';
 import { keepPolicyStatus } from './status/policy-status.js';
 import { Rebalancer } from './rebalancing/rebalancer.js';
-import { wakeRefusedPods } from './requeue.js';
+import { requeueRefusedPods } from './requeue.js';
 
 /** Starts everything that writes to the cluster. It all stops when the signal aborts. */
 export function startControllers(
@@ -12,7 +12,7 @@ export function startControllers(
   onEviction: (policy: string) => void,
 ): void {
   const context = { ...options, recorder: new EventRecorder(options.client, options) };
-  wakeRefusedPods(context);
+  requeueRefusedPods(context);
   keepDeletionCosts(context);
   keepGroupStatus(context);
   keepPolicyStatus(context, new Rebalancer(context, onEviction));

@@ -1,5 +1,5 @@
 import { passingPlaces, reasonOfHold, reasonsOf } from '../scheduling/decision.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import type { Verdict } from './seat-allocator.js';
 import type { NodeWindow } from './window.js';
 import type { NodesRequest } from './wire.js';
@@ -24,7 +24,7 @@ function positionsLeft(nodeNames: readonly string[], passed: readonly number[]):
 }
 
 export function filterReply(
-  view: View,
+  state: ClusterState,
   window: NodeWindow,
   request: NodesRequest,
   verdict: Verdict,
@@ -38,7 +38,7 @@ export function filterReply(
   if (decision.outcome === 'free') {
     passed = 'all';
   } else if (decision.outcome === 'held') {
-    const reason = reasonOfHold(view, decision.assessment, question.attempt);
+    const reason = reasonOfHold(state, decision.assessment, question.attempt);
     for (const name of nodeNames) failed[name] = reason;
   } else {
     const { offer } = decision;
@@ -48,7 +48,7 @@ export function filterReply(
       .sort((a, b) => a - b);
     // Nobody reads the reasons when a pod gets a node, and naming 5,000 nodes slows the scheduler by a third.
     const named = committed ? offer.unknown : positionsLeft(nodeNames, passed);
-    const reasons = named.length > 0 ? reasonsOf(view, decision, question) : undefined;
+    const reasons = named.length > 0 ? reasonsOf(state, decision, question) : undefined;
     for (const position of named)
       failed[nodeNames[position] ?? ''] = reasons?.get(offer.placeAt(position)) ?? '';
   }

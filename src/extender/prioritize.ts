@@ -1,12 +1,12 @@
 import type { Decision, Ruling } from '../scheduling/decision.js';
 import { interner } from '../objects/intern.js';
-import { scoreSlots } from '../placement/scores.js';
+import { scoreGroups } from '../placement/scores.js';
 
 const openings = interner<string>();
 const openingOf = (name: string): string => JSON.stringify({ Host: name, Score: 0 }).slice(0, -'0}'.length);
 
 function scoresOf({ assessment, eligible, offer }: Ruling): number[] {
-  return scoreSlots(assessment.layout, eligible, assessment.podsBySlot, (slot) => offer.has(slot));
+  return scoreGroups(assessment.compiled, eligible, assessment.podsByGroup, (slot) => offer.has(slot));
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { keyOf } from '../objects/resources.js';
-import type { Arbiter, Verdict } from './seat-allocator.js';
+import type { SeatAllocator, Verdict } from './seat-allocator.js';
 import { BodyReader } from '../http/body.js';
 import { filterFailure, filterReply } from './filter.js';
 import { preemptReply } from './preempt.js';
@@ -12,8 +12,8 @@ import { RequestError } from '../http/request-error.js';
 import { NodeWindow } from './window.js';
 import { type PodRequest, readNodesRequest, readPreemptRequest } from './wire.js';
 
-export interface VerbOptions {
-  arbiter: Arbiter;
+export interface RouteOptions {
+  allocator: SeatAllocator;
   log: Logger;
   nodeWindow: number;
   maxBodyBytes: number;
@@ -41,24 +41,24 @@ function logLine(verb: string, { nodeNames }: PodRequest, { question, decision }
   };
   if (decision.outcome === 'held') return { ...line, reason: decision.assessment.reason };
   if (decision.outcome === 'free') return line;
-  const { policy, layout, standing } = decision.assessment;
+  const { policy, compiled, occupancy } = decision.assessment;
   const [best] = decision.eligible;
-  const entry = best && layout.entries[best.entry]?.name;
+  const entry = best && compiled.entries[best.entry]?.name;
   return {
     ...line,
     policy: keyOf(policy),
-    held: standing.held,
-    replicas: standing.replicas,
+    held: occupancy.taken,
+    replicas: occupancy.replicas,
     entry,
     seat: best?.seat,
   };
 }
 
-export function addVerbs(
+export function addRoutes(
   app: FastifyInstance,
-  { arbiter, log, nodeWindow, maxBodyBytes, observe }: VerbOptions,
+  { allocator, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
 ): void {
-  const { view } = arbiter;
+  const { state } = allocator;
   const bodies = new BodyReader(maxBodyBytes);
   const window = new NodeWindow(nodeWindow);
 
@@ -80,7 +80,7 @@ export function addVerbs(
       let outcome = 'error';
       try {
         const request = read(await bodies.read(http.raw));
-        if (view.state === 'loading') {
+        if (state.sync === 'loading') {
           if (verb === 'filter') return filterFailure(NOT_SYNCED);
           throw new RequestError(503, NOT_SYNCED);
         }
@@ -99,19 +99,19 @@ export function addVerbs(
   route(
     'filter',
     readNodesRequest,
-    (request, dryRun) => arbiter.commit(request, dryRun, 'filter'),
-    (request, verdict) => filterReply(view, window, request, verdict),
+    (request, dryRun) => allocator.commit(request, dryRun, 'filter'),
+    (request, verdict) => filterReply(state, window, request, verdict),
   );
   route(
     'prioritize',
     readNodesRequest,
-    (request, dryRun) => arbiter.consult(request, dryRun),
+    (request, dryRun) => allocator.consult(request, dryRun),
     ({ nodeNames }, { decision }) => prioritizeReply(nodeNames, decision),
   );
   route(
     'preempt',
     readPreemptRequest,
-    (request, dryRun) => arbiter.commit(request, dryRun, 'preempt'),
+    (request, dryRun) => allocator.commit(request, dryRun, 'preempt'),
     preemptReply,
   );
 }

@@ -2,8 +2,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Question } from '../scheduling/eligibility.js';
 import { decide, type Decision } from '../scheduling/decision.js';
-import { isDoubtful } from '../scheduling/staleness.js';
-import type { View } from '../state/cluster-state.js';
+import { mayBeStale } from '../scheduling/staleness.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import type { PodRequest } from './wire.js';
 
 export interface Verdict {
@@ -18,11 +18,11 @@ const POLL_MS = 2;
 // nobody waits for this long; doubtful pods are refused at once and woken when the view has caught up.
 const REST_MS = 30_000;
 
-export class Arbiter {
+export class SeatAllocator {
   private restUntil = 0;
 
   constructor(
-    readonly view: View,
+    readonly state: ClusterState,
     private readonly catchUpMs = CATCH_UP_MS,
   ) {}
 
@@ -31,25 +31,25 @@ export class Arbiter {
     const question = {
       pod,
       labels,
-      attempt: !dryRun && this.view.reservations.canHold(pod),
+      attempt: !dryRun && this.state.reservations.canHold(pod),
       now: Date.now(),
     };
-    return { question, decision: decide(this.view, question, nodeNames, trusted) };
+    return { question, decision: decide(this.state, question, nodeNames, trusted) };
   }
 
   /** For a real attempt, also reserves the seat. Nothing is awaited between the last decision and that. */
   async commit(request: PodRequest, dryRun: boolean, verb: 'filter' | 'preempt'): Promise<Verdict> {
-    const { view } = this;
+    const { state } = this;
     const { pod, nodeNames } = request;
-    if (dryRun || !view.reservations.canHold(pod)) return this.consult(request, true);
-    view.restartHold.accountFor(pod);
+    if (dryRun || !state.reservations.canHold(pod)) return this.consult(request, true);
+    state.restartHold.accountFor(pod);
     // The scheduler tries a nominated node alone first, which says nothing of room elsewhere.
     const wholeOffer =
       verb === 'preempt' || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
 
     const deadline = Date.now() < this.restUntil ? 0 : Date.now() + this.catchUpMs;
     let verdict = this.consult(request, false, wholeOffer);
-    while (verdict.question.attempt && isDoubtful(view, pod, verdict.decision)) {
+    while (verdict.question.attempt && mayBeStale(state, pod, verdict.decision)) {
       if (Date.now() >= deadline) {
         if (deadline > 0) this.restUntil = Date.now() + REST_MS;
         verdict = this.consult(request, false, false);
@@ -63,7 +63,7 @@ export class Arbiter {
   }
 
   private reserve({ question: { pod, now }, decision }: Verdict, verb: 'filter' | 'preempt'): void {
-    const { reservations } = this.view;
+    const { reservations } = this.state;
     if ('offer' in decision) {
       const [slot] = decision.eligible[0] ? decision.offer.slotsOf(decision.eligible[0].entry) : [];
       const revision = decision.assessment.revision.set.uid;

@@ -15,7 +15,7 @@ export class NodeWindow {
 
   /** The positions in the offer of the nodes to pass for one place. */
   take({ offer, assessment }: Ruling, place: number): number[] {
-    const group = assessment.layout.slots[place]?.group ?? '';
+    const group = assessment.compiled.slots[place]?.group ?? '';
     const positions = offer.take(place, this.size || Infinity, this.cursors.get(group) ?? 0);
     if (this.cursors.size >= MOST_CURSORS) this.cursors.clear();
     if (positions.length === this.size) this.cursors.set(group, (positions.at(-1) ?? 0) + 1);

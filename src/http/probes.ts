@@ -1,18 +1,18 @@
 import type { FastifyInstance } from 'fastify';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 export const NOT_SYNCED = 'kube-apportion is still reading the cluster';
 
 /** The routes that change nothing, and so may be open to the whole cluster. */
 export function addProbes(
   app: FastifyInstance,
-  view: View,
+  state: ClusterState,
   metrics: { contentType: string; render(): Promise<string> },
 ): void {
   app.get('/healthz', () => 'ok\n');
   // A view that has fallen behind still places pods, so it stays ready.
   app.get('/readyz', (_, reply) =>
-    view.state === 'loading' ? reply.code(503).send(`${NOT_SYNCED}\n`) : 'ok\n',
+    state.sync === 'loading' ? reply.code(503).send(`${NOT_SYNCED}\n`) : 'ok\n',
   );
   app.get('/metrics', async (_, reply) => reply.type(metrics.contentType).send(await metrics.render()));
 }

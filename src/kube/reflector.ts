@@ -10,7 +10,7 @@ import { list, type Source } from './list.js';
 import { pathOf } from './resource.js';
 import { parseVersion } from './version.js';
 
-export interface Store {
+export interface ReflectorStore {
   /** Both throw, and change nothing, if the object is malformed. */
   put(object: unknown): void;
   remove(object: unknown): void;
@@ -52,7 +52,7 @@ export class Reflector {
 
   constructor(
     readonly source: Source,
-    private readonly store: Store,
+    private readonly store: ReflectorStore,
     private readonly log: Logger,
     /** Called when `synced` or `current` has changed. */
     private readonly onState: () => void,

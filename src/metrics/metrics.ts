@@ -1,7 +1,7 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
 import { keyOf } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Reflector } from '../kube/reflector.js';
 import { reportPolicy } from '../reports/policy-report.js';
@@ -45,12 +45,12 @@ export class Metrics {
     this.named('watch_age_seconds', 'Time since a watch last heard anything.', 'resource'),
   );
 
-  constructor(private readonly view: View) {
+  constructor(private readonly state: ClusterState) {
     collectDefaultMetrics({ register: this.registry });
     // Gauges whose names end in _total, which promtool rejects. Their per-type siblings remain.
     for (const kind of ['handles', 'requests', 'resources'])
       this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
-    view.policies.changes.add((policy, _, after) => {
+    state.policies.changes.add((policy, _, after) => {
       if (!after) this.evictions.remove({ policy: keyOf(policy) });
     });
   }
@@ -73,16 +73,16 @@ export class Metrics {
 
   /** Counts afresh at each scrape, so a policy's series go when it goes. */
   async render(): Promise<string> {
-    const { view } = this;
+    const { state } = this;
     const reports = [];
-    for (const policy of view.state === 'loading' ? [] : [...view.policies.values()]) {
-      const { entries, total } = reportPolicy(view, policy);
+    for (const policy of state.sync === 'loading' ? [] : [...state.policies.values()]) {
+      const { entries, total } = reportPolicy(state, policy);
       reports.push({ policy: keyOf(policy), entries, total });
       await yieldToRequests();
     }
     for (const gauge of [this.desired, this.placed, this.waiting, this.misplaced]) gauge.reset();
     for (const { policy, entries, total } of reports) {
-      if (!view.policies.get(policy)) continue;
+      if (!state.policies.get(policy)) continue;
       for (const { name: entry, desired, placed } of entries) {
         this.desired.set({ policy, entry }, desired);
         this.placed.set({ policy, entry }, placed);
@@ -91,7 +91,7 @@ export class Metrics {
       this.misplaced.set({ policy }, total.misplaced);
       this.evictions.inc({ policy }, 0);
     }
-    this.reservations.set(view.reservations.size);
+    this.reservations.set(state.reservations.size);
     for (const { source, lastHeard } of this.reflectors) {
       this.watchAge.set({ resource: source.resource.plural }, (Date.now() - lastHeard) / 1000);
     }

@@ -9,7 +9,7 @@ import {
   type ResourceSelector,
 } from '../api/policy.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
-import { Layout } from '../placement/compiled-policy.js';
+import { CompiledPolicy } from '../placement/compiled-policy.js';
 import { type Identity, identityOf, metadataSchema } from './schema.js';
 
 const envelopeSchema = z.object({
@@ -31,7 +31,7 @@ export interface PolicyRecord extends Identity {
   spec: unknown;
   selectors: readonly ResourceSelector[];
   /** Exactly one of `layout` and `fault` is set. */
-  layout: Layout | undefined;
+  compiled: CompiledPolicy | undefined;
   fault: string | undefined;
   /** Undefined when the policy does not ask for rebalancing. */
   maxUnavailable: number | undefined;
@@ -62,7 +62,7 @@ export function policyRecord(object: unknown): PolicyRecord {
     generation: envelope.metadata.generation ?? 0,
     spec,
     selectors: valid?.resourceSelectors ?? readableSelectors(spec),
-    layout: valid && new Layout(valid.placement),
+    compiled: valid && new CompiledPolicy(valid.placement),
     fault,
     maxUnavailable: valid?.rebalance && (valid.rebalance.maxUnavailable ?? 1),
     status: storedStatusSchema.parse(envelope.status),

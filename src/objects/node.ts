@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { validate } from '../api/validation.js';
-import type { Host } from '../placement/fit.js';
+import type { NodeInfo } from '../placement/fit.js';
 import {
   type Identity,
   identityOf,
@@ -25,7 +25,7 @@ const nodeSchema = z.object({
     .nullish(),
 });
 
-export interface NodeRecord extends Identity, Host {}
+export interface NodeRecord extends Identity, NodeInfo {}
 
 export function nodeRecord(object: unknown): NodeRecord {
   const { metadata, spec, status } = validate(nodeSchema, object);

@@ -31,7 +31,7 @@ const setSchema = z.object({
 
 export type SetKind = 'Deployment' | 'ReplicaSet' | 'StatefulSet';
 
-export interface SetRecord extends Identity, Workload {
+export interface OwnerRecord extends Identity, Workload {
   kind: SetKind;
   labels: Labels;
   generation: number;
@@ -48,7 +48,7 @@ export interface SetRecord extends Identity, Workload {
   terminating: boolean;
 }
 
-export function setRecord(kind: SetKind, object: unknown): SetRecord {
+export function setRecord(kind: SetKind, object: unknown): OwnerRecord {
   const { metadata, spec, status } = validate(setSchema, object);
   const identity = identityOf(metadata);
   const owner = kind === 'ReplicaSet' ? ownerOf(metadata) : undefined;

@@ -1,12 +1,12 @@
 /** What a pod asks of a node, worked out as the scheduler does. */
 import { z } from 'zod';
-import { type Needs, peakResources, type Resources, sumResources } from '../placement/fit.js';
+import { type PodRequirements, peakResources, type Resources, sumResources } from '../placement/fit.js';
 import { interner } from './intern.js';
 import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, textMap } from './schema.js';
 
 const resourcesSchema = z.object({ requests: quantities }).nullish();
 
-export const needsFields = {
+export const requirementFields = {
   containers: listOf(z.object({ resources: resourcesSchema })),
   initContainers: listOf(z.object({ resources: resourcesSchema, restartPolicy: text })),
   resources: resourcesSchema,
@@ -22,9 +22,9 @@ export const needsFields = {
     .nullish(),
 };
 
-type NeedsSpec = z.infer<z.ZodObject<typeof needsFields>>;
+type RequirementSpec = z.infer<z.ZodObject<typeof requirementFields>>;
 
-function requestsOf(spec: NeedsSpec): Resources {
+function requestsOf(spec: RequirementSpec): Resources {
   // Init containers run one at a time, beside the sidecars that were started before them.
   const sidecars = new Map<string, number>();
   const stages: Resources[] = [];
@@ -44,9 +44,9 @@ function requestsOf(spec: NeedsSpec): Resources {
   ]);
 }
 
-const known = interner<Needs>();
+const known = interner<PodRequirements>();
 
-export function needsOf(spec: NeedsSpec): Needs {
+export function requirementsOf(spec: RequirementSpec): PodRequirements {
   const { containers, initContainers, resources, overhead, nodeSelector, tolerations, affinity } = spec;
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
   const key = JSON.stringify([

@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { DELETION_COST, DO_NOT_EVICT, REQUIRE_POLICY, SEAT, WAKE } from '../api/annotations.js';
+import { DELETION_COST, DO_NOT_EVICT, REQUIRE_POLICY, SEAT, REQUEUE } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
-import type { Needs } from '../placement/fit.js';
-import { COST_BASE, type Sitter } from '../placement/seating.js';
+import type { PodRequirements } from '../placement/fit.js';
+import { COST_BASE, type RankedPod } from '../placement/seating.js';
 import { internText } from './intern.js';
 import {
   type Identity,
@@ -10,12 +10,12 @@ import {
   listOf,
   metadataSchema,
   NO_LABELS,
-  type Owner,
+  type OwnerReference,
   ownerOf,
   secondsOf,
   text,
 } from './schema.js';
-import { needsFields, needsOf } from './pod-requirements.js';
+import { requirementFields, requirementsOf } from './pod-requirements.js';
 
 export const podSchema = z.object({
   metadata: metadataSchema.nullish(),
@@ -25,7 +25,7 @@ export const podSchema = z.object({
       schedulerName: text,
       schedulingGates: listOf(z.unknown()),
       volumes: listOf(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).nullish() })),
-      ...needsFields,
+      ...requirementFields,
     })
     .nullish(),
   status: z
@@ -48,12 +48,12 @@ export interface Unbound {
   /** The scheduler's message, if it has found no node. */
   refusal: string | undefined;
   /** Our last wake-up annotation. */
-  wake: string | undefined;
+  requeueMark: string | undefined;
   gated: boolean;
 }
 
-export interface PodRecord extends Identity, Sitter {
-  owner: Owner | undefined;
+export interface PodRecord extends Identity, RankedPod {
+  owner: OwnerReference | undefined;
   /** Only an active pod holds a seat. A terminating one still takes room on its node. */
   life: 'active' | 'terminating' | 'finished';
   node: string | undefined;
@@ -63,7 +63,7 @@ export interface PodRecord extends Identity, Sitter {
   /** The seat that its deletion cost stands for, if that cost is ours. */
   seat: number | undefined;
   doNotEvict: boolean;
-  needs: Needs;
+  requirements: PodRequirements;
   claims: readonly string[];
 }
 
@@ -74,7 +74,7 @@ function unboundOf({ spec, status }: Pod, annotations: Labels): Unbound {
   return {
     nominatedNode: status?.nominatedNodeName || undefined,
     refusal: scheduled?.reason === 'Unschedulable' ? (scheduled.message ?? '') : undefined,
-    wake: annotations[WAKE],
+    requeueMark: annotations[REQUEUE],
     gated: Boolean(spec?.schedulingGates?.length),
   };
 }
@@ -110,7 +110,7 @@ export function podRecord(pod: Pod): PodRecord {
     seat: costIsOurs ? seat : undefined,
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvict: DO_NOT_EVICT.some(([key, value]) => annotations[key] === value),
-    needs: needsOf(spec),
+    requirements: requirementsOf(spec),
     claims: claims?.length ? claims : NO_CLAIMS,
   };
 }

@@ -93,7 +93,7 @@ export interface Identity {
   created: number | undefined;
 }
 
-export interface Owner {
+export interface OwnerReference {
   apiVersion: string;
   kind: string;
   name: string;
@@ -114,10 +114,10 @@ export function identityOf(metadata: Metadata): Identity {
   };
 }
 
-const owners = interner<Owner>();
+const owners = interner<OwnerReference>();
 
 /** The controlling owner. A hand-written reference often leaves out `controller`, the API version and the UID. */
-export function ownerOf({ ownerReferences }: Metadata): Owner | undefined {
+export function ownerOf({ ownerReferences }: Metadata): OwnerReference | undefined {
   const reference =
     ownerReferences?.find(({ controller }) => controller) ?? ownerReferences?.find(({ uid }) => !uid);
   if (!reference) return undefined;

@@ -5,7 +5,7 @@ import { hostname } from 'node:os';
 import type { Logger } from 'pino';
 import { checkAccess } from '../sources/access.js';
 import { watchInto } from '../sources/watches.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { startControllers } from '../controllers/start.js';
 import { backoffMs, pause } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
@@ -23,7 +23,7 @@ export interface ClusterOptions {
 }
 
 interface Parts {
-  view: View;
+  state: ClusterState;
   client: ApiClient;
   log: Logger;
   metrics: Metrics;
@@ -48,19 +48,19 @@ async function waitForAccess({ client, log, signal }: Parts): Promise<void> {
 
 /** Resolves when the signal has aborted and the lease is released. */
 export async function followCluster(parts: Parts, options: ClusterOptions): Promise<void> {
-  const { view, client, log, metrics, signal } = parts;
+  const { state, client, log, metrics, signal } = parts;
   await waitForAccess(parts);
-  metrics.reflectors = watchInto(view, { client, log, signal });
-  while (view.state === 'loading' && !signal.aborted) await pause(10, signal);
+  metrics.reflectors = watchInto(state, { client, log, signal });
+  while (state.sync === 'loading' && !signal.aborted) await pause(10, signal);
   if (signal.aborted) return;
-  log.info({ nodes: view.nodes.size, pods: view.pods.size, policies: view.policies.size }, 'ready');
+  log.info({ nodes: state.nodes.size, pods: state.pods.size, policies: state.policies.size }, 'ready');
 
   const lead = (term: AbortSignal): void => {
     setMaxListeners(0, term);
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
     const schedulerNames = options.schedulerName ?? [];
-    startControllers({ view, client, log, signal: term, schedulerNames }, (policy) =>
+    startControllers({ state, client, log, signal: term, schedulerNames }, (policy) =>
       metrics.observeEviction(policy),
     );
   };

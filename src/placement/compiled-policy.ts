@@ -1,27 +1,27 @@
 import type { PolicySpec } from '../api/policy.js';
 import { stableHash } from './hash.js';
-import { type Quota, Seats } from './seats.js';
+import { type EntryWeight, Seats } from './seats.js';
 
-export interface Entry extends Quota {
+export interface Entry extends EntryWeight {
   /** Its groups joined by `+`. */
   name: string;
   groups: readonly string[];
 }
 
 /** A node group's place in a policy. Slots are numbered in the order in which the policy names them. */
-export interface Slot {
+export interface GroupRef {
   index: number;
   entry: number;
   group: string;
 }
 
 /** A valid policy's placement rules, arranged for look-up. */
-export class Layout {
+export class CompiledPolicy {
   readonly entries: readonly Entry[];
-  readonly slots: readonly Slot[];
+  readonly slots: readonly GroupRef[];
   /** Undefined when pods wait instead. */
   readonly spillAfterMs: number | undefined;
-  private readonly slotByGroup: ReadonlyMap<string, Slot>;
+  private readonly slotByGroup: ReadonlyMap<string, GroupRef>;
   private readonly seatsByRotation: Seats[] = [];
 
   constructor({ staticWeightList, whenFull, spillAfterSeconds = 0 }: PolicySpec['placement']) {
@@ -40,8 +40,8 @@ export class Layout {
   }
 
   /** Where a node in these groups counts: in the first that the policy names. */
-  slotOf(groups: readonly string[]): Slot | undefined {
-    let first: Slot | undefined;
+  slotOf(groups: readonly string[]): GroupRef | undefined {
+    let first: GroupRef | undefined;
     for (const group of groups) {
       const slot = this.slotByGroup.get(group);
       if (slot && (!first || slot.index < first.index)) first = slot;
@@ -49,7 +49,7 @@ export class Layout {
     return first;
   }
 
-  slotsOf(entry: number): Slot[] {
+  slotsOf(entry: number): GroupRef[] {
     return this.slots.filter((slot) => slot.entry === entry);
   }
 

@@ -23,7 +23,7 @@ export interface Toleration extends Taint {
 }
 
 /** What a pod asks of a node. */
-export interface Needs {
+export interface PodRequirements {
   /** Includes `pods: 1`. */
   requests: Resources;
   tolerations: readonly Toleration[];
@@ -31,7 +31,7 @@ export interface Needs {
   affinity: readonly NodeTerm[] | undefined;
 }
 
-export interface Host {
+export interface NodeInfo {
   name: string;
   labels: Labels;
   ready: boolean;
@@ -41,7 +41,7 @@ export interface Host {
 }
 
 /** Terms are alternatives, and an empty term matches no node. */
-export function meetsTerms(node: Host, terms: readonly NodeTerm[]): boolean {
+export function meetsTerms(node: NodeInfo, terms: readonly NodeTerm[]): boolean {
   return terms.some(
     ({ matchExpressions, matchFields }) =>
       Boolean(matchExpressions?.length || matchFields?.length) &&
@@ -58,16 +58,18 @@ function tolerates(toleration: Toleration, taint: Taint): boolean {
 }
 
 /** Why the node cannot take the pod while `used` is taken, or undefined if it can. */
-export function whyUnfit(node: Host, needs: Needs, used: Resources): string | undefined {
+export function whyUnfit(node: NodeInfo, requirements: PodRequirements, used: Resources): string | undefined {
   if (!node.ready) return 'not Ready';
   if (node.cordoned) return 'cordoned';
   const taint = node.taints.find(
-    (taint) => taint.effect !== 'PreferNoSchedule' && !needs.tolerations.some((one) => tolerates(one, taint)),
+    (taint) =>
+      taint.effect !== 'PreferNoSchedule' && !requirements.tolerations.some((one) => tolerates(one, taint)),
   );
   if (taint) return `tainted ${taint.key}`;
-  if (!matches({ matchLabels: needs.nodeSelector }, node.labels)) return 'excluded by the node selector';
-  if (needs.affinity && !meetsTerms(node, needs.affinity)) return 'excluded by node affinity';
-  for (const [resource, amount] of Object.entries(needs.requests)) {
+  if (!matches({ matchLabels: requirements.nodeSelector }, node.labels))
+    return 'excluded by the node selector';
+  if (requirements.affinity && !meetsTerms(node, requirements.affinity)) return 'excluded by node affinity';
+  for (const [resource, amount] of Object.entries(requirements.requests)) {
     const free = (node.allocatable[resource] ?? 0) - (used[resource] ?? 0);
     if (amount > 0 && amount > free) return resource === 'pods' ? 'at the pod limit' : `short of ${resource}`;
   }

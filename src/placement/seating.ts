@@ -3,7 +3,7 @@
 /** A pod's deletion cost is this minus its seat. An absent cost counts as 0, so a pod with no seat goes first. */
 export const COST_BASE = 1_000_000_000;
 
-export interface Sitter {
+export interface RankedPod {
   uid: string;
   phase: 'Pending' | 'Unknown' | 'Running';
   /** Seconds since the epoch; undefined while it is not ready. */
@@ -18,7 +18,7 @@ export interface Sitter {
 const PHASE_ORDER = { Pending: 0, Unknown: 1, Running: 2 };
 
 /** Sorts the most dispensable pod first, by the ReplicaSet controller's rules. */
-export function byDispensability(a: Sitter, b: Sitter): number {
+export function byDispensability(a: RankedPod, b: RankedPod): number {
   return (
     PHASE_ORDER[a.phase] - PHASE_ORDER[b.phase] ||
     Number(a.readySince !== undefined) - Number(b.readySince !== undefined) ||
@@ -34,12 +34,12 @@ export function byDispensability(a: Sitter, b: Sitter): number {
  * Gives the n pods of one entry its first n seats. A pod keeps its present seat if that is one of them,
  * so a loss moves one pod at most. The others fill the gaps, the most dispensable last.
  */
-export function assignSeats<P extends Sitter>(
+export function assignSeats<P extends RankedPod>(
   pods: readonly P[],
-  nthSeat: (held: number) => number,
+  nthSeat: (taken: number) => number,
   presentSeat: (pod: P) => number | undefined,
 ): Map<P, number | undefined> {
-  const free = new Set(pods.map((_, held) => nthSeat(held)).filter((seat) => seat < COST_BASE));
+  const free = new Set(pods.map((_, taken) => nthSeat(taken)).filter((seat) => seat < COST_BASE));
   const seating = new Map<P, number | undefined>();
   const unseated: P[] = [];
   for (const pod of pods) {

@@ -4,7 +4,7 @@
  * so the cost depends on the number of entries and not on replicas or weights.
  */
 
-export interface Quota {
+export interface EntryWeight {
   weight: number;
   min: number;
   /** Infinity when there is no maximum. */
@@ -26,23 +26,23 @@ export class Seats {
 
   /** `rotation` is the entry that wins a full tie. */
   constructor(
-    private readonly quotas: readonly Quota[],
+    private readonly weights: readonly EntryWeight[],
     private readonly rotation: number,
   ) {}
 
   /** The seat, counted from 1, of an entry's next pod when it holds `held`. Infinity at its maximum. */
-  next(entry: number, held: number): number {
-    const own = this.quotas[entry];
-    if (!own || held >= own.max) return Infinity;
+  next(entry: number, taken: number): number {
+    const own = this.weights[entry];
+    if (!own || taken >= own.max) return Infinity;
     let weighted = 0;
     let rest = 0;
-    this.quotas.forEach((other, index) => {
-      if (held < own.min) {
-        rest += Math.min(other.min, index < entry ? held + 1 : held);
+    this.weights.forEach((other, index) => {
+      if (taken < own.min) {
+        rest += Math.min(other.min, index < entry ? taken + 1 : taken);
         return;
       }
       const winsTie = this.turn(index) < this.turn(entry);
-      const before = Math.min(Math.max(seatsBefore(other, own, held, winsTie), other.min), other.max);
+      const before = Math.min(Math.max(seatsBefore(other, own, taken, winsTie), other.min), other.max);
       if (other.weight > 0) weighted += before;
       else rest += before;
     });
@@ -54,7 +54,7 @@ export class Seats {
   /** Each entry's share: its seats among the first `replicas`. */
   split(replicas: number): readonly number[] {
     if (this.lastSplit?.replicas !== replicas) {
-      this.lastSplit = { replicas, shares: this.quotas.map((_, entry) => this.share(entry, replicas)) };
+      this.lastSplit = { replicas, shares: this.weights.map((_, entry) => this.share(entry, replicas)) };
     }
     return this.lastSplit.shares;
   }
@@ -63,7 +63,7 @@ export class Seats {
   ownerOf(seat: number): number {
     let owner = this.owners.get(seat);
     if (owner === undefined) {
-      owner = this.quotas.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
+      owner = this.weights.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
       if (seat > 0 && seat <= OWNERS_REMEMBERED) this.owners.set(seat, owner);
     }
     return owner;
@@ -81,17 +81,17 @@ export class Seats {
   }
 
   private turn(entry: number): number {
-    return (entry - this.rotation + this.quotas.length) % this.quotas.length;
+    return (entry - this.rotation + this.weights.length) % this.weights.length;
   }
 }
 
 /** How many seats `other` would get, bounds aside, before the one that `own` gets when it holds `held`. */
-function seatsBefore(other: Quota, own: Quota, held: number, winsTie: boolean): number {
-  if (other.weight === own.weight) return winsTie ? held + 1 : held;
+function seatsBefore(other: EntryWeight, own: EntryWeight, taken: number, winsTie: boolean): number {
+  if (other.weight === own.weight) return winsTie ? taken + 1 : taken;
   if (own.weight === 0) return Infinity;
   if (other.weight === 0) return 0;
   // `other`, holding n, goes first while other.weight / (2n + 1) > own.weight / (2 held + 1).
   // On a tie fewer seats win, and that is always the smaller weight.
-  const limit = BigInt(other.weight) * BigInt(2 * held + 1) - (other.weight < own.weight ? 0n : 1n);
+  const limit = BigInt(other.weight) * BigInt(2 * taken + 1) - (other.weight < own.weight ? 0n : 1n);
   return Number((limit / BigInt(own.weight) + 1n) / 2n);
 }

@@ -1,13 +1,13 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
-import { answerIn } from '../scheduling/fingerprint.js';
+import { fingerprintIn } from '../scheduling/fingerprint.js';
 import type { Assessment, Governed } from '../scheduling/eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import { callsUs } from '../placement/selection.js';
 import type { Distribution } from '../scheduling/distribution.js';
-import type { Room } from '../scheduling/capacity.js';
+import type { Capacity } from '../scheduling/capacity.js';
 import { nameOf } from './workload-report.js';
 
 export interface Finding {
@@ -49,13 +49,13 @@ export function judgeUngoverned(
 
 export function judgeBound(
   pod: PodRecord,
-  { policy, layout, revision, tied }: Governed,
+  { policy, compiled, revision, tied }: Governed,
   distribution: Distribution,
   entry: number | undefined,
   seat: number | undefined,
 ): Finding {
   const home = distribution.homeOf(pod);
-  const here = entry === undefined ? undefined : layout.entries[entry]?.name;
+  const here = entry === undefined ? undefined : compiled.entries[entry]?.name;
   if (here && seat !== undefined && seat <= revision.replicas && (home ?? entry) === entry) {
     return finding('Placed', `It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
   }
@@ -80,13 +80,13 @@ export function judgeBound(
 }
 
 export function judgeWaiting(
-  view: View,
-  room: Room,
+  state: ClusterState,
+  capacity: Capacity,
   pod: PodRecord,
   assessment: Governed,
   now: number,
 ): Finding {
-  const { layout, vacancies, spillAt, tied } = assessment;
+  const { compiled, vacancies, spillAt, tied } = assessment;
   if (pod.unbound?.gated) {
     return finding('Waiting', 'It has scheduling gates.', 'The scheduler takes it up when they are removed.');
   }
@@ -97,9 +97,9 @@ export function judgeWaiting(
       'Make room on a node that can use the volume.',
     );
   }
-  const open = vacancies.filter(({ state }) => state === 'open');
+  const open = vacancies.filter(({ status }) => status === 'open');
   if (open.length === 0) {
-    return vacancies.some(({ state }) => state === 'capped')
+    return vacancies.some(({ status }) => status === 'capped')
       ? finding(
           'Waiting',
           'Every entry has its share or is at its maximum.',
@@ -108,13 +108,13 @@ export function judgeWaiting(
       : finding('Waiting', 'Every seat is taken: its owner has more pods than replicas.');
   }
 
-  const names = open.map(({ entry }) => layout.entries[entry]?.name).join(' or ');
-  const groups = open.flatMap(({ entry }) => layout.slotsOf(entry).map(({ group }) => group));
+  const names = open.map(({ entry }) => compiled.entries[entry]?.name).join(' or ');
+  const groups = open.flatMap(({ entry }) => compiled.slotsOf(entry).map(({ group }) => group));
   const missing = groups
-    .filter((group) => !view.groups.get(group))
+    .filter((group) => !state.groups.get(group))
     .map((group) => `Create NodeGroup ${group}, which does not exist.`);
   const roomy = open
-    .map(({ entry }) => room.find(layout, entry, pod))
+    .map(({ entry }) => capacity.find(compiled, entry, pod))
     .find((found) => typeof found !== 'string');
   if (roomy) {
     return finding(
@@ -127,9 +127,9 @@ export function judgeWaiting(
     );
   }
   const advice = groups
-    .filter((group) => view.groups.get(group))
+    .filter((group) => state.groups.get(group))
     .map((group) =>
-      view.membership.nodesOf(group).size === 0
+      state.membership.nodesOf(group).size === 0
         ? `Add nodes to ${group}, or correct its selector: it is empty.`
         : `Add a node to ${group}, or make room on one. A node autoscaler may not do so by itself.`,
     );
@@ -150,7 +150,7 @@ export function schedulerFinding(pod: PodRecord, found: Finding, schedulerNames:
     };
   }
   const inDoubt = schedulerNames.length === 0 && schedulerName === 'default-scheduler';
-  if (!inDoubt || found.state === 'Placed' || answerIn(unbound?.refusal ?? '')) return found;
+  if (!inDoubt || found.state === 'Placed' || fingerprintIn(unbound?.refusal ?? '')) return found;
   const check =
     'Check that default-scheduler calls kube-apportion. With the Helm chart, set schedulerName: kube-apportion.';
   return { ...found, advice: [...found.advice, check] };

@@ -1,13 +1,13 @@
 /** Why one pod is where it is, or why it is nowhere. */
 import { assess, type Governed } from '../scheduling/eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
 import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
 import { Distribution } from '../scheduling/distribution.js';
-import { Room } from '../scheduling/capacity.js';
+import { Capacity } from '../scheduling/capacity.js';
 import { nameOf } from './workload-report.js';
 
 export interface EntryVerdict {
@@ -41,39 +41,39 @@ export interface Explanation extends Finding {
 const FAR = 2 ** 31;
 
 function entryVerdicts(
-  view: View,
-  room: Room,
+  state: ClusterState,
+  capacity: Capacity,
   pod: PodRecord,
-  { layout, standing, vacancies }: Governed,
+  { compiled, occupancy, vacancies }: Governed,
 ): EntryVerdict[] {
   const verdictOn = (vacancy: Vacancy): string => {
-    const { entry, seat, state } = vacancy;
-    if (state !== 'open') return whyClosed(standing, vacancy);
-    if (pod.node && seat === standing.fixedSeat) return `owns seat ${seat}`;
-    if (!view.hasNodes(layout, entry)) return 'has a vacant seat, but no nodes';
-    const found = pod.node ? undefined : room.find(layout, entry, pod);
+    const { entry, seat, status } = vacancy;
+    if (status !== 'open') return whyClosed(occupancy, vacancy);
+    if (pod.node && seat === occupancy.fixedSeat) return `owns seat ${seat}`;
+    if (!state.hasNodes(compiled, entry)) return 'has a vacant seat, but no nodes';
+    const found = pod.node ? undefined : capacity.find(compiled, entry, pod);
     return typeof found === 'string' ? `has a vacant seat, but no room: ${found}` : 'has a vacant seat';
   };
   return vacancies
     .toSorted((a, b) => a.entry - b.entry)
     .map((vacancy) => ({
-      name: layout.entries[vacancy.entry]?.name ?? '',
-      placed: standing.held[vacancy.entry] ?? 0,
-      desired: standing.seats.split(standing.replicas)[vacancy.entry] ?? 0,
+      name: compiled.entries[vacancy.entry]?.name ?? '',
+      placed: occupancy.taken[vacancy.entry] ?? 0,
+      desired: occupancy.seats.split(occupancy.replicas)[vacancy.entry] ?? 0,
       nextSeat: vacancy.seat < FAR ? vacancy.seat : null,
       verdict: verdictOn(vacancy),
     }));
 }
 
 export function explainPod(
-  view: View,
+  state: ClusterState,
   pod: PodRecord,
   now: number,
   schedulerNames?: readonly string[],
 ): Explanation {
-  const assessment = assess(view, { pod, attempt: false, now });
-  const revision = view.workloads.revision(pod.owner?.uid);
-  const [policy, ...outranked] = revision ? view.selections.keysFor(revision.workload) : [];
+  const assessment = assess(state, { pod, attempt: false, now });
+  const revision = state.workloads.revision(pod.owner?.uid);
+  const [policy, ...outranked] = revision ? state.resolver.keysFor(revision.workload) : [];
   const workload = revision?.workload ?? pod.owner;
   const chain = {
     namespace: pod.namespace,
@@ -91,19 +91,19 @@ export function explainPod(
     return { ...chain, entry: null, seat: null, entries: [], ...judgeUngoverned(pod, assessment, revision) };
   }
 
-  const { layout } = assessment;
-  const distribution = new Distribution(view, layout, assessment.revision);
-  const entry = view.slotOf(layout, pod.node)?.entry;
+  const { compiled } = assessment;
+  const distribution = new Distribution(state, compiled, assessment.revision);
+  const entry = state.slotOf(compiled, pod.node)?.entry;
   const seat = fixedSeatOf(assessment.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
-  const room = new Room(view);
+  const capacity = new Capacity(state);
   const finding = pod.node
     ? judgeBound(pod, assessment, distribution, entry, seat)
-    : judgeWaiting(view, room, pod, assessment, now);
+    : judgeWaiting(state, capacity, pod, assessment, now);
   return {
     ...chain,
-    entry: (entry !== undefined && layout.entries[entry]?.name) || null,
+    entry: (entry !== undefined && compiled.entries[entry]?.name) || null,
     seat: seat ?? null,
-    entries: entryVerdicts(view, room, pod, assessment),
+    entries: entryVerdicts(state, capacity, pod, assessment),
     ...schedulerFinding(pod, finding, schedulerNames ?? assessment.policy.status.schedulerNames),
   };
 }

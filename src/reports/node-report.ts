@@ -1,4 +1,4 @@
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { compareText } from '../kube/text.js';
 import { type Resources, sumResources } from '../placement/fit.js';
 
@@ -24,22 +24,22 @@ function amountsOf(resources: Resources): Amounts {
 }
 
 /** The nodes of one group or, without one, of the whole cluster. */
-export function reportNodes(view: View, group: string | undefined): NodeReport {
-  const nodes = [...view.nodes.values()]
-    .filter(({ name }) => group === undefined || view.membership.nodesOf(group).has(name))
+export function reportNodes(state: ClusterState, group: string | undefined): NodeReport {
+  const nodes = [...state.nodes.values()]
+    .filter(({ name }) => group === undefined || state.membership.nodesOf(group).has(name))
     .sort((a, b) => compareText(a.name, b.name))
     .map(({ name, ready, cordoned, allocatable }) => ({
       name,
       ready,
       cordoned,
-      groups: view.membership.groupsOf(name) ?? [],
-      requested: amountsOf(view.census.usedOn(name)),
+      groups: state.membership.groupsOf(name) ?? [],
+      requested: amountsOf(state.podIndex.usedOn(name)),
       allocatable: amountsOf(allocatable),
     }));
-  const absent = [...view.groups.values()]
+  const absent = [...state.groups.values()]
     .filter(({ name }) => group === undefined || name === group)
     .flatMap(({ name: group, spec }) => [...new Set(spec.nodes)].map((name) => ({ group, name })))
-    .filter(({ name }) => !view.nodes.get(name))
+    .filter(({ name }) => !state.nodes.get(name))
     .sort((a, b) => compareText(a.group, b.group) || compareText(a.name, b.name));
   const total = {
     nodes: nodes.length,

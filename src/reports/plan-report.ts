@@ -1,7 +1,7 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { WorkloadStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { movesOf } from '../scheduling/moves.js';
 import { reportPolicy } from './policy-report.js';
 import { type Problem, problemsOf } from './problems.js';
@@ -25,11 +25,11 @@ export interface PolicyPlan {
   problems: Problem[];
 }
 
-function plannedMoves(view: View, { distributions }: WorkloadReport): PlannedMove[] {
+function plannedMoves(state: ClusterState, { distributions }: WorkloadReport): PlannedMove[] {
   const moves = new Map<string, PlannedMove>();
   for (const distribution of distributions) {
-    const { entries } = distribution.layout;
-    for (const { from, to } of movesOf(view, distribution, () => true)) {
+    const { entries } = distribution.compiled;
+    for (const { from, to } of movesOf(state, distribution, () => true)) {
       const move = moves.get(`${from} ${to}`) ?? {
         from: entries[from]?.name ?? null,
         to: entries[to]?.name ?? '',
@@ -42,30 +42,30 @@ function plannedMoves(view: View, { distributions }: WorkloadReport): PlannedMov
 }
 
 export function planPolicy(
-  view: View,
+  state: ClusterState,
   policy: PolicyRecord,
   sizes: readonly number[],
   compare: boolean,
 ): PolicyPlan {
-  const { namespace, name, layout, selectors } = policy;
-  const report = reportPolicy(view, policy);
+  const { namespace, name, compiled, selectors } = policy;
+  const report = reportPolicy(state, policy);
   // Exact ties are broken by the workload's name, so use a real one if there is any.
   const workload = report.selected[0]?.name ?? selectors.find((selector) => selector.name)?.name ?? name;
-  const seats = layout?.seatsFor({ namespace, name: workload });
+  const seats = compiled?.seatsFor({ namespace, name: workload });
   return {
     namespace,
     name,
-    entries: layout?.entries.map((entry) => entry.name) ?? [],
+    entries: compiled?.entries.map((entry) => entry.name) ?? [],
     splits: sizes.map((replicas) => {
       const shares = seats?.split(replicas) ?? [];
       return { replicas, shares, waiting: replicas - sum(shares, (share) => share) };
     }),
     rebalance: policy.maxUnavailable !== undefined,
     workloads: compare
-      ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(view, one) }))
+      ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one) }))
       : [],
     // A comparison itself says how far from balance the workloads are. Without one, only the spec can be judged.
-    problems: problemsOf(view, report, policy.status.schedulerNames).filter(({ condition, reason }) =>
+    problems: problemsOf(state, report, policy.status.schedulerNames).filter(({ condition, reason }) =>
       compare ? condition !== 'Balanced' && reason !== 'PodsWaiting' : reason === 'UnsupportedSelector',
     ),
   };

@@ -1,7 +1,7 @@
 import type { Counts, EntryStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { compareText } from '../kube/text.js';
 import type { Workload } from '../placement/selection.js';
 import { nameOf, reportWorkload, totalOf, type WorkloadReport } from './workload-report.js';
@@ -16,22 +16,24 @@ export interface PolicyReport {
   total: Counts;
 }
 
-export function selectedBy(view: View, policy: PolicyRecord): Workload[] {
+export function selectedBy(state: ClusterState, policy: PolicyRecord): Workload[] {
   const key = keyOf(policy);
-  return view.workloads
+  return state.workloads
     .in(policy.namespace)
-    .filter((workload) => view.selections.keysFor(workload).includes(key))
+    .filter((workload) => state.resolver.keysFor(workload).includes(key))
     .sort((a, b) => compareText(nameOf(a), nameOf(b)));
 }
 
-export function reportPolicy(view: View, policy: PolicyRecord): PolicyReport {
+export function reportPolicy(state: ClusterState, policy: PolicyRecord): PolicyReport {
   const key = keyOf(policy);
-  const { layout } = policy;
-  const selected = selectedBy(view, policy);
+  const { compiled } = policy;
+  const selected = selectedBy(state, policy);
   const workloads = selected.flatMap((workload) =>
-    layout && view.selections.keysFor(workload)[0] === key ? [reportWorkload(view, layout, workload)] : [],
+    compiled && state.resolver.keysFor(workload)[0] === key
+      ? [reportWorkload(state, compiled, workload)]
+      : [],
   );
-  const entries = (layout?.entries ?? []).map(({ name }, entry) => ({
+  const entries = (compiled?.entries ?? []).map(({ name }, entry) => ({
     name,
     ...totalOf(workloads.flatMap(({ status }) => status.entries[entry] ?? [])),
   }));

@@ -1,9 +1,9 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
 import type { ResourceSelector } from '../api/policy.js';
 import { addTo } from '../state/counter.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { listSome, plural } from '../kube/text.js';
-import type { Layout } from '../placement/compiled-policy.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { callsUs, closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
 import type { PolicyReport } from './policy-report.js';
 import { isBalanced, nameOf, type WorkloadReport } from './workload-report.js';
@@ -27,23 +27,23 @@ export interface Problem {
 /** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
 export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
 
-function* groupProblems(view: View, layout: Layout): Generator<Problem> {
+function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generator<Problem> {
   const problem = (reason: string, message: string): Problem => ({
     condition: 'GroupsReady',
     reason,
     message,
   });
-  for (const { group } of layout.slots) {
-    const record = view.groups.get(group);
+  for (const { group } of compiled.slots) {
+    const record = state.groups.get(group);
     if (!record) yield problem('GroupMissing', `node group ${group} does not exist`);
     else if (record.fault) yield problem('GroupInvalid', `node group ${group} is invalid: ${record.fault}`);
-    else if (view.membership.nodesOf(group).size === 0)
+    else if (state.membership.nodesOf(group).size === 0)
       yield problem('GroupEmpty', `node group ${group} has no nodes`);
   }
-  for (const { group, entry } of layout.slots) {
+  for (const { group, entry } of compiled.slots) {
     const shared = new Map<string, number>();
-    for (const [groups, nodes] of view.membership.combinations) {
-      const first = groups.includes(group) ? layout.slotOf(groups) : undefined;
+    for (const [groups, nodes] of state.membership.combinations) {
+      const first = groups.includes(group) ? compiled.slotOf(groups) : undefined;
       if (first && first.entry !== entry) addTo(shared, first.group, nodes);
     }
     for (const [first, nodes] of [...shared].sort()) {
@@ -59,7 +59,7 @@ function describe({ kind, name, labelSelector }: ResourceSelector): string {
   return name ? `${kind}/${name}` : `${kind}${labelSelector ? ' by labels' : ' (all)'}`;
 }
 
-function* selectionProblems(view: View, { policy, selected }: PolicyReport): Generator<Problem> {
+function* selectionProblems(state: ClusterState, { policy, selected }: PolicyReport): Generator<Problem> {
   const problem = (reason: string, message: string): Problem => ({ condition: 'Selecting', reason, message });
   for (const selector of policy.selectors) {
     const unserved = whyUnserved(selector, policy.namespace);
@@ -76,7 +76,7 @@ function* selectionProblems(view: View, { policy, selected }: PolicyReport): Gen
     }
   }
   for (const workload of selected) {
-    const winner = view.selections.policyFor(workload);
+    const winner = state.resolver.policyFor(workload);
     if (winner && winner.name !== policy.name) {
       yield problem(
         'Superseded',
@@ -120,15 +120,19 @@ function* workloadProblems(report: WorkloadReport, schedulerNames: readonly stri
   }
 }
 
-export function problemsOf(view: View, report: PolicyReport, schedulerNames: readonly string[]): Problem[] {
+export function problemsOf(
+  state: ClusterState,
+  report: PolicyReport,
+  schedulerNames: readonly string[],
+): Problem[] {
   const { policy, workloads } = report;
   const problems: Problem[] = [
-    ...(policy.layout
-      ? groupProblems(view, policy.layout)
+    ...(policy.compiled
+      ? groupProblems(state, policy.compiled)
       : [
           { condition: 'Valid', reason: 'Invalid', message: `the spec is invalid: ${policy.fault}` } as const,
         ]),
-    ...selectionProblems(view, report),
+    ...selectionProblems(state, report),
     ...workloads.flatMap((workload) => [...workloadProblems(workload, schedulerNames)]),
   ];
   if (workloads.length === 0) {

@@ -1,7 +1,7 @@
 /** A policy as the `status` command shows it. It is counted afresh, so it needs no running controller. */
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { reportPolicy } from './policy-report.js';
 import { type Problem, problemsOf } from './problems.js';
 
@@ -16,12 +16,12 @@ export interface PolicySummary extends Counts {
 }
 
 export function summarisePolicy(
-  view: View,
+  state: ClusterState,
   policy: PolicyRecord,
   schedulerNames?: readonly string[],
 ): PolicySummary {
-  const report = reportPolicy(view, policy);
-  const problems = problemsOf(view, report, schedulerNames ?? policy.status.schedulerNames);
+  const report = reportPolicy(state, policy);
+  const problems = problemsOf(state, report, schedulerNames ?? policy.status.schedulerNames);
   const rebalancing = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
   return {
     namespace: policy.namespace,

@@ -1,8 +1,8 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import type { PodRecord } from '../objects/pod.js';
 import { addTo } from '../state/counter.js';
-import type { View } from '../state/cluster-state.js';
-import type { Layout } from '../placement/compiled-policy.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution, NO_ENTRY } from '../scheduling/distribution.js';
 
@@ -41,15 +41,19 @@ export function isBalanced({ waiting, misplaced, entries }: WorkloadStatus): boo
 
 const isReady = ({ readySince }: PodRecord): number => Number(readySince !== undefined);
 
-export function reportWorkload(view: View, layout: Layout, workload: Workload): WorkloadReport {
-  const revisions = view.workloads.revisionsOf(workload);
+export function reportWorkload(
+  state: ClusterState,
+  compiled: CompiledPolicy,
+  workload: Workload,
+): WorkloadReport {
+  const revisions = state.workloads.revisionsOf(workload);
   const distributions = revisions
-    .filter(({ set }) => view.census.byOwner.get(set.uid).size > 0)
-    .map((revision) => new Distribution(view, layout, revision));
+    .filter(({ set }) => state.podIndex.byOwner.get(set.uid).size > 0)
+    .map((revision) => new Distribution(state, compiled, revision));
   // We cannot read the replicas of an owner whose kind we do not watch, so its ReplicaSets speak for it.
-  const own = view.workloads.revision(workload.uid);
+  const own = state.workloads.revision(workload.uid);
   const targets = (own ? [own] : revisions).map(({ set }) => set.replicas);
-  const splits = targets.map((replicas) => layout.seatsFor(workload).split(replicas));
+  const splits = targets.map((replicas) => compiled.seatsFor(workload).split(replicas));
   const awaited = distributions.flatMap((distribution) => distribution.awaited());
   const countsOf = (entry: number): Counts => ({
     desired: sum(splits, (shares) => shares[entry] ?? 0),
@@ -58,13 +62,13 @@ export function reportWorkload(view: View, layout: Layout, workload: Workload): 
     waiting: sum(awaited, (one) => Number(one === entry)),
     misplaced: sum(distributions, (one) => one.misplacedIn(entry)),
   });
-  const entries = layout.entries.map(({ name }, entry) => ({ name, ...countsOf(entry) }));
+  const entries = compiled.entries.map(({ name }, entry) => ({ name, ...countsOf(entry) }));
 
   const schedulers = new Map<string, number>();
   let refused = 0;
   let foreignCosts = 0;
   for (const { revision } of distributions) {
-    for (const pod of view.census.byOwner.get(revision.set.uid)) {
+    for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
       addTo(schedulers, pod.schedulerName, 1);
       if (pod.unbound?.refusal !== undefined) refused++;
       if (pod.foreignCost !== undefined && revision.set.kind === 'ReplicaSet') foreignCosts++;

@@ -1,6 +1,6 @@
-import type { Layout, Slot } from '../placement/compiled-policy.js';
+import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import type { NodeRecord } from '../objects/node.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 /** Where an offered node stands: a slot's index, or one of these. */
 export const Place = { outside: -1, unknown: -2, outOfReach: -3 } as const;
@@ -11,7 +11,7 @@ const OFFSET = 4;
  * The nodes of one request, as one policy sees them. A node is looked up only when it is needed,
  * so a request with 5,000 names usually costs a few hundred look-ups.
  */
-export class Offer {
+export class CandidateNodes {
   /** Each node's place plus OFFSET; 0 until it is looked up. */
   private readonly places: Uint8Array;
   private readonly found: Uint8Array;
@@ -20,13 +20,13 @@ export class Offer {
   readonly unknown: number[] = [];
 
   constructor(
-    private readonly view: View,
-    private readonly layout: Layout,
+    private readonly state: ClusterState,
+    private readonly compiled: CompiledPolicy,
     readonly names: readonly string[],
     private readonly reaches?: (node: NodeRecord) => boolean,
   ) {
     this.places = new Uint8Array(names.length);
-    this.found = new Uint8Array(layout.slots.length + OFFSET);
+    this.found = new Uint8Array(compiled.slots.length + OFFSET);
   }
 
   placeAt(position: number): number {
@@ -38,8 +38,8 @@ export class Offer {
     return this.found[place + OFFSET] === 1;
   }
 
-  slotsOf(entry: number): Slot[] {
-    return this.layout.slotsOf(entry).filter(({ index }) => this.has(index));
+  slotsOf(entry: number): GroupRef[] {
+    return this.compiled.slotsOf(entry).filter(({ index }) => this.has(index));
   }
 
   /** The positions of up to `most` nodes in a place, searching from `start` and wrapping round. */
@@ -61,10 +61,10 @@ export class Offer {
   }
 
   private placeOf(name: string): number {
-    const groups = this.view.membership.groupsOf(name);
+    const groups = this.state.membership.groupsOf(name);
     if (!groups) return Place.unknown;
-    const node = this.reaches && this.view.nodes.get(name);
+    const node = this.reaches && this.state.nodes.get(name);
     if (node && !this.reaches?.(node)) return Place.outOfReach;
-    return this.layout.slotOf(groups)?.index ?? Place.outside;
+    return this.compiled.slotOf(groups)?.index ?? Place.outside;
   }
 }

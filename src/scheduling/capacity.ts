@@ -2,57 +2,58 @@
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import { addTo } from '../state/counter.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { listSome, plural } from '../kube/text.js';
-import { type Needs, type Resources, sumResources, whyUnfit } from '../placement/fit.js';
-import type { Layout } from '../placement/compiled-policy.js';
+import { type PodRequirements, type Resources, sumResources, whyUnfit } from '../placement/fit.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 
 /** Promises a node's room to those who come first. */
-export type FirstClaims = (room: Room, node: NodeRecord) => void;
+export type FirstClaims = (capacity: Capacity, node: NodeRecord) => void;
 
-export class Room {
+export class Capacity {
   private readonly used = new Map<string, Resources>();
-  private readonly promised = new Map<string, Resources>();
+  private readonly assumed = new Map<string, Resources>();
   private readonly claimed = new Set<string>();
   /** Room only shrinks, so a search that failed would fail again. By needs, then by the groups searched. */
-  private readonly failures = new Map<Needs, Map<string, string>>();
+  private readonly failures = new Map<PodRequirements, Map<string, string>>();
 
   /** `firstClaims` is asked once about each node, and only when that node turns out to have room. */
   constructor(
-    private readonly view: View,
+    private readonly state: ClusterState,
     private readonly firstClaims?: FirstClaims,
   ) {}
 
-  promise(node: string, requests: Resources): void {
+  assume(node: string, requests: Resources): void {
     this.used.set(node, sumResources([this.usedOn(node), requests]));
-    this.promised.set(node, sumResources([this.promisedOn(node), requests]));
+    this.assumed.set(node, sumResources([this.assumedOn(node), requests]));
   }
 
-  promisedOn(node: string): Resources {
-    return this.promised.get(node) ?? {};
+  assumedOn(node: string): Resources {
+    return this.assumed.get(node) ?? {};
   }
 
   whyUnfit(node: NodeRecord, pod: PodRecord): string | undefined {
-    if (pod.claims.length > 0 && this.view.reachOf(pod)?.(node) === false) return "out of the volume's reach";
-    return whyUnfit(node, pod.needs, this.usedOn(node.name));
+    if (pod.claims.length > 0 && this.state.reachOf(pod)?.(node) === false)
+      return "out of the volume's reach";
+    return whyUnfit(node, pod.requirements, this.usedOn(node.name));
   }
 
   /** A node of the entry that can take the pod, or else what is wrong with its nodes. */
-  find(layout: Layout, entry: number, pod: PodRecord): NodeRecord | string {
+  find(compiled: CompiledPolicy, entry: number, pod: PodRecord): NodeRecord | string {
     // Earlier entries are part of the key because they take the nodes that they share with this one.
     const key = JSON.stringify([
-      layout.entries.slice(0, entry + 1).map(({ groups }) => groups),
+      compiled.entries.slice(0, entry + 1).map(({ groups }) => groups),
       pod.claims.length > 0 && pod.uid,
     ]);
-    const failures = this.failures.get(pod.needs) ?? new Map<string, string>();
-    const found = failures.get(key) ?? this.search(layout, entry, pod);
-    if (typeof found === 'string') this.failures.set(pod.needs, failures.set(key, found));
+    const failures = this.failures.get(pod.requirements) ?? new Map<string, string>();
+    const found = failures.get(key) ?? this.search(compiled, entry, pod);
+    if (typeof found === 'string') this.failures.set(pod.requirements, failures.set(key, found));
     return found;
   }
 
-  private search(layout: Layout, entry: number, pod: PodRecord): NodeRecord | string {
+  private search(compiled: CompiledPolicy, entry: number, pod: PodRecord): NodeRecord | string {
     const obstacles = new Map<string, number>();
-    for (const node of this.view.nodesOf(layout, entry)) {
+    for (const node of this.state.nodesOf(compiled, entry)) {
       let why = this.whyUnfit(node, pod);
       if (!why && !this.claimed.has(node.name)) {
         this.claimed.add(node.name);
@@ -69,7 +70,7 @@ export class Room {
 
   private usedOn(node: string): Resources {
     let used = this.used.get(node);
-    if (!used) this.used.set(node, (used = this.view.census.usedOn(node)));
+    if (!used) this.used.set(node, (used = this.state.podIndex.usedOn(node)));
     return used;
   }
 }

@@ -1,17 +1,17 @@
 /** Which of the offered nodes a pod may have, and why not the others. Deciding changes nothing. */
 import { OUT_OF_REACH, OUTSIDE, UNKNOWN_NODE, whatIsAwaited, whyClosed } from '../placement/reasons.js';
 import { eligibleVacancies, type Vacancy } from '../placement/vacancies.js';
-import { answerOf, tagged } from './fingerprint.js';
+import { fingerprintOf, withFingerprint } from './fingerprint.js';
 import { assess, type Governed, type Held, type Question } from './eligibility.js';
-import { Offer, Place } from './candidate-nodes.js';
+import { CandidateNodes, Place } from './candidate-nodes.js';
 import { keyOf } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 export interface Ruling {
   /** `tied`: it goes where its volume allows. */
   outcome: 'placed' | 'spilled' | 'tied' | 'refused';
   assessment: Governed;
-  offer: Offer;
+  offer: CandidateNodes;
   /** Best first. Empty when the pod is refused, or tied to nodes outside every group. */
   eligible: readonly Vacancy[];
   maySpill: boolean;
@@ -20,17 +20,22 @@ export interface Ruling {
 export type Decision = { outcome: 'free' } | { outcome: 'held'; assessment: Held } | Ruling;
 
 /** `trusted` is false when a spill would rest on a doubtful view or on an incomplete offer. */
-export function decide(view: View, question: Question, nodes: readonly string[], trusted = true): Decision {
-  const assessment = assess(view, question);
+export function decide(
+  state: ClusterState,
+  question: Question,
+  nodes: readonly string[],
+  trusted = true,
+): Decision {
+  const assessment = assess(state, question);
   if (assessment.kind === 'free') return { outcome: 'free' };
   if (assessment.kind === 'held') return { outcome: 'held', assessment };
 
   const { pod, now } = question;
-  const { layout, vacancies, spillAt, tied } = assessment;
-  const offer = new Offer(view, layout, nodes, tied ? view.reachOf(pod) : undefined);
+  const { compiled, vacancies, spillAt, tied } = assessment;
+  const offer = new CandidateNodes(state, compiled, nodes, tied ? state.reachOf(pod) : undefined);
   const isOffered = (entry: number): boolean => offer.slotsOf(entry).length > 0;
   const spillIsDue = now >= spillAt;
-  const preempted = preemptedVacancy(view, question, assessment, spillIsDue);
+  const preempted = preemptedVacancy(state, question, assessment, spillIsDue);
   // While its victims are still terminating, a pod waits for their room instead of spilling.
   const maySpill = spillIsDue && trusted && !(preempted && pod.unbound?.nominatedNode);
   const rule = (outcome: Ruling['outcome'], eligible: readonly Vacancy[]): Ruling => ({
@@ -43,23 +48,23 @@ export function decide(view: View, question: Question, nodes: readonly string[],
 
   if (preempted && isOffered(preempted.entry)) return rule('placed', [preempted]);
   const eligible = eligibleVacancies(vacancies, isOffered, maySpill);
-  if (eligible[0]) return rule(eligible[0].state === 'open' ? 'placed' : 'spilled', eligible);
+  if (eligible[0]) return rule(eligible[0].status === 'open' ? 'placed' : 'spilled', eligible);
   const reachable = tied ? vacancies.filter(({ entry }) => isOffered(entry)) : [];
   return rule(tied && (reachable.length > 0 || offer.has(Place.outside)) ? 'tied' : 'refused', reachable);
 }
 
 /** The seat that /preempt reserved for the pod, if the policy still allows it. */
 function preemptedVacancy(
-  view: View,
+  state: ClusterState,
   { pod, attempt }: Question,
-  { layout, vacancies }: Governed,
+  { compiled, vacancies }: Governed,
   spillIsDue: boolean,
 ): Vacancy | undefined {
-  const reservation = attempt ? view.reservations.of(pod.uid) : undefined;
+  const reservation = attempt ? state.reservations.of(pod.uid) : undefined;
   if (!reservation?.byPreemption) return undefined;
-  const reserved = layout.slotOf([reservation.group])?.entry;
+  const reserved = compiled.slotOf([reservation.group])?.entry;
   return vacancies.find(
-    ({ entry, state }) => entry === reserved && (state === 'open' || (state === 'spill' && spillIsDue)),
+    ({ entry, status }) => entry === reserved && (status === 'open' || (status === 'spill' && spillIsDue)),
   );
 }
 
@@ -71,23 +76,29 @@ export function passingPlaces({ outcome, offer, eligible }: Ruling, attempt: boo
   );
 }
 
-export function reasonOfHold(view: View, assessment: Held, attempt: boolean): string {
-  return attempt ? tagged(assessment.reason, answerOf(view, assessment, false)) : assessment.reason;
+export function reasonOfHold(state: ClusterState, assessment: Held, attempt: boolean): string {
+  return attempt
+    ? withFingerprint(assessment.reason, fingerprintOf(state, assessment, false))
+    : assessment.reason;
 }
 
 /** The reason for each place whose nodes do not pass: one for each entry, never one for each node. */
-export function reasonsOf(view: View, ruling: Ruling, { attempt, now }: Question): Map<number, string> {
-  const { policy, layout, standing, vacancies, spillAt } = ruling.assessment;
+export function reasonsOf(
+  state: ClusterState,
+  ruling: Ruling,
+  { attempt, now }: Question,
+): Map<number, string> {
+  const { policy, compiled, occupancy, vacancies, spillAt } = ruling.assessment;
   const notes: string[] = [];
   if (ruling.outcome === 'refused') {
-    notes.push(whatIsAwaited(standing, vacancies, (entry) => view.hasNodes(layout, entry)));
+    notes.push(whatIsAwaited(occupancy, vacancies, (entry) => state.hasNodes(compiled, entry)));
     if (now < spillAt && spillAt < Infinity) notes.push(`may spill at ${new Date(spillAt).toISOString()}`);
   }
-  const answer =
-    attempt && ruling.outcome === 'refused' && answerOf(view, ruling.assessment, ruling.maySpill);
+  const fingerprint =
+    attempt && ruling.outcome === 'refused' && fingerprintOf(state, ruling.assessment, ruling.maySpill);
   const say = (why: string): string => {
     const reason = `policy ${keyOf(policy)}: ${[why, ...notes].filter(Boolean).join('; ')}`;
-    return answer ? tagged(reason, answer) : reason;
+    return fingerprint ? withFingerprint(reason, fingerprint) : reason;
   };
   const reasons = new Map<number, string>([
     [Place.outside, say(OUTSIDE)],
@@ -95,9 +106,9 @@ export function reasonsOf(view: View, ruling: Ruling, { attempt, now }: Question
     [Place.outOfReach, say(OUT_OF_REACH)],
   ]);
   for (const vacancy of vacancies) {
-    if (vacancy.state === 'open') continue;
-    const reason = say(`${layout.entries[vacancy.entry]?.name} ${whyClosed(standing, vacancy)}`);
-    for (const { index } of layout.slotsOf(vacancy.entry)) reasons.set(index, reason);
+    if (vacancy.status === 'open') continue;
+    const reason = say(`${compiled.entries[vacancy.entry]?.name} ${whyClosed(occupancy, vacancy)}`);
+    for (const { index } of compiled.slotsOf(vacancy.entry)) reasons.set(index, reason);
   }
   return reasons;
 }

@@ -1,8 +1,8 @@
 /** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
 import type { PodRecord } from '../objects/pod.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
-import type { Layout } from '../placement/compiled-policy.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { assignSeats } from '../placement/seating.js';
 import type { Seats } from '../placement/seats.js';
 
@@ -17,16 +17,16 @@ export class Distribution {
   private readonly byEntry = new Map<number, PodRecord[]>();
 
   constructor(
-    view: View,
-    readonly layout: Layout,
+    state: ClusterState,
+    readonly compiled: CompiledPolicy,
     readonly revision: Revision,
   ) {
-    this.seats = layout.seatsFor(revision.workload);
+    this.seats = compiled.seatsFor(revision.workload);
     this.shares = this.seats.split(revision.replicas);
-    for (const pod of view.census.byOwner.get(revision.set.uid)) {
+    for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
       (pod.node ? this.bound : this.unbound).push(pod);
       if (!pod.node) continue;
-      const entry = view.slotOf(layout, pod.node)?.entry ?? NO_ENTRY;
+      const entry = state.slotOf(compiled, pod.node)?.entry ?? NO_ENTRY;
       const pods = this.byEntry.get(entry);
       if (pods) pods.push(pod);
       else this.byEntry.set(entry, [pod]);
@@ -64,9 +64,9 @@ export class Distribution {
   /** The entries of the next `count` seats that are vacant within `replicas`, lowest first. */
   nextVacant(count: number): number[] {
     const vacant = this.shares.flatMap((share, entry) => {
-      const held = this.podsIn(entry).length;
-      const length = Math.max(Math.min(share - held, count), 0);
-      return Array.from({ length }, (_, more) => ({ entry, seat: this.seats.next(entry, held + more) }));
+      const taken = this.podsIn(entry).length;
+      const length = Math.max(Math.min(share - taken, count), 0);
+      return Array.from({ length }, (_, more) => ({ entry, seat: this.seats.next(entry, taken + more) }));
     });
     return vacant
       .sort((a, b) => a.seat - b.seat)
@@ -89,10 +89,10 @@ export class Distribution {
     for (const [entry, pods] of this.byEntry) {
       const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
       const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
-      assignSeats(ours, (held) => this.seats.next(entry, held), presentSeat).forEach((seat, pod) =>
+      assignSeats(ours, (taken) => this.seats.next(entry, taken), presentSeat).forEach((seat, pod) =>
         seating.set(pod, seat),
       );
-      assignSeats(others, (held) => this.seats.next(entry, ours.length + held), presentSeat).forEach(
+      assignSeats(others, (taken) => this.seats.next(entry, ours.length + taken), presentSeat).forEach(
         (seat, pod) => seating.set(pod, seat),
       );
     }

@@ -2,13 +2,13 @@
 import { REQUIRE_POLICY } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { clip } from '../kube/text.js';
-import type { Layout } from '../placement/compiled-policy.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { isWatchedKind } from '../placement/selection.js';
-import { type Standing, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
+import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 
 export interface Question {
@@ -30,10 +30,10 @@ export interface Held {
 export interface Governed {
   kind: 'governed';
   policy: PolicyRecord;
-  layout: Layout;
+  compiled: CompiledPolicy;
   revision: Revision;
-  standing: Standing;
-  podsBySlot: readonly number[];
+  occupancy: Occupancy;
+  podsByGroup: readonly number[];
   vacancies: readonly Vacancy[];
   /** When the pod may spill, in milliseconds since the epoch; Infinity if never. */
   spillAt: number;
@@ -45,85 +45,94 @@ export type Assessment = { kind: 'free' } | Held | Governed;
 
 const held = (cause: Held['cause'], reason: string): Held => ({ kind: 'held', cause, reason });
 
-export function assess(view: View, question: Question): Assessment {
+export function assess(state: ClusterState, question: Question): Assessment {
   const { pod, attempt, now } = question;
   const revision =
-    view.selections.byNamespace.get(pod.namespace).size > 0 ? revisionOf(view, question) : undefined;
+    state.resolver.byNamespace.get(pod.namespace).size > 0 ? revisionOf(state, question) : undefined;
   if (revision === 'unseen') return held('unseen-owner', "kube-apportion has not seen the pod's owner yet");
-  const policy = revision && view.selections.policyFor(revision.workload);
+  const policy = revision && state.resolver.policyFor(revision.workload);
   if (!revision || !policy) {
     if (!pod.requiresPolicy) return { kind: 'free' };
     return held('no-policy', `waiting for a PropagationPolicy to select its workload (${REQUIRE_POLICY})`);
   }
-  const { layout, fault = '' } = policy;
-  if (!layout) return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(fault, 200)}`);
-  if (attempt && view.restartHold.holds(revision.set.uid)) {
+  const { compiled, fault = '' } = policy;
+  if (!compiled) return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(fault, 200)}`);
+  if (attempt && state.restartHold.holds(revision.set.uid)) {
     return held(
       'restart',
       `policy ${keyOf(policy)}: kube-apportion has restarted and is waiting for earlier binds`,
     );
   }
 
-  const { podsBySlot, standing } = standingOf(view, layout, revision, pod);
-  const vacancies = vacanciesOf(standing);
-  const spillAt = (pod.created === undefined ? now : pod.created * 1000) + (layout.spillAfterMs ?? Infinity);
-  const open = vacancies.filter(({ state }) => state === 'open').map(({ entry }) => entry);
-  const tied = isTiedAwayFrom(view, layout, pod, open);
-  return { kind: 'governed', policy, layout, revision, standing, podsBySlot, vacancies, spillAt, tied };
+  const { podsByGroup, occupancy } = standingOf(state, compiled, revision, pod);
+  const vacancies = vacanciesOf(occupancy);
+  const spillAt =
+    (pod.created === undefined ? now : pod.created * 1000) + (compiled.spillAfterMs ?? Infinity);
+  const open = vacancies.filter(({ status }) => status === 'open').map(({ entry }) => entry);
+  const tied = isTiedAwayFrom(state, compiled, pod, open);
+  return { kind: 'governed', policy, compiled, revision, occupancy, podsByGroup, vacancies, spillAt, tied };
 }
 
-function revisionOf(view: View, { pod, labels, attempt }: Question): Revision | 'unseen' | undefined {
+function revisionOf(
+  state: ClusterState,
+  { pod, labels, attempt }: Question,
+): Revision | 'unseen' | undefined {
   const { owner } = pod;
   if (owner && !isWatchedKind(owner)) return undefined;
-  const revision = view.workloads.revision(owner?.uid);
-  if (attempt && view.state !== 'fixed' && owner?.uid && (!revision || revision.orphaned)) return 'unseen';
+  const revision = state.workloads.revision(owner?.uid);
+  if (attempt && state.sync !== 'fixed' && owner?.uid && (!revision || revision.orphaned)) return 'unseen';
   if (revision) return revision;
   // A stored pod without an owner is no replica, whatever its labels: it must not wait for a seat.
   if (!labels || (!owner && pod.uid && pod.version > 0)) return undefined;
-  const guesses = view.workloads.guess(pod, labels);
-  return guesses.find(({ workload }) => view.selections.policyFor(workload)) ?? guesses[0];
+  const guesses = state.workloads.guess(pod, labels);
+  return guesses.find(({ workload }) => state.resolver.policyFor(workload)) ?? guesses[0];
 }
 
 /** Counts the revision's bound and reserved pods, leaving out the pod's own reservation. */
 function standingOf(
-  view: View,
-  layout: Layout,
+  state: ClusterState,
+  compiled: CompiledPolicy,
   revision: Revision,
   pod: PodRecord,
-): Pick<Governed, 'standing' | 'podsBySlot'> {
+): Pick<Governed, 'occupancy' | 'podsByGroup'> {
   const { uid } = revision.set;
-  const podsBySlot = layout.slots.map(() => 0);
-  const held = layout.entries.map(() => 0);
+  const podsByGroup = compiled.slots.map(() => 0);
+  const taken = compiled.entries.map(() => 0);
   const count = (groups: readonly string[], amount: number, bound: boolean): void => {
-    const slot = layout.slotOf(groups);
+    const slot = compiled.slotOf(groups);
     if (!slot) return;
-    held[slot.entry] = (held[slot.entry] ?? 0) + amount;
-    if (bound) podsBySlot[slot.index] = (podsBySlot[slot.index] ?? 0) + amount;
+    taken[slot.entry] = (taken[slot.entry] ?? 0) + amount;
+    if (bound) podsByGroup[slot.index] = (podsByGroup[slot.index] ?? 0) + amount;
   };
-  for (const [groups, amount] of view.census.placed.of(uid)) count(groups, amount, true);
-  for (const [group, amount] of view.reservations.byGroup.of(uid)) count([group], amount, false);
-  const own = view.reservations.of(pod.uid);
+  for (const [groups, amount] of state.podIndex.placed.of(uid)) count(groups, amount, true);
+  for (const [group, amount] of state.reservations.byGroup.of(uid)) count([group], amount, false);
+  const own = state.reservations.of(pod.uid);
   if (own?.revision === uid) count([own.group], -1, false);
 
-  const seats = layout.seatsFor(revision.workload);
+  const seats = compiled.seatsFor(revision.workload);
   const fixedSeat = fixedSeatOf(revision, pod);
   const maySpillToMaximum =
-    layout.spillAfterMs !== undefined && layout.entries.some(({ max }) => max < Infinity);
+    compiled.spillAfterMs !== undefined && compiled.entries.some(({ max }) => max < Infinity);
   const guests =
-    fixedSeat !== undefined && maySpillToMaximum ? guestsOf(view, layout, revision, pod) : undefined;
+    fixedSeat !== undefined && maySpillToMaximum ? guestsOf(state, compiled, revision, pod) : undefined;
   return {
-    podsBySlot,
-    standing: { entries: layout.entries, seats, replicas: revision.replicas, held, fixedSeat, guests },
+    podsByGroup,
+    occupancy: { entries: compiled.entries, seats, replicas: revision.replicas, taken, fixedSeat, guests },
   };
 }
 
 /** The one count that reads each of a revision's pods, which is why it is made only where it is needed. */
-function guestsOf(view: View, layout: Layout, revision: Revision, asking: PodRecord): number[] {
-  const seats = layout.seatsFor(revision.workload);
-  const guests = layout.entries.map(() => 0);
-  for (const pod of view.census.byOwner.get(revision.set.uid)) {
-    const reserved = pod.uid === asking.uid ? undefined : view.reservations.of(pod.uid);
-    const entry = (reserved ? layout.slotOf([reserved.group]) : view.slotOf(layout, pod.node))?.entry;
+function guestsOf(
+  state: ClusterState,
+  compiled: CompiledPolicy,
+  revision: Revision,
+  asking: PodRecord,
+): number[] {
+  const seats = compiled.seatsFor(revision.workload);
+  const guests = compiled.entries.map(() => 0);
+  for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
+    const reserved = pod.uid === asking.uid ? undefined : state.reservations.of(pod.uid);
+    const entry = (reserved ? compiled.slotOf([reserved.group]) : state.slotOf(compiled, pod.node))?.entry;
     if (entry !== undefined && entry !== seats.ownerOf(fixedSeatOf(revision, pod) ?? 0))
       guests[entry] = (guests[entry] ?? 0) + 1;
   }
@@ -135,19 +144,19 @@ function guestsOf(view: View, layout: Layout, revision: Revision, asking: PodRec
  * zone, so they rule out only a volume that is on one particular node.
  */
 export function isTiedAwayFrom(
-  view: View,
-  layout: Layout,
+  state: ClusterState,
+  compiled: CompiledPolicy,
   pod: PodRecord,
   entries: readonly number[],
 ): boolean {
-  const reaches = view.reachOf(pod);
+  const reaches = state.reachOf(pod);
   if (!reaches || entries.length === 0) return false;
   let hasNodes = false;
   for (const entry of entries) {
-    for (const node of view.nodesOf(layout, entry)) {
+    for (const node of state.nodesOf(compiled, entry)) {
       if (reaches(node)) return false;
       hasNodes = true;
     }
   }
-  return hasNodes || view.volumesOf(pod).some(({ local }) => local);
+  return hasNodes || state.volumesOf(pod).some(({ local }) => local);
 }

@@ -1,7 +1,7 @@
 /** Which misplaced pods could go where. The rebalancer and `plan` both choose from this. */
 import { isTiedAwayFrom } from './eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { byDispensability } from '../placement/seating.js';
 import { type Distribution, NO_ENTRY } from './distribution.js';
 
@@ -18,14 +18,14 @@ export interface Move<Target> {
  * `accept` returns what to record for a move, or undefined to pass it over. A pod whose volume cannot follow stays.
  */
 export function* movesOf<Target>(
-  view: View,
+  state: ClusterState,
   distribution: Distribution,
   accept: (pod: PodRecord, to: number) => Target | undefined,
 ): Generator<Move<Target>> {
-  const { layout, shares, seats, occupied } = distribution;
+  const { compiled, shares, seats, occupied } = distribution;
   const surplus = new Map(occupied.map((entry) => [entry, distribution.misplacedIn(entry)]));
-  const held = shares.map((_, entry) => distribution.podsIn(entry).length);
-  const heldIn = (entry: number): number => held[entry] ?? 0;
+  const taken = shares.map((_, entry) => distribution.podsIn(entry).length);
+  const heldIn = (entry: number): number => taken[entry] ?? 0;
   const candidates = occupied
     .filter((from) => surplus.get(from))
     .flatMap((from) => distribution.podsIn(from).map((pod) => ({ pod, from })))
@@ -42,10 +42,10 @@ export function* movesOf<Target>(
             .sort((a, b) => seats.next(a, heldIn(a)) - seats.next(b, heldIn(b)))
         : [home].filter((entry) => seats.next(entry, heldIn(entry)) < Infinity);
     for (const to of behind) {
-      const target = isTiedAwayFrom(view, layout, pod, [to]) ? undefined : accept(pod, to);
+      const target = isTiedAwayFrom(state, compiled, pod, [to]) ? undefined : accept(pod, to);
       if (target === undefined) continue;
       surplus.set(from, left - 1);
-      held[to] = heldIn(to) + 1;
+      taken[to] = heldIn(to) + 1;
       yield { pod, from, to, target };
       break;
     }

@@ -6,8 +6,8 @@ import type { Manifest, Manifests } from './manifests.js';
 import { faultsIn, tableOf } from './manifest-check.js';
 import { type Identity, type Metadata, NO_LABELS } from '../objects/schema.js';
 import { RESOURCES, type TableName } from '../objects/resources.js';
-import type { SetRecord } from '../objects/owner.js';
-import type { View } from '../state/cluster-state.js';
+import type { OwnerRecord } from '../objects/owner.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 /** The objects that were loaded. A cluster-wide one has an empty namespace. */
 export type Loaded = { table: TableName; namespace: string; name: string }[];
@@ -20,7 +20,7 @@ const nameOf = (kind: string, namespace: string | undefined, name: unknown): str
  * over its UID and age. Throws a SetupError with one line for each fault in any file.
  */
 export function loadInto(
-  view: View,
+  state: ClusterState,
   { manifests, faults: unreadable }: Manifests,
   defaultNamespace: string,
 ): Loaded {
@@ -31,7 +31,7 @@ export function loadInto(
   };
   const known = new Map<string, Pick<Identity, 'uid' | 'created'>>();
   for (const [table, { kind, namespaced }] of Object.entries(RESOURCES)) {
-    for (const record of view[table as TableName].values()) {
+    for (const record of state[table as TableName].values()) {
       known.set(nameOf(kind, namespaced ? record.namespace : undefined, record.name), record);
     }
   }
@@ -57,12 +57,12 @@ export function loadInto(
         ...manifest.object,
         metadata: { ...written, namespace, uid, creationTimestamp },
       };
-      const earlierSet = view.workloads.revision(uid)?.set;
+      const earlierSet = state.workloads.revision(uid)?.set;
       // A manifest for an autoscaled workload leaves replicas out, and applying it keeps them.
       if (earlierSet && isObject(object.spec))
         object.spec = { replicas: earlierSet.replicas, ...object.spec };
-      const record = view[table].put(object);
-      if (earlierSet?.kind === 'Deployment') scaleDownRevisions(view, earlierSet);
+      const record = state[table].put(object);
+      if (earlierSet?.kind === 'Deployment') scaleDownRevisions(state, earlierSet);
       known.set(key, record);
       loaded.push({ table, namespace: namespace ?? '', name: record.name });
       if (table === 'pods') podLabels.set(uid, written.labels ?? NO_LABELS);
@@ -72,32 +72,33 @@ export function loadInto(
     }
   }
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
-  adoptOrphans(view, podLabels);
+  adoptOrphans(state, podLabels);
   return loaded;
 }
 
 /** When a manifest lowers a Deployment's replicas, its ReplicaSets follow. */
-function scaleDownRevisions(view: View, before: SetRecord): void {
-  const replicas = view.deployments.get(before.uid)?.replicas ?? Infinity;
+function scaleDownRevisions(state: ClusterState, before: OwnerRecord): void {
+  const replicas = state.deployments.get(before.uid)?.replicas ?? Infinity;
   if (replicas >= before.replicas) return;
-  for (const { set } of view.workloads.revisionsOf(before))
-    if (set.replicas > replicas) view.replicaSets.set({ ...set, replicas });
+  for (const { set } of state.workloads.revisionsOf(before))
+    if (set.replicas > replicas) state.replicaSets.set({ ...set, replicas });
 }
 
 /** Hand-written objects name their owners without UIDs, or not at all. */
-function adoptOrphans(view: View, podLabels: ReadonlyMap<string, Labels>): void {
-  for (const set of view.replicaSets.values()) {
+function adoptOrphans(state: ClusterState, podLabels: ReadonlyMap<string, Labels>): void {
+  for (const set of state.replicaSets.values()) {
     const { owner, namespace } = set;
-    if (!owner || view.deployments.get(owner.uid)) continue;
+    if (!owner || state.deployments.get(owner.uid)) continue;
     const uid =
-      view.workloads.named(namespace, owner)?.uid ?? (owner.uid || nameOf(owner.kind, namespace, owner.name));
-    view.replicaSets.set({ ...set, owner: { ...owner, uid } });
+      state.workloads.named(namespace, owner)?.uid ??
+      (owner.uid || nameOf(owner.kind, namespace, owner.name));
+    state.replicaSets.set({ ...set, owner: { ...owner, uid } });
   }
   for (const [uid, labels] of podLabels) {
-    const pod = view.pods.get(uid);
+    const pod = state.pods.get(uid);
     // A stored pod without an owner really has none.
-    if (!pod || (pod.owner ? view.workloads.revision(pod.owner.uid) : pod.version > 0)) continue;
-    const [revision] = view.workloads.guess(pod, labels);
-    if (revision) view.pods.set({ ...pod, owner: revision.set });
+    if (!pod || (pod.owner ? state.workloads.revision(pod.owner.uid) : pod.version > 0)) continue;
+    const [revision] = state.workloads.guess(pod, labels);
+    if (revision) state.pods.set({ ...pod, owner: revision.set });
   }
 }

@@ -3,10 +3,10 @@ import { backoffMs, pause } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus, messageOf, SetupError } from '../kube/errors.js';
 import { list, type Source } from '../kube/list.js';
-import type { Store } from '../kube/reflector.js';
+import type { ReflectorStore } from '../kube/reflector.js';
 import { asSetupError } from './access.js';
 import { RESOURCES, type TableName } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 export interface ListOptions {
   client: ApiClient;
@@ -22,7 +22,7 @@ const MOST_TRIES = 5;
 
 async function listPatiently(
   source: Source,
-  store: Store,
+  store: ReflectorStore,
   onProgress: () => void,
   signal: AbortSignal,
 ): Promise<void> {
@@ -44,14 +44,14 @@ async function listPatiently(
 
 /** Returns the tables that could be read. */
 export async function listInto(
-  view: View,
+  state: ClusterState,
   { client, namespace, tables, onProgress }: ListOptions,
 ): Promise<TableName[]> {
   const rest = new AbortController();
   const read = async (table: TableName): Promise<TableName[]> => {
     const source = { client, resource: RESOURCES[table], namespace };
     try {
-      await listPatiently(source, view[table], onProgress, rest.signal);
+      await listPatiently(source, state[table], onProgress, rest.signal);
       return [table];
     } catch (error) {
       if (hasStatus(error, 403) && DISPENSABLE.includes(table)) return [];

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import type { ApiClient } from '../kube/client.js';
 import { Reflector } from '../kube/reflector.js';
 import { RESOURCES, TABLE_NAMES, type TableName } from '../objects/resources.js';
-import type { View } from '../state/cluster-state.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 export interface WatchOptions {
   client: ApiClient;
@@ -14,15 +14,15 @@ export interface WatchOptions {
 }
 
 /** Starts one reflector for each table. They stop when the signal aborts. */
-export function watchInto(view: View, options: WatchOptions): Reflector[] {
+export function watchInto(state: ClusterState, options: WatchOptions): Reflector[] {
   const { client, log, signal, namespace, tables = TABLE_NAMES } = options;
   const onState = (): void => {
     if (!reflectors.every(({ synced }) => synced)) return;
-    if (view.state === 'loading') view.restartHold.begin(view.census.allUnbound());
-    view.state = reflectors.every(({ current }) => current) ? 'current' : 'behind';
+    if (state.sync === 'loading') state.restartHold.begin(state.podIndex.allUnbound());
+    state.sync = reflectors.every(({ current }) => current) ? 'current' : 'behind';
   };
   const reflectors = tables.map(
-    (table) => new Reflector({ client, resource: RESOURCES[table], namespace }, view[table], log, onState),
+    (table) => new Reflector({ client, resource: RESOURCES[table], namespace }, state[table], log, onState),
   );
   for (const reflector of reflectors) void reflector.run(signal);
   return reflectors;

@@ -1,7 +1,7 @@
 import { validate } from '../api/validation.js';
 import { meetsTerms } from '../placement/fit.js';
-import type { Layout, Slot } from '../placement/compiled-policy.js';
-import { Census } from './pod-index.js';
+import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
+import { PodIndex } from './pod-index.js';
 import { groupRecord, policyRecord } from '../objects/custom-resources.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
@@ -11,70 +11,70 @@ import { type PodRecord, podRecord, podSchema } from '../objects/pod.js';
 import { Reservations } from './reservations.js';
 import { keyOf } from '../objects/resources.js';
 import { RestartHold } from './restart-hold.js';
-import { Selections } from './policy-resolver.js';
+import { PolicyResolver } from './policy-resolver.js';
 import { setRecord } from '../objects/owner.js';
-import { Table } from './store.js';
+import { Store } from './store.js';
 import { claimRecord, type VolumeRecord, volumeRecord } from '../objects/volume.js';
-import { Workloads } from './workload-index.js';
+import { WorkloadIndex } from './workload-index.js';
 
 /**
  * `loading`: incomplete, so nothing may be decided. `fixed`: complete, and nothing more will come.
  * `current`: every watch is running. `behind`: one is broken or listing again.
  */
-export type ViewState = 'loading' | 'fixed' | 'current' | 'behind';
+export type SyncStatus = 'loading' | 'fixed' | 'current' | 'behind';
 
 const byName = ({ name }: Identity): string => name;
 const byUid = ({ uid }: Identity): string => uid;
 
 /** Everything that is known of the cluster: tables of trimmed records, and indexes that follow them. */
-export class View {
-  readonly groups = new Table(groupRecord, byName);
-  readonly policies = new Table(policyRecord, keyOf);
-  readonly nodes = new Table(nodeRecord, byName);
-  readonly deployments = new Table((object) => setRecord('Deployment', object), byUid);
-  readonly replicaSets = new Table((object) => setRecord('ReplicaSet', object), byUid);
-  readonly statefulSets = new Table((object) => setRecord('StatefulSet', object), byUid);
-  readonly volumes = new Table(volumeRecord, byName);
-  readonly claims = new Table(claimRecord, keyOf);
-  readonly pods = new Table((object) => podRecord(validate(podSchema, object)), byUid);
+export class ClusterState {
+  readonly groups = new Store(groupRecord, byName);
+  readonly policies = new Store(policyRecord, keyOf);
+  readonly nodes = new Store(nodeRecord, byName);
+  readonly deployments = new Store((object) => setRecord('Deployment', object), byUid);
+  readonly replicaSets = new Store((object) => setRecord('ReplicaSet', object), byUid);
+  readonly statefulSets = new Store((object) => setRecord('StatefulSet', object), byUid);
+  readonly volumes = new Store(volumeRecord, byName);
+  readonly claims = new Store(claimRecord, keyOf);
+  readonly pods = new Store((object) => podRecord(validate(podSchema, object)), byUid);
 
   readonly membership = new Membership(this.nodes, this.groups);
-  readonly census = new Census(this.pods, this.membership);
-  readonly workloads = new Workloads(this.deployments, this.replicaSets, this.statefulSets);
-  readonly selections = new Selections(this.policies);
-  readonly reservations = new Reservations(this.pods, () => this.state !== 'behind');
+  readonly podIndex = new PodIndex(this.pods, this.membership);
+  readonly workloads = new WorkloadIndex(this.deployments, this.replicaSets, this.statefulSets);
+  readonly resolver = new PolicyResolver(this.policies);
+  readonly reservations = new Reservations(this.pods, () => this.sync !== 'behind');
   readonly restartHold = new RestartHold(this.pods);
 
-  readonly stateChanges = new Listeners<[]>();
-  private presentState: ViewState = 'loading';
+  readonly syncChanges = new Listeners<[]>();
+  private presentSync: SyncStatus = 'loading';
 
-  get state(): ViewState {
-    return this.presentState;
+  get sync(): SyncStatus {
+    return this.presentSync;
   }
 
-  set state(state: ViewState) {
-    if (state === this.presentState) return;
-    this.presentState = state;
-    this.stateChanges.notify();
+  set sync(sync: SyncStatus) {
+    if (sync === this.presentSync) return;
+    this.presentSync = sync;
+    this.syncChanges.notify();
   }
 
   /** Where a node counts in a policy; undefined if it is in none of its groups, or not in the cluster. */
-  slotOf(layout: Layout, node: string | undefined): Slot | undefined {
-    return layout.slotOf((node && this.membership.groupsOf(node)) || []);
+  slotOf(compiled: CompiledPolicy, node: string | undefined): GroupRef | undefined {
+    return compiled.slotOf((node && this.membership.groupsOf(node)) || []);
   }
 
   /** The nodes that count in an entry: its groups' members, less those that an earlier entry has. */
-  *nodesOf(layout: Layout, entry: number): Generator<NodeRecord> {
-    for (const slot of layout.slotsOf(entry)) {
+  *nodesOf(compiled: CompiledPolicy, entry: number): Generator<NodeRecord> {
+    for (const slot of compiled.slotsOf(entry)) {
       for (const name of this.membership.nodesOf(slot.group)) {
         const node = this.nodes.get(name);
-        if (node && this.slotOf(layout, name) === slot) yield node;
+        if (node && this.slotOf(compiled, name) === slot) yield node;
       }
     }
   }
 
-  hasNodes(layout: Layout, entry: number): boolean {
-    return !this.nodesOf(layout, entry).next().done;
+  hasNodes(compiled: CompiledPolicy, entry: number): boolean {
+    return !this.nodesOf(compiled, entry).next().done;
   }
 
   /** The volumes that the pod's claims are bound to. */

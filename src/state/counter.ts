@@ -8,7 +8,7 @@ export function addTo<K>(counts: Map<K, number>, key: K, amount: number): void {
 }
 
 /** Counts by revision and some second key. */
-export class Tally<K> {
+export class Counter<K> {
   private readonly counts = new Map<string, Map<K, number>>();
 
   add(revision: string, key: K, amount: number): void {

@@ -6,7 +6,7 @@ import type { GroupRecord } from '../objects/custom-resources.js';
 import { interner } from '../objects/intern.js';
 import { Listeners } from './listeners.js';
 import type { NodeRecord } from '../objects/node.js';
-import type { Table } from './store.js';
+import type { Store } from './store.js';
 import { addTo } from './counter.js';
 
 /** A node's groups, sorted. Nodes with the same groups share one array, so that it can be a key. */
@@ -24,7 +24,7 @@ export class Membership {
   private readonly rules = new Map<string, (node: NodeRecord) => boolean>();
   private readonly shared = interner<Groups>();
 
-  constructor(nodes: Table<NodeRecord>, groups: Table<GroupRecord>) {
+  constructor(nodes: Store<NodeRecord>, groups: Store<GroupRecord>) {
     nodes.changes.add(({ name }, before, after) => {
       if (isDeepStrictEqual(before?.labels, after?.labels)) return;
       this.assign(

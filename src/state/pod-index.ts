@@ -5,19 +5,19 @@
 import { type Resources, sumResources } from '../placement/fit.js';
 import type { Groups, Membership } from './membership.js';
 import type { PodRecord } from '../objects/pod.js';
-import { Index, type Table } from './store.js';
-import { Tally } from './counter.js';
+import { Index, type Store } from './store.js';
+import { Counter } from './counter.js';
 
-export class Census {
+export class PodIndex {
   /** Active pods, by their owner's UID. */
   readonly byOwner: Index<PodRecord>;
   /** Pods that take room on a node, terminating ones too. */
   readonly byNode: Index<PodRecord>;
   /** Active pods without a node, by their owner's UID; those without an owner under the empty string. */
   readonly unbound: Index<PodRecord>;
-  readonly placed = new Tally<Groups>();
+  readonly placed = new Counter<Groups>();
 
-  constructor(pods: Table<PodRecord>, membership: Membership) {
+  constructor(pods: Store<PodRecord>, membership: Membership) {
     this.byOwner = new Index(pods, (pod) => (pod.life === 'active' ? pod.owner?.uid : undefined));
     this.byNode = new Index(pods, (pod) => (pod.life === 'finished' ? undefined : pod.node));
     this.unbound = new Index(pods, (pod) =>
@@ -41,7 +41,7 @@ export class Census {
 
   /** What the pods on a node request between them. */
   usedOn(node: string): Resources {
-    return sumResources([...this.byNode.get(node)].map(({ needs }) => needs.requests));
+    return sumResources([...this.byNode.get(node)].map(({ requirements }) => requirements.requests));
   }
 
   private count({ life, owner }: PodRecord, groups: Groups | undefined, amount: number): void {

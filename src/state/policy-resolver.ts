@@ -4,15 +4,15 @@ import { rankPolicies, type Workload } from '../placement/selection.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { Listeners } from './listeners.js';
 import { keyOf } from '../objects/resources.js';
-import { Index, type Table } from './store.js';
+import { Index, type Store } from './store.js';
 
-export class Selections {
+export class PolicyResolver {
   /** A policy came, went or was edited. A write to its status is no such change. */
   readonly changes = new Listeners<[namespace: string]>();
   readonly byNamespace: Index<PolicyRecord>;
   private readonly known = new Map<string, WeakMap<Workload, readonly string[]>>();
 
-  constructor(private readonly policies: Table<PolicyRecord>) {
+  constructor(private readonly policies: Store<PolicyRecord>) {
     this.byNamespace = new Index(policies, ({ namespace }) => namespace);
     policies.changes.add(({ namespace }, before, after) => {
       if (before?.uid === after?.uid && isDeepStrictEqual(before?.spec, after?.spec)) return;

@@ -4,8 +4,8 @@
  */
 import { Listeners } from './listeners.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { Table } from './store.js';
-import { Tally } from './counter.js';
+import type { Store } from './store.js';
+import { Counter } from './counter.js';
 
 export interface Reservation {
   revision: string;
@@ -24,14 +24,14 @@ const DELETIONS_REMEMBERED = 5000;
 
 export class Reservations {
   readonly changes = new Listeners<[revision: string]>();
-  readonly byGroup = new Tally<string>();
+  readonly byGroup = new Counter<string>();
   private readonly byPod = new Map<string, Reservation>();
   private readonly expiries = new Map<string, NodeJS.Timeout>();
   private readonly deleted = new Set<string>();
 
   constructor(
-    private readonly pods: Table<PodRecord>,
-    private readonly viewIsCurrent: () => boolean,
+    private readonly pods: Store<PodRecord>,
+    private readonly stateIsCurrent: () => boolean,
   ) {
     pods.changes.add(({ uid, node }, _, after) => {
       this.cancelExpiry(uid);
@@ -77,7 +77,7 @@ export class Reservations {
   }
 
   private expireLater(uid: string): void {
-    const expire = (): void => (this.viewIsCurrent() ? this.release(uid) : this.expireLater(uid));
+    const expire = (): void => (this.stateIsCurrent() ? this.release(uid) : this.expireLater(uid));
     this.expiries.set(uid, setTimeout(expire, UNSEEN_POD_MS).unref());
   }
 

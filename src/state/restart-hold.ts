@@ -4,7 +4,7 @@
  */
 import { Listeners } from './listeners.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { Table } from './store.js';
+import type { Store } from './store.js';
 
 /** A queue of binds drains steadily. When none of these pods has been bound for this long, none is queued. */
 export const QUIET_MS = 30_000;
@@ -14,7 +14,7 @@ export class RestartHold {
   private readonly suspects = new Map<string, Set<string>>();
   private quiet: NodeJS.Timeout | undefined;
 
-  constructor(pods: Table<PodRecord>) {
+  constructor(pods: Store<PodRecord>) {
     pods.changes.add((pod, _, after) => {
       if ((pod.node || after?.life !== 'active') && this.accountFor(pod) && pod.node) this.restartQuiet();
     });

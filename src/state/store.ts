@@ -1,9 +1,9 @@
-import type { Store } from '../kube/reflector.js';
+import type { ReflectorStore } from '../kube/reflector.js';
 import { Listeners } from './listeners.js';
 import type { Identity } from '../objects/schema.js';
 
 /** The trimmed records of one resource. A record is never changed, only replaced. */
-export class Table<R extends Identity> implements Store {
+export class Store<R extends Identity> implements ReflectorStore {
   /** `record` is the later of the two. */
   readonly changes = new Listeners<[record: R, before: R | undefined, after: R | undefined]>();
   private readonly records = new Map<string, R>();
@@ -74,7 +74,7 @@ const NOTHING: ReadonlySet<never> = new Set();
 export class Index<R extends Identity> {
   private readonly sets = new Map<string, Set<R>>();
 
-  constructor(table: Table<R>, keyOf: (record: R) => string | undefined) {
+  constructor(table: Store<R>, keyOf: (record: R) => string | undefined) {
     table.changes.add((_, before, after) => {
       const added = after && keyOf(after);
       if (after && added !== undefined)

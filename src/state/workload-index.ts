@@ -2,15 +2,15 @@
 import { isEmptySelector, type Labels, matches } from '../api/selector.js';
 import { compareText } from '../kube/text.js';
 import { isWatchedKind, type Workload } from '../placement/selection.js';
-import type { Owner } from '../objects/schema.js';
+import type { OwnerReference } from '../objects/schema.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { SetRecord } from '../objects/owner.js';
-import { Index, type Table } from './store.js';
+import type { OwnerRecord } from '../objects/owner.js';
+import { Index, type Store } from './store.js';
 
 /** The pods that are counted together: those of one ReplicaSet or StatefulSet. */
 export interface Revision {
   /** The pods' owner. A Deployment that has no ReplicaSet, as in a manifest, stands in for its own. */
-  set: SetRecord;
+  set: OwnerRecord;
   workload: Workload;
   /** What its seats are counted against: the larger of its own replicas and its Deployment's. */
   replicas: number;
@@ -25,14 +25,14 @@ export function fixedSeatOf({ set }: Revision, pod: PodRecord): number | undefin
   return /^\d{1,10}$/.test(ordinal) ? Number(ordinal) - set.firstOrdinal + 1 : undefined;
 }
 
-export class Workloads {
-  private readonly byNamespace: Index<SetRecord>[];
-  private readonly byOwner: Index<SetRecord>;
+export class WorkloadIndex {
+  private readonly byNamespace: Index<OwnerRecord>[];
+  private readonly byOwner: Index<OwnerRecord>;
 
   constructor(
-    private readonly deployments: Table<SetRecord>,
-    private readonly replicaSets: Table<SetRecord>,
-    private readonly statefulSets: Table<SetRecord>,
+    private readonly deployments: Store<OwnerRecord>,
+    private readonly replicaSets: Store<OwnerRecord>,
+    private readonly statefulSets: Store<OwnerRecord>,
   ) {
     this.byNamespace = [deployments, statefulSets, replicaSets].map(
       (table) => new Index(table, (set) => set.namespace),
@@ -40,7 +40,7 @@ export class Workloads {
     this.byOwner = new Index(replicaSets, ({ owner }) => owner?.uid);
   }
 
-  setsIn(namespace: string): SetRecord[] {
+  setsIn(namespace: string): OwnerRecord[] {
     return this.byNamespace.flatMap((index) => [...index.get(namespace)]);
   }
 
@@ -67,7 +67,7 @@ export class Workloads {
     return revisions.filter((revision) => revision !== undefined);
   }
 
-  named(namespace: string, owner: Owner): SetRecord | undefined {
+  named(namespace: string, owner: OwnerReference): OwnerRecord | undefined {
     return this.setsIn(namespace).find(({ kind, name }) => kind === owner.kind && name === owner.name);
   }
 
@@ -76,18 +76,18 @@ export class Workloads {
     if (owner && !isWatchedKind(owner)) return [];
     const named = owner && this.named(namespace, owner);
     if (named && named.kind !== 'Deployment') return [this.revisionFor(named)];
-    const selects = ({ selector }: SetRecord): boolean =>
+    const selects = ({ selector }: OwnerRecord): boolean =>
       selector !== undefined && !isEmptySelector(selector) && matches(selector, labels);
     return (named ? [named] : this.setsIn(namespace).filter(selects))
       .sort((a, b) => compareText(a.name, b.name))
       .flatMap((set) => this.revisionsOf(this.workloadOf(set)).slice(0, 1));
   }
 
-  workloadOf(set: SetRecord): Workload {
+  workloadOf(set: OwnerRecord): Workload {
     return this.deployments.get(set.owner?.uid) ?? set.owner ?? set;
   }
 
-  private revisionFor(set: SetRecord): Revision {
+  private revisionFor(set: OwnerRecord): Revision {
     const deployment = this.deployments.get(set.owner?.uid);
     return {
       set,

@@ -4,11 +4,11 @@ import { parse, parseAllDocuments, stringify } from 'yaml';
 import { helmProgram, onPath } from '../support/binaries.js';
 import { deployment, merge, REBALANCE, template } from '../support/objects.js';
 import { BIN, freePort, Process, run, succeed } from '../support/processes.js';
-import { Site, startCluster } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
-const cluster = await startCluster(t, { crds: false });
-const { plane } = cluster;
+const shared = await startSharedPlane(t, { crds: false });
+const { plane } = shared;
 const CHART = ['charts/kube-apportion', '--set=image.repository=example.test/kube-apportion'];
 const env = { KUBECONFIG: plane.kubeconfig, HELM_CACHE_HOME: plane.folder, HELM_CONFIG_HOME: plane.folder };
 const helm = async (major, ...args) => succeed(await helmProgram(major), args, { env });
@@ -127,7 +127,7 @@ for (const major of [3, 4]) {
 }
 
 /** Runs one pod of the release as two local processes, changing only addresses and credentials. */
-async function startPair(site, api, kubeconfig) {
+async function startPair(cluster, api, kubeconfig) {
   const [extender, scheduler] = (await api.get('Deployment', 'kube-apportion')).spec.template.spec.containers;
   const [port, metricsPort, securePort] = [await freePort(), await freePort(), await freePort()];
   const local = (text) =>
@@ -143,12 +143,12 @@ async function startPair(site, api, kubeconfig) {
   };
   const pair = {
     url: `http://127.0.0.1:${metricsPort}`,
-    extender: site.own(
+    extender: cluster.own(
       new Process(BIN, [...extender.command.slice(1), ...extender.args.map(local)], { env: variables }),
     ),
   };
   await until('readiness', async () => (await fetch(pair.url + extender.readinessProbe.httpGet.path)).ok);
-  pair.scheduler = site.own(
+  pair.scheduler = cluster.own(
     await plane.launch(scheduler.command[0], [
       ...scheduler.args.map((arg) => arg.replace('/etc/kube-apportion/config.yaml', file)),
       '--bind-address=127.0.0.1',
@@ -169,21 +169,21 @@ t.test(
     const api = await restricted('system');
     await helm(4, 'install', 'kube-apportion', ...CHART, '-n', 'system');
     await plane.untilCrdsServe();
-    const site = await Site.open(t, cluster, { bare: true });
+    const cluster = await E2eCluster.open(t, shared, { bare: true });
     const token = (await plane.kubectl('-n', 'system', 'create', 'token', 'kube-apportion')).trim();
     const kubeconfig = plane.writeKubeconfig({ token });
-    const active = await startPair(site, api, kubeconfig);
+    const active = await startPair(cluster, api, kubeconfig);
     await active.scheduler.logged(/successfully acquired lease/i);
-    const standby = await startPair(site, api, kubeconfig);
+    const standby = await startPair(cluster, api, kubeconfig);
 
-    await site.setPolicy('web');
-    await site.api.create(deployment('web', 20, template({ spec: { schedulerName: 'kube-apportion' } })));
-    await site.expectSplit([14, 6]);
-    await site.untilCosted(20);
-    await site.scale(10);
-    await site.expectSplit([7, 3]);
-    await site.setPolicy('web', { spot: 1, 'on-demand': 1 }, REBALANCE);
-    await site.expectSplit([5, 5]);
+    await cluster.setPolicy('web');
+    await cluster.api.create(deployment('web', 20, template({ spec: { schedulerName: 'kube-apportion' } })));
+    await cluster.expectSplit([14, 6]);
+    await cluster.untilCosted(20);
+    await cluster.scale(10);
+    await cluster.expectSplit([7, 3]);
+    await cluster.setPolicy('web', { spot: 1, 'on-demand': 1 }, REBALANCE);
+    await cluster.expectSplit([5, 5]);
     t.equal(
       (await fetch(`${active.url}/filter`, { method: 'POST' })).status,
       404,
@@ -192,8 +192,8 @@ t.test(
 
     const scrape = async () => (await fetch(`${active.url}/metrics`)).text();
     const metrics = await scrape();
-    t.match(metrics, `kube_apportion_pods_placed{policy="${site.namespace}/web",entry="spot"} 5`);
-    t.match(metrics, `kube_apportion_evictions_total{policy="${site.namespace}/web"} 2`);
+    t.match(metrics, `kube_apportion_pods_placed{policy="${cluster.namespace}/web",entry="spot"} 5`);
+    t.match(metrics, `kube_apportion_evictions_total{policy="${cluster.namespace}/web"} 2`);
     t.match(metrics, /^kube_apportion_writes_total\{resource="pods\/eviction",code="201"\}/m);
     t.match(metrics, /^kube_apportion_leader 1$/m);
 
@@ -210,19 +210,19 @@ t.test(
       for (const [name] of rules.matchAll(/kube_apportion_\w+/g)) t.match(metrics, `\n${name}`);
     });
 
-    await site.scale(300);
-    await until('a burst', () => site.bound > 50);
+    await cluster.scale(300);
+    await until('a burst', () => cluster.bound > 50);
     await Promise.all([active.extender.stop(), active.scheduler.stop()]);
-    await site.expectSplit([150, 150]);
-    await site.untilCosted(300);
-    t.equal((await site.events('Evicted')).length, 2, 'exact without a further eviction');
+    await cluster.expectSplit([150, 150]);
+    await cluster.untilCosted(300);
+    t.equal((await cluster.events('Evicted')).length, 2, 'exact without a further eviction');
     for (const { extender, scheduler } of [active, standby])
       t.notMatch(extender.stderr + scheduler.stderr, /forbidden/i);
 
-    await site.api.delete('PropagationPolicy', 'web');
+    await cluster.api.delete('PropagationPolicy', 'web');
     await until(
       'its series to go',
-      async () => !(await (await fetch(`${standby.url}/metrics`)).text()).includes(site.namespace),
+      async () => !(await (await fetch(`${standby.url}/metrics`)).text()).includes(cluster.namespace),
     );
   },
 );

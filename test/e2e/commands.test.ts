@@ -1,12 +1,12 @@
 import t from 'tap';
 import { deployment, node, policy } from '../support/objects.js';
 import { BIN, cli, Process, succeed } from '../support/processes.js';
-import { Site, startCluster } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
 import { until } from '../support/until.js';
 
-const cluster = await startCluster(t, { crds: false });
-const { plane } = cluster;
+const shared = await startSharedPlane(t, { crds: false });
+const { plane } = shared;
 
 t.test('each fault of setup gives one line that says what to do', async (t) => {
   const nobody = await plane
@@ -42,12 +42,12 @@ t.test('the CRDs give the same verdicts as the file loader', async (t) => {
 });
 
 t.test('the commands on a live cluster', async (t) => {
-  const site = await Site.open(t, cluster, { groups: { spot: [4], 'on-demand': [20] } });
-  const { namespace } = site;
-  await site.setPolicy('web');
-  await site.api.create(deployment('web', 10));
-  await site.expectSplit([4, 3, 3]);
-  await site.refusals(3);
+  const cluster = await E2eCluster.open(t, shared, { groups: { spot: [4], 'on-demand': [20] } });
+  const { namespace } = cluster;
+  await cluster.setPolicy('web');
+  await cluster.api.create(deployment('web', 10));
+  await cluster.expectSplit([4, 3, 3]);
+  await cluster.refusals(3);
 
   const kinds = 'pods,deployments,replicasets,statefulsets,propagationpolicies';
   await plane.kubectl('-n', namespace, 'create', 'serviceaccount', 'dev');
@@ -73,7 +73,7 @@ t.test('the commands on a live cluster', async (t) => {
   const env = { KUBECONFIG: plane.writeKubeconfig({ token }, plane.server, namespace) };
 
   t.match(await cli(['status', '--check'], { env }), { code: 1, stdout: /spot +4\/7 +4 +3 +0 +████░░░/ });
-  const pending = site.pods().find(({ spec }) => !spec.nodeName).metadata.name;
+  const pending = cluster.pods().find(({ spec }) => !spec.nodeName).metadata.name;
   t.match(await cli(['explain', pending], { env }), {
     code: 0,
     stdout: /1 node short of cpu[^]*Add a node to spot/,
@@ -95,9 +95,9 @@ t.test('the commands on a live cluster', async (t) => {
   ]);
   t.same(JSON.parse(dumped.stdout), JSON.parse(live.stdout), 'a dump reads like the cluster');
 
-  const watcher = site.own(new Process(BIN, ['status', 'web', '--watch'], { env }));
+  const watcher = cluster.own(new Process(BIN, ['status', 'web', '--watch'], { env }));
   await until('the first picture', () => watcher.stdout.includes('4/7'));
-  await site.api.create(node('spot-1', 'spot'));
+  await cluster.api.create(node('spot-1', 'spot'));
   await until('a redraw', () => watcher.stdout.includes('web: Balanced'));
   t.equal(await watcher.stop('SIGINT'), 0);
   t.match(await cli(['status', '--check'], { env }), { code: 0 });

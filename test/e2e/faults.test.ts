@@ -1,71 +1,71 @@
 import t from 'tap';
 import { deployment, REBALANCE } from '../support/objects.js';
-import { Site, startCluster } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until } from '../support/until.js';
 
-const cluster = await startCluster(t);
-const { plane } = cluster;
+const shared = await startSharedPlane(t);
+const { plane } = shared;
 const GROUPS = { a: [1000, 1000, 1000], b: [1000, 1000], c: [1000, 1000] };
 
 const OPTIONS = { groups: GROUPS, stanza: { ignorable: false } };
 
 /** With `rebalance` on, so that a wrong count would show as an eviction too. */
 async function burst(t, replicas, flags = []) {
-  const site = await Site.open(t, cluster, { ...OPTIONS, flags });
-  await site.setPolicy('web', { a: 1, b: 2, c: 7 }, REBALANCE);
-  await site.api.create(deployment('web', replicas));
-  return site;
+  const cluster = await E2eCluster.open(t, shared, { ...OPTIONS, flags });
+  await cluster.setPolicy('web', { a: 1, b: 2, c: 7 }, REBALANCE);
+  await cluster.api.create(deployment('web', replicas));
+  return cluster;
 }
 
-async function expectExact(t, site, split) {
-  await site.expectSplit(split, 'web', 300_000);
-  await site.condition('Balanced', 'Balanced');
-  t.same(await site.events('Evicted'), []);
+async function expectExact(t, cluster, split) {
+  await cluster.expectSplit(split, 'web', 300_000);
+  await cluster.condition('Balanced', 'Balanced');
+  t.same(await cluster.events('Evicted'), []);
 }
 
 t.test('the extender is killed while binds are queued', async (t) => {
-  const site = await Site.open(t, cluster, { ...OPTIONS, bare: true });
-  await site.startExtender();
-  const binds = await site.startProxiedScheduler({ clientConnection: { qps: 500, burst: 500 } });
+  const cluster = await E2eCluster.open(t, shared, { ...OPTIONS, bare: true });
+  await cluster.startExtender();
+  const binds = await cluster.startProxiedScheduler({ clientConnection: { qps: 500, burst: 500 } });
   let release;
   const released = new Promise((resolve) => (release = resolve));
   let count = 0;
   binds.hold = ({ url }) => (url.endsWith('/binding') && ++count > 30 ? released : undefined);
   // The first 150 seats differ from the next 50, so a seat that is handed out twice shows in the split.
-  await site.setPolicy(
+  await cluster.setPolicy(
     'web',
     { a: { weight: 1, maxReplicas: 50 }, b: { weight: 2, maxReplicas: 100 }, c: 0 },
     REBALANCE,
   );
-  await site.api.create(deployment('web', 150));
+  await cluster.api.create(deployment('web', 150));
   await until('every bind to be sent', () => count === 150);
-  await site.restartExtender();
-  await site.scale(200);
+  await cluster.restartExtender();
+  await cluster.scale(200);
   await until(
     'a verdict on each new pod',
     () =>
-      count - 150 + site.pods().filter(({ spec, status }) => !spec.nodeName && status.conditions).length >=
+      count - 150 + cluster.pods().filter(({ spec, status }) => !spec.nodeName && status.conditions).length >=
       50,
   );
   release();
-  await expectExact(t, site, [50, 100, 50]);
+  await expectExact(t, cluster, [50, 100, 50]);
 });
 
 t.test('the API server answers 429 for a while', async (t) => {
-  const site = await burst(t, 300);
-  await until('the first binds', () => site.bound > 20);
+  const cluster = await burst(t, 300);
+  await until('the first binds', () => cluster.bound > 20);
   let refused = 0;
-  site.proxy.refuse = () => (refused++ < 40 ? 429 : undefined);
-  site.proxy.cutConnections();
-  await expectExact(t, site, [30, 60, 210]);
-  await site.untilCosted(300);
+  cluster.proxy.refuse = () => (refused++ < 40 ? 429 : undefined);
+  cluster.proxy.cutConnections();
+  await expectExact(t, cluster, [30, 60, 210]);
+  await cluster.untilCosted(300);
   t.ok(refused > 40);
 });
 
 t.test('a burst of 2,000 at the default 50 binds a second', async (t) => {
-  const site = await burst(t, 2000);
-  await expectExact(t, site, [200, 400, 1400]);
-  t.same(await site.events('FailedScheduling'), []);
+  const cluster = await burst(t, 2000);
+  await expectExact(t, cluster, [200, 400, 1400]);
+  t.same(await cluster.events('FailedScheduling'), []);
 });
 
 t.test('the API server restarts in the middle of a burst, and the token has rotated', async (t) => {
@@ -78,9 +78,9 @@ t.test('the API server restarts in the middle of a burst, and the token has rota
   };
   await restart('first-token');
   await plane.untilCrdsServe();
-  const site = await burst(t, 400, [`--kubeconfig=${plane.writeKubeconfig({ tokenFile })}`]);
-  await until('the first binds', () => site.bound > 50);
+  const cluster = await burst(t, 400, [`--kubeconfig=${plane.writeKubeconfig({ tokenFile })}`]);
+  await until('the first binds', () => cluster.bound > 50);
   await restart('second-token');
-  await expectExact(t, site, [40, 80, 280]);
-  await site.untilCosted(400);
+  await expectExact(t, cluster, [40, 80, 280]);
+  await cluster.untilCosted(400);
 });

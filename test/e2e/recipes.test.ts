@@ -1,9 +1,9 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { node } from '../support/objects.js';
-import { Site, startCluster } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 
-const cluster = await startCluster(t);
+const shared = await startSharedPlane(t);
 
 // For each recipe: its label key, the label values of its groups, and its split.
 const RECIPES = {
@@ -22,29 +22,29 @@ t.same(
 
 for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
   t.test(name, async (t) => {
-    const site = await Site.open(t, cluster, {
+    const cluster = await E2eCluster.open(t, shared, {
       bare: true,
       groups: Object.fromEntries(values.map((value) => [value, []])),
     });
-    await site.api.delete('NodeGroup');
-    await site.api.createAll(
+    await cluster.api.delete('NodeGroup');
+    await cluster.api.createAll(
       values.map((value) => node(`${value}-0`, value, 20, { metadata: { labels: { [key]: value } } })),
     );
-    await site.startExtender();
-    await site.startScheduler(undefined, { profiles: [{ schedulerName: 'kube-apportion' }] });
-    await cluster.plane.kubectl('apply', '-n', site.namespace, '-f', `examples/recipes/${name}.yaml`);
-    await site.expectSplit(split);
+    await cluster.startExtender();
+    await cluster.startScheduler(undefined, { profiles: [{ schedulerName: 'kube-apportion' }] });
+    await shared.plane.kubectl('apply', '-n', cluster.namespace, '-f', `examples/recipes/${name}.yaml`);
+    await cluster.expectSplit(split);
     if (name !== 'gradual-migration') return;
 
-    const fewestReady = site.trackFewestReady();
+    const fewestReady = cluster.trackFewestReady();
     for (const [weights, next] of [
       [{ 'old-pool': 1, 'new-pool': 1 }, [5, 5]],
       [{ 'old-pool': 0, 'new-pool': 1 }, [0, 10]],
     ]) {
-      await site.setPolicy('catalog', weights);
-      await site.expectSplit(next);
+      await cluster.setPolicy('catalog', weights);
+      await cluster.expectSplit(next);
     }
     t.equal(fewestReady(), 9, 'never more than one pod is unavailable');
-    t.equal(site.evictions, 9);
+    t.equal(cluster.evictions, 9);
   });
 }

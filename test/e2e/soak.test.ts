@@ -3,16 +3,16 @@ import fc from 'fast-check';
 import t from 'tap';
 import { deployment, node } from '../support/objects.js';
 import { walkSeats } from '../support/reference-seats.js';
-import { Site, startCluster } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until } from '../support/until.js';
 
 const steps = Number(process.env.SOAK_STEPS ?? 20);
 const seed = Number(process.env.SOAK_SEED ?? 1);
 const GROUPS = ['a', 'b', 'c'];
-const cluster = await startCluster(t);
+const shared = await startSharedPlane(t);
 
 t.test(`${steps} random steps from seed ${seed}`, async (t) => {
-  const site = await Site.open(t, cluster, {
+  const cluster = await E2eCluster.open(t, shared, {
     groups: Object.fromEntries(GROUPS.map((group) => [group, [100, 100]])),
     stanza: { ignorable: false },
   });
@@ -22,36 +22,34 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
   let version = 0;
   let mayMove;
   const setWeights = (next) =>
-    site.setPolicy('web', Object.fromEntries(GROUPS.map((group, i) => [group, (weights = next)[i]])), {
+    cluster.setPolicy('web', Object.fromEntries(GROUPS.map((group, i) => [group, (weights = next)[i]])), {
       rebalance: { maxUnavailable: 20 },
     });
   // Each group keeps its first node, so that it always has room.
   const spare = (n) => `${GROUPS[n % 3]}-1`;
   const remove = async (pods) => {
-    await Promise.all(pods.map(({ metadata }) => site.api.delete('Pod', metadata.name)));
-    await until('the pods to go', () =>
-      pods.every(({ metadata }) => !cluster.kubelet.pods.has(metadata.uid)),
-    );
+    await Promise.all(pods.map(({ metadata }) => cluster.api.delete('Pod', metadata.name)));
+    await until('the pods to go', () => pods.every(({ metadata }) => !shared.kubelet.pods.has(metadata.uid)));
   };
   const actions = {
-    scale: ([n]) => site.scale((replicas = n % 40)),
-    roll: () => site.roll(`v${++version}`),
-    deletePods: ([n]) => remove(site.pods().slice(0, 1 + (n % 4))),
+    scale: ([n]) => cluster.scale((replicas = n % 40)),
+    roll: () => cluster.roll(`v${++version}`),
+    deletePods: ([n]) => remove(cluster.pods().slice(0, 1 + (n % 4))),
     async loseNode([n]) {
       const name = spare(n);
-      await site.api.patch('Node', name, { spec: { unschedulable: true } });
+      await cluster.api.patch('Node', name, { spec: { unschedulable: true } });
       await until('the node to empty', async () => {
-        const pods = await site.api.list('Pod', { fieldSelector: `spec.nodeName=${name}` });
+        const pods = await cluster.api.list('Pod', { fieldSelector: `spec.nodeName=${name}` });
         await remove(pods);
         return pods.length === 0;
       });
-      await site.api.delete('Node', name);
-      await site.api.create(node(name, labels.get(name)));
+      await cluster.api.delete('Node', name);
+      await cluster.api.create(node(name, labels.get(name)));
     },
     relabel([n, m]) {
       mayMove = true;
       labels.set(spare(n), GROUPS[m % 3]);
-      return site.api.patch('Node', spare(n), { metadata: { labels: { group: GROUPS[m % 3] } } });
+      return cluster.api.patch('Node', spare(n), { metadata: { labels: { group: GROUPS[m % 3] } } });
     },
     reweigh([a, b, c]) {
       mayMove = true;
@@ -59,7 +57,7 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
     },
   };
   const split = () =>
-    GROUPS.map((group) => site.pods().filter(({ spec }) => labels.get(spec.nodeName) === group).length);
+    GROUPS.map((group) => cluster.pods().filter(({ spec }) => labels.get(spec.nodeName) === group).length);
   // The weights differ, so no tie depends on the workload's name.
   const sequence = () =>
     walkSeats(
@@ -70,12 +68,12 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
   const wanted = () => GROUPS.map((group) => sequence().filter((owner) => owner === group).length);
   const groupInSeat = (seat) =>
     labels.get(
-      site.pods().find(({ metadata }) => metadata.annotations?.['kube-apportion/seat'] === `${seat}`)?.spec
+      cluster.pods().find(({ metadata }) => metadata.annotations?.['kube-apportion/seat'] === `${seat}`)?.spec
         .nodeName,
     );
 
   await setWeights(weights);
-  await site.api.create(deployment('web', replicas));
+  await cluster.api.create(deployment('web', replicas));
   const action = fc.tuple(
     fc.constantFrom(...Object.keys(actions)),
     fc.array(fc.nat(999), { minLength: 3, maxLength: 3 }),
@@ -85,19 +83,19 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
     numRuns: steps,
   });
   for (const step of script) {
-    const evictions = site.evictions;
+    const evictions = cluster.evictions;
     // A scale-down that meets pods without a cost yet is not promised to keep the split.
     mayMove = step.length > 1 && step.some(([name]) => name === 'scale');
     for (const [name, numbers] of step) await actions[name](numbers);
     await until(`${JSON.stringify(step)} to settle`, async () => {
-      await site.untilRolledOut();
-      const status = await site.status();
+      await cluster.untilRolledOut();
+      const status = await cluster.status();
       const seated = sequence().every((group, index) => groupInSeat(index + 1) === group);
-      if (seated && !status.rounds && site.pods().length === replicas && `${split()}` === `${wanted()}`)
+      if (seated && !status.rounds && cluster.pods().length === replicas && `${split()}` === `${wanted()}`)
         return true;
       throw new Error(`${split()} is not ${wanted()}: ${JSON.stringify(status)}`);
     });
     t.same(split(), wanted(), step.map(([name]) => name).join(' and '));
-    if (!mayMove) t.equal(site.evictions, evictions, 'with no eviction');
+    if (!mayMove) t.equal(cluster.evictions, evictions, 'with no eviction');
   }
 });

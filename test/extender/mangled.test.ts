@@ -5,13 +5,13 @@ import { stringify } from 'yaml';
 import { ValidationError } from '../../src/api/validation.js';
 import { loadInto } from '../../src/sources/files.js';
 import { RESOURCES, TABLE_NAMES } from '../../src/objects/resources.js';
-import { View } from '../../src/state/cluster-state.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
 import { SetupError } from '../../src/kube/errors.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { summarisePolicy } from '../../src/reports/status-report.js';
 import { localVolume, spill } from '../support/objects.js';
-import { NODES, Shop } from '../support/fake-cluster.js';
+import { NODES, FakeCluster } from '../support/fake-cluster.js';
 
 const SETTINGS = { seed: 1, numRuns: 1500 };
 const recorded = JSON.parse(readFileSync('test/fixtures/scheduler-nodes.json', 'utf8'));
@@ -46,22 +46,22 @@ const torn = (text) =>
         text.slice(0, at % text.length) + more + text.slice((at % text.length) + cut),
     );
 
-function report(view) {
-  for (const policy of view.policies.values()) summarisePolicy(view, policy);
-  for (const pod of view.pods.values()) explainPod(view, pod, 0);
+function report(state) {
+  for (const policy of state.policies.values()) summarisePolicy(state, policy);
+  for (const pod of state.pods.values()) explainPod(state, pod, 0);
 }
 
 t.test('a mangled request is answered or clearly refused', async (t) => {
-  const shop = new Shop(undefined, spill(60), { catchUpMs: 0 });
+  const cluster = new FakeCluster(undefined, spill(60), { catchUpMs: 0 });
   const ours = {
-    Pod: shop.pod({ metadata: { creationTimestamp: '2026-01-01T00:00:00Z' } }),
+    Pod: cluster.pod({ metadata: { creationTimestamp: '2026-01-01T00:00:00Z' } }),
     NodeNames: NODES,
   };
   const text = mangled([ours, ours, ...recorded.exchanges.slice(-3).map(({ body }) => JSON.parse(body))]).map(
     (body) => JSON.stringify(body),
   );
   const answered = async (url, payload) => {
-    const reply = await shop.app.inject({ method: 'POST', url, payload });
+    const reply = await cluster.app.inject({ method: 'POST', url, payload });
     return reply.statusCode === 200 || (reply.statusCode === 400 && reply.json().Error.length > 0);
   };
   await t.resolves(
@@ -83,7 +83,7 @@ const objects = [
 ];
 
 t.test('a mangled watch event is stored or refused, and the view still answers', async (t) => {
-  const view = new View();
+  const state = new ClusterState();
   const events = fc.oneof(
     ...objects.map((object) =>
       fc.tuple(
@@ -94,11 +94,11 @@ t.test('a mangled watch event is stored or refused, and the view still answers',
   );
   const survives = ([table, object], action) => {
     try {
-      view[table][action](JSON.parse(JSON.stringify(object)));
+      state[table][action](JSON.parse(JSON.stringify(object)));
     } catch (error) {
       if (!(error instanceof ValidationError) && !/no name or no UID/.test(error.message)) throw error;
     }
-    report(view);
+    report(state);
   };
   t.doesNotThrow(() =>
     fc.assert(fc.property(events, fc.constantFrom('put', 'put', 'remove'), survives), SETTINGS),
@@ -108,11 +108,11 @@ t.test('a mangled watch event is stored or refused, and the view still answers',
 t.test('a mangled manifest is loaded or refused with its place', async (t) => {
   const text = mangled(objects).map((object) => stringify(object));
   const survives = (content) => {
-    const [view, manifests] = [new View(), { manifests: [], faults: [] }];
+    const [state, manifests] = [new ClusterState(), { manifests: [], faults: [] }];
     try {
       parseManifests(content, 'file', manifests);
-      loadInto(view, manifests, 'default');
-      report(view);
+      loadInto(state, manifests, 'default');
+      report(state);
     } catch (error) {
       if (!(error instanceof SetupError && error.message.startsWith('file'))) throw error;
     }

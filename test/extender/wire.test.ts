@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { loadInto } from '../../src/sources/files.js';
-import { View } from '../../src/state/cluster-state.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { node } from '../support/objects.js';
-import { appFor, NODES, Shop } from '../support/fake-cluster.js';
+import { appFor, NODES, FakeCluster } from '../support/fake-cluster.js';
 
-const shop = new Shop(undefined, undefined, { maxBodyBytes: 2 ** 22 });
-shop.run({ 'spot-0': 7 });
+const cluster = new FakeCluster(undefined, undefined, { maxBodyBytes: 2 ** 22 });
+cluster.run({ 'spot-0': 7 });
 const Pod = { metadata: { labels: { app: 'web', constructor: 'x' } } };
 const send = (payload, headers = {}, url = '/filter') =>
-  shop.app.inject({ method: 'POST', url, payload, headers });
+  cluster.app.inject({ method: 'POST', url, payload, headers });
 
 t.test('bad requests get 400 and an Error that names the cause', async (t) => {
   const cases = [
@@ -82,11 +82,11 @@ t.test('any content type, encoding mark, letter case or unknown field will do', 
 
 t.test('replies have the shape of the request', async (t) => {
   const items = NODES.map((name) => node(name, 'whatever', 1, { future: { field: [1] } }));
-  const reply = await shop.post('filter', { Pod, Nodes: { items }, NodeNames: null });
+  const reply = await cluster.post('filter', { Pod, Nodes: { items }, NodeNames: null });
   t.strictSame([reply.Nodes, reply.NodeNames], [{ items: items.slice(2, 4) }, null]);
-  t.same(await shop.passed(Pod, []), []);
-  t.same((await shop.post('filter', { Pod, Nodes: { items: null } })).Nodes, { items: [] });
-  t.same(await shop.post('prioritize', { Pod, NodeNames: [] }), []);
+  t.same(await cluster.passed(Pod, []), []);
+  t.same((await cluster.post('filter', { Pod, Nodes: { items: null } })).Nodes, { items: [] });
+  t.same(await cluster.post('prioritize', { Pod, NodeNames: [] }), []);
   const odd = ['__proto__', 'a","b', 'c\\', 'é\n'];
   t.same(
     Object.keys(
@@ -95,13 +95,13 @@ t.test('replies have the shape of the request', async (t) => {
     odd,
   );
   t.same(
-    await shop.post('prioritize', { Pod, NodeNames: odd }),
+    await cluster.post('prioritize', { Pod, NodeNames: odd }),
     odd.map((Host) => ({ Host, Score: 0 })),
   );
 });
 
 t.test('nothing is decided before the view is synced', async (t) => {
-  const app = appFor(new View());
+  const app = appFor(new ClusterState());
   const ask = (url) => app.inject({ method: 'POST', url, payload: { Pod, NodeNames: NODES } });
   t.match((await ask('/filter')).json(), { NodeNames: null, Error: 'still reading the cluster' });
   t.equal((await ask('/prioritize')).statusCode, 503);
@@ -111,11 +111,11 @@ t.test('nothing is decided before the view is synced', async (t) => {
 for (const shape of ['names', 'nodes']) {
   t.test(`a real scheduler's requests with ${shape} get the replies that it acted on`, async (t) => {
     const { objects, exchanges } = JSON.parse(readFileSync(`test/fixtures/scheduler-${shape}.json`, 'utf8'));
-    const [view, manifests] = [new View(), { manifests: [], faults: [] }];
+    const [state, manifests] = [new ClusterState(), { manifests: [], faults: [] }];
     parseManifests(JSON.stringify(objects), shape, manifests);
-    loadInto(view, manifests, 'default');
-    view.state = 'fixed';
-    const app = appFor(view);
+    loadInto(state, manifests, 'default');
+    state.sync = 'fixed';
+    const app = appFor(state);
     t.same([...new Set(exchanges.map(({ url }) => url))].sort(), ['/filter', '/preempt', '/prioritize']);
     for (const { url, body, reply } of exchanges)
       t.same((await app.inject({ method: 'POST', url, payload: body })).json(), JSON.parse(reply), url);

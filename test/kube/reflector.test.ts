@@ -5,7 +5,7 @@ import { list } from '../../src/kube/list.js';
 import { Reflector } from '../../src/kube/reflector.js';
 import { fakeApi } from '../support/fake-api.js';
 import { merge } from '../support/objects.js';
-import { Shop } from '../support/fake-cluster.js';
+import { FakeCluster } from '../support/fake-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const line = (type, object, resourceVersion) =>
@@ -13,8 +13,8 @@ const line = (type, object, resourceVersion) =>
 
 /** A reflector over 7/3 running pods. `watch(n)` waits for its nth watch request, and leaves it to the test. */
 async function watching(t, idleMs?) {
-  const shop = new Shop();
-  const state = { pods: shop.run({ 'spot-0': 7, 'on-demand-0': 3 }), version: '100', logs: [] };
+  const cluster = new FakeCluster();
+  const state = { pods: cluster.run({ 'spot-0': 7, 'on-demand-0': 3 }), version: '100', logs: [] };
   const { client, calls } = await fakeApi(t, ({ url, response }) => {
     if (!url.searchParams.has('watch'))
       response.end(JSON.stringify({ metadata: { resourceVersion: state.version }, items: state.pods }));
@@ -22,7 +22,7 @@ async function watching(t, idleMs?) {
   const log = pino({ level: 'warn' }, { write: (text) => state.logs.push(text) });
   const reflector = new Reflector(
     { client, resource: RESOURCES.pods },
-    shop.view.pods,
+    cluster.state.pods,
     log,
     () => undefined,
     idleMs,
@@ -37,7 +37,7 @@ async function watching(t, idleMs?) {
     );
     return Object.assign(call.response, { from: call.url.searchParams.get('resourceVersion') });
   };
-  return { shop, state, watch, stop, done, reflector };
+  return { cluster, state, watch, stop, done, reflector };
 }
 
 const gone = {
@@ -46,13 +46,13 @@ const gone = {
 };
 for (const [form, expire] of Object.entries(gone)) {
   t.test(`deletions missed before a 410, as ${form}, are found by the relist`, async (t) => {
-    const { shop, state, watch } = await watching(t);
+    const { cluster, state, watch } = await watching(t);
     (await watch(1)).destroy();
     Object.assign(state, { pods: state.pods.slice(0, 8), version: '200' });
     expire(await watch(2));
     t.equal((await watch(3)).from, '200');
-    t.equal(shop.view.pods.size, 8);
-    for (let i = 0; i < 2; i++) t.same(await shop.passed(shop.pod()), ['on-demand-0', 'on-demand-1']);
+    t.equal(cluster.state.pods.size, 8);
+    for (let i = 0; i < 2; i++) t.same(await cluster.passed(cluster.pod()), ['on-demand-0', 'on-demand-1']);
   });
 }
 
@@ -70,26 +70,26 @@ for (const event of [
   'null',
 ]) {
   t.test(`the event ${event} is logged and leads to a relist`, async (t) => {
-    const { shop, state, watch } = await watching(t);
+    const { cluster, state, watch } = await watching(t);
     const first = await watch(1);
     state.version = '200';
     first.write(`${event}\n`);
     t.equal((await watch(2)).from, '200');
-    t.equal(shop.view.pods.size, 10);
+    t.equal(cluster.state.pods.size, 10);
     t.match(state.logs, ['malformed event']);
   });
 }
 
 t.test('a pod made again under its name between two lists is another pod', async (t) => {
-  const { shop, state, watch } = await watching(t);
+  const { cluster, state, watch } = await watching(t);
   const first = await watch(1);
   const [old] = state.pods;
   state.pods[0] = merge(old, { metadata: { uid: 'reborn' }, spec: { nodeName: 'on-demand-1' } });
   gone['a status'](first);
   await watch(2);
-  t.notOk(shop.view.pods.get(old.metadata.uid));
+  t.notOk(cluster.state.pods.get(old.metadata.uid));
   t.same(
-    [...shop.view.census.placed.of(shop.owner.metadata.uid)],
+    [...cluster.state.podIndex.placed.of(cluster.owner.metadata.uid)],
     [
       [['spot'], 6],
       [['on-demand'], 4],
@@ -109,11 +109,11 @@ t.test('a watch resumes from the last delete or bookmark, and never from earlier
 });
 
 t.test('an event may be cut anywhere, even inside a character', async (t) => {
-  const { shop, watch } = await watching(t);
+  const { cluster, watch } = await watching(t);
   const response = await watch(1);
-  for (const byte of Buffer.from(line('ADDED', shop.pod({ metadata: { uid: 'é✓' } }), '101')))
+  for (const byte of Buffer.from(line('ADDED', cluster.pod({ metadata: { uid: 'é✓' } }), '101')))
     await new Promise((sent) => response.write(Buffer.of(byte), sent));
-  t.ok(await until('the pod', () => shop.view.pods.get('é✓')));
+  t.ok(await until('the pod', () => cluster.state.pods.get('é✓')));
 });
 
 t.test('shutdown during a watch or a backoff logs nothing', async (t) => {

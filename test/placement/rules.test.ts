@@ -57,7 +57,7 @@ t.test('the most dispensable pods get the last seats', async (t) => {
   ];
   const seating = assignSeats(
     inOrder.toReversed(),
-    (held) => 2 * held + 1,
+    (taken) => 2 * taken + 1,
     () => undefined,
   );
   t.same(
@@ -66,7 +66,7 @@ t.test('the most dispensable pods get the last seats', async (t) => {
   );
   const afterLoss = assignSeats(
     inOrder.toSpliced(1, 1),
-    (held) => 2 * held + 1,
+    (taken) => 2 * taken + 1,
     (pod) => seating.get(pod),
   );
   t.same(
@@ -118,7 +118,7 @@ t.test('whether a node can take a pod', async (t) => {
   ];
   for (const [spec, change, why] of cases) {
     t.equal(
-      whyUnfit({ ...host, ...change }, podRecord({ spec }).needs, { pods: 1 }),
+      whyUnfit({ ...host, ...change }, podRecord({ spec }).requirements, { pods: 1 }),
       why,
       JSON.stringify([spec, change]),
     );

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { Layout } from '../../src/placement/compiled-policy.js';
+import { CompiledPolicy } from '../../src/placement/compiled-policy.js';
 import { Seats } from '../../src/placement/seats.js';
 import { walkSeats } from '../support/reference-seats.js';
 
@@ -76,11 +76,11 @@ t.test('entries of weight 0 come after every weighted seat, in turns', async (t)
 });
 
 t.test("a fleet's odd replicas are spread, and always the same way", async (t) => {
-  const layout = new Layout({
+  const compiled = new CompiledPolicy({
     staticWeightList: ['a', 'b', 'c'].map((name) => ({ nodeGroupNames: [name], weight: 1 })),
   });
   const firsts = Array.from({ length: 300 }, (_, i) =>
-    layout.seatsFor({ namespace: 'shop', name: `app-${i}` }).ownerOf(1),
+    compiled.seatsFor({ namespace: 'shop', name: `app-${i}` }).ownerOf(1),
   );
   for (const entry of [0, 1, 2]) t.ok(firsts.filter((first) => first === entry).length > 70);
   t.same(

@@ -75,9 +75,9 @@ t.test('files as people save them read like clean ones', async (t) => {
     'other kinds': `${clean}---\n${stringify({ apiVersion: 'policy.karmada.io/v1alpha1', kind: 'PropagationPolicy' })}`,
   };
   for (const [name, content] of Object.entries(variants)) {
-    const view = await load(content);
+    const state = await load(content);
     t.same(
-      [view.groups.get('spot').spec, view.policies.get('default/web').spec],
+      [state.groups.get('spot').spec, state.policies.get('default/web').spec],
       objects.map(({ spec }) => spec),
       name,
     );
@@ -133,7 +133,9 @@ t.test('hand-written pods find their owners, and a later manifest replaces an ea
   writeFileSync(join(folder, 'b.yml'), stringify(merge(web, { spec: { replicas: 5 } })));
   writeFileSync(join(folder, 'c.yml'), stringify(merge(web, { spec: { replicas: undefined } })));
   writeFileSync(join(folder, 'kustomization.yaml'), 'resources: [b.yml]');
-  const view = await loadFiles([folder]);
-  const replicas = [...view.pods.values()].map(({ owner }) => view.workloads.revision(owner?.uid)?.replicas);
+  const state = await loadFiles([folder]);
+  const replicas = [...state.pods.values()].map(
+    ({ owner }) => state.workloads.revision(owner?.uid)?.replicas,
+  );
   t.same(replicas, [5, 5, undefined]);
 });

@@ -3,9 +3,9 @@ import fc from 'fast-check';
 import t from 'tap';
 import { QUIET_MS } from '../../src/state/restart-hold.js';
 import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
-import { View } from '../../src/state/cluster-state.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
 import { node, nodeGroup, pod } from '../support/objects.js';
-import { Shop } from '../support/fake-cluster.js';
+import { FakeCluster } from '../support/fake-cluster.js';
 
 t.test('after any sequence of events the indexes equal a recount', async (t) => {
   const name = fc.constantFrom('a', 'b', 'c');
@@ -40,15 +40,15 @@ t.test('after any sequence of events the indexes equal a recount', async (t) => 
     ),
   );
   const agrees = (events) => {
-    const view = new View();
+    const state = new ClusterState();
     const truth = { nodes: new Map(), groups: new Map(), pods: new Map() };
     for (const [action, [table, key, object]] of events) {
       if (action === 'put') truth[table].set(key, object);
       else truth[table].delete(key);
-      if (action !== 'relist') view[table][action](object);
+      if (action !== 'relist') state[table][action](object);
       else {
-        const sweep = view[table].beginList();
-        truth[table].forEach((listed) => view[table].put(listed));
+        const sweep = state[table].beginList();
+        truth[table].forEach((listed) => state[table].put(listed));
         sweep();
       }
     }
@@ -69,17 +69,20 @@ t.test('after any sequence of events the indexes equal a recount', async (t) => 
       );
       const sumFor = (counts, group) =>
         [...counts].reduce((sum, [groups, count]) => sum + (groups.includes(group) ? count : 0), 0);
-      deepStrictEqual([...view.membership.nodesOf(one)].sort(), members);
-      deepStrictEqual(sumFor(view.membership.combinations, one), members.length);
-      deepStrictEqual(view.census.byOwner.get(one).size, active.length);
-      deepStrictEqual(view.census.unbound.get(one).size, active.filter(({ spec }) => !spec.nodeName).length);
+      deepStrictEqual([...state.membership.nodesOf(one)].sort(), members);
+      deepStrictEqual(sumFor(state.membership.combinations, one), members.length);
+      deepStrictEqual(state.podIndex.byOwner.get(one).size, active.length);
       deepStrictEqual(
-        view.census.byNode.get(one).size,
+        state.podIndex.unbound.get(one).size,
+        active.filter(({ spec }) => !spec.nodeName).length,
+      );
+      deepStrictEqual(
+        state.podIndex.byNode.get(one).size,
         pods.filter(({ spec }) => spec.nodeName === one).length,
       );
       for (const group of names) {
         deepStrictEqual(
-          sumFor(view.census.placed.of(one), group),
+          sumFor(state.podIndex.placed.of(one), group),
           active.filter(({ spec }) => belongs(spec.nodeName, group)).length,
         );
       }
@@ -94,13 +97,14 @@ t.test('after any sequence of events the indexes equal a recount', async (t) => 
 });
 
 t.test("a node's pods count in a group only while its labels put it there", async (t) => {
-  const shop = new Shop();
-  shop.run({ 'outside-0': 7 });
-  const spotIsOpen = async () => (await shop.passed(shop.pod({ metadata: { uid: '' } }))).includes('spot-0');
+  const cluster = new FakeCluster();
+  cluster.run({ 'outside-0': 7 });
+  const spotIsOpen = async () =>
+    (await cluster.passed(cluster.pod({ metadata: { uid: '' } }))).includes('spot-0');
   t.ok(await spotIsOpen());
-  shop.put(node('outside-0', 'spot'));
+  cluster.put(node('outside-0', 'spot'));
   t.notOk(await spotIsOpen());
-  shop.put(node('outside-0', 'other'));
+  cluster.put(node('outside-0', 'other'));
   t.ok(await spotIsOpen());
 });
 
@@ -113,18 +117,18 @@ t.test('only a reservation for a pod that never shows up expires', async (t) => 
     return timer;
   });
   const elapse = (ms) => timers.filter((timer) => timer.ms === ms).forEach(({ fire }) => fire());
-  const shop = new Shop();
-  const [seen, late, never] = [shop.put(shop.pod()), shop.pod(), shop.pod()];
-  for (const one of [seen, late, never]) await shop.filter(one);
-  shop.put(late);
+  const cluster = new FakeCluster();
+  const [seen, late, never] = [cluster.put(cluster.pod()), cluster.pod(), cluster.pod()];
+  for (const one of [seen, late, never]) await cluster.filter(one);
+  cluster.put(late);
   elapse(UNSEEN_POD_MS);
   t.same(
-    [seen, late, never].map(({ metadata }) => Boolean(shop.view.reservations.of(metadata.uid))),
+    [seen, late, never].map(({ metadata }) => Boolean(cluster.state.reservations.of(metadata.uid))),
     [true, true, false],
   );
 
-  shop.view.restartHold.begin(shop.view.census.allUnbound());
-  t.same(await shop.passed(shop.pod()), []);
+  cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
+  t.same(await cluster.passed(cluster.pod()), []);
   elapse(QUIET_MS);
-  t.not((await shop.passed(shop.pod())).length, 0, 'and the hold after a restart has a limit');
+  t.not((await cluster.passed(cluster.pod())).length, 0, 'and the hold after a restart has a limit');
 });

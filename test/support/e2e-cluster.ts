@@ -2,7 +2,7 @@
 import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
 import { DELETION_COST } from '../../src/api/annotations.js';
-import type { Condition, PolicyStatus, Round } from '../../src/api/policy-status.js';
+import type { Condition, PolicyStatus, MoveBatch } from '../../src/api/policy-status.js';
 import type { Api } from './api.js';
 import { ControlPlane } from './control-plane.js';
 import { isReady, type Kubelet } from './kubelet.js';
@@ -11,7 +11,7 @@ import { freePort, type Process, serve, type Served } from './processes.js';
 import { Proxy } from './proxy.js';
 import { until, untilEqual } from './until.js';
 
-export interface SiteOptions {
+export interface E2eOptions {
   /** For each group, the room on each of its nodes. The nodes are called `<group>-<index>`. */
   groups?: Record<string, number[]>;
   flags?: string[];
@@ -21,23 +21,23 @@ export interface SiteOptions {
   bare?: boolean;
 }
 
-export interface Cluster {
+export interface SharedPlane {
   plane: ControlPlane;
   kubelet: Kubelet;
 }
 
 /** A control plane that lasts as long as the test file. */
-export async function startCluster(t: Test, options?: { crds: boolean }): Promise<Cluster> {
+export async function startSharedPlane(t: Test, options?: { crds: boolean }): Promise<SharedPlane> {
   t.setTimeout(0);
   const plane = await ControlPlane.start(options);
   t.teardown(() => plane.stop());
   return { plane, kubelet: await plane.startWorkloads() };
 }
 
-let sites = 0;
+let opened = 0;
 
-export class Site {
-  readonly namespace = `shop-${++sites}`;
+export class E2eCluster {
+  readonly namespace = `shop-${++opened}`;
   /** Between the extender and the API server. */
   proxy!: Proxy;
   extender!: Served;
@@ -48,32 +48,32 @@ export class Site {
 
   constructor(
     private readonly t: Test,
-    readonly cluster: Cluster,
-    private readonly options: SiteOptions,
+    readonly shared: SharedPlane,
+    private readonly options: E2eOptions,
   ) {
     this.groups = options.groups ?? { spot: [100, 100], 'on-demand': [100, 100] };
   }
 
-  static async open(t: Test, cluster: Cluster, options: SiteOptions = {}): Promise<Site> {
+  static async open(t: Test, shared: SharedPlane, options: E2eOptions = {}): Promise<E2eCluster> {
     t.setTimeout(0);
-    const site = new Site(t, cluster, options);
-    const { plane } = cluster;
-    site.port = await freePort();
-    site.proxy = await Proxy.start(plane.server, plane.caFile);
-    t.teardown(() => site.close());
-    await site.api.createAll([
-      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: site.namespace } },
-      ...Object.entries(site.groups).flatMap(([group, rooms]) => [
+    const cluster = new E2eCluster(t, shared, options);
+    const { plane } = shared;
+    cluster.port = await freePort();
+    cluster.proxy = await Proxy.start(plane.server, plane.caFile);
+    t.teardown(() => cluster.close());
+    await cluster.api.createAll([
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: cluster.namespace } },
+      ...Object.entries(cluster.groups).flatMap(([group, rooms]) => [
         nodeGroup(group),
         ...rooms.map((room, index) => node(`${group}-${index}`, group, room)),
       ]),
     ]);
-    if (!options.bare) await Promise.all([site.startExtender(), site.startScheduler()]);
-    return site;
+    if (!options.bare) await Promise.all([cluster.startExtender(), cluster.startScheduler()]);
+    return cluster;
   }
 
   get api(): Api {
-    return this.cluster.plane.api.in(this.namespace);
+    return this.shared.plane.api.in(this.namespace);
   }
 
   /** Has the process stopped when the test ends. */
@@ -84,7 +84,7 @@ export class Site {
 
   /** `flags` come last, so they can name another port or kubeconfig. */
   async startReplica(...flags: string[]): Promise<Served> {
-    const { plane } = this.cluster;
+    const { plane } = this.shared;
     const kubeconfig = plane.writeKubeconfig({ token: plane.adminToken }, this.proxy.url, this.namespace);
     const served = await serve([`--kubeconfig=${kubeconfig}`, ...(this.options.flags ?? []), ...flags]);
     this.own(served.process);
@@ -103,12 +103,12 @@ export class Site {
 
   async startScheduler(urlPrefix = `http://127.0.0.1:${this.port}`, config?: Json): Promise<void> {
     const extender = { urlPrefix, ...this.options.stanza };
-    this.scheduler = this.own(await this.cluster.plane.startScheduler({ extender, config }));
+    this.scheduler = this.own(await this.shared.plane.startScheduler({ extender, config }));
   }
 
   /** Starts the scheduler behind a proxy of its own, through which its binds pass. */
   async startProxiedScheduler(config: Json): Promise<Proxy> {
-    const { plane } = this.cluster;
+    const { plane } = this.shared;
     const proxy = await Proxy.start(plane.server, plane.caFile);
     this.t.teardown(() => proxy.stop());
     // client-go sends no token over plain HTTP.
@@ -159,7 +159,7 @@ export class Site {
 
   /** The pods of an app, or of all apps, that are not terminating. */
   pods(app?: string): V1Pod[] {
-    return [...this.cluster.kubelet.pods.values()].filter(
+    return [...this.shared.kubelet.pods.values()].filter(
       ({ metadata }) =>
         metadata?.namespace === this.namespace &&
         !metadata.deletionTimestamp &&
@@ -205,7 +205,7 @@ export class Site {
     await untilEqual('pods with a deletion cost', costed, count);
   }
 
-  async status(name = 'web'): Promise<PolicyStatus & { rounds?: Round[] }> {
+  async status(name = 'web'): Promise<PolicyStatus & { rounds?: MoveBatch[] }> {
     return (await this.api.get<{ status: PolicyStatus }>('PropagationPolicy', name)).status;
   }
 
@@ -235,12 +235,12 @@ export class Site {
   /** From now on, the fewest pods of the namespace that were ever ready at once. */
   trackFewestReady(): () => number {
     let fewest = Infinity;
-    this.cluster.kubelet.observers.add(() => (fewest = Math.min(fewest, this.pods().filter(isReady).length)));
+    this.shared.kubelet.observers.add(() => (fewest = Math.min(fewest, this.pods().filter(isReady).length)));
     return () => fewest;
   }
 
   private async close(): Promise<void> {
-    const { kubelet, plane } = this.cluster;
+    const { kubelet, plane } = this.shared;
     if (!this.t.passing()) for (const child of this.running) this.t.comment(child.stderr.slice(-2500));
     await Promise.all(this.running.map((child) => child.stop()));
     this.proxy.stop();

@@ -2,10 +2,10 @@
 import type { FastifyInstance } from 'fastify';
 import { pino } from 'pino';
 import { RESOURCES, TABLE_NAMES } from '../../src/objects/resources.js';
-import { View } from '../../src/state/cluster-state.js';
-import { Arbiter } from '../../src/extender/seat-allocator.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
+import { SeatAllocator } from '../../src/extender/seat-allocator.js';
 import { buildServer } from '../../src/http/server.js';
-import { addVerbs } from '../../src/extender/routes.js';
+import { addRoutes } from '../../src/extender/routes.js';
 import {
   deployment,
   type Json,
@@ -25,12 +25,12 @@ export const NODES = ['spot-0', 'spot-1', 'on-demand-0', 'on-demand-1', 'outside
 export const silent = pino({ level: 'silent' });
 
 export function appFor(
-  view: View,
+  state: ClusterState,
   { nodeWindow = 100, maxBodyBytes = 2 ** 24, catchUpMs = 60_000 } = {},
 ): FastifyInstance {
   const app = buildServer(silent);
-  addVerbs(app, {
-    arbiter: new Arbiter(view, catchUpMs),
+  addRoutes(app, {
+    allocator: new SeatAllocator(state, catchUpMs),
     log: silent,
     nodeWindow,
     maxBodyBytes,
@@ -43,8 +43,8 @@ export const refused = (message: string): Json => ({
   status: { conditions: [{ type: 'PodScheduled', status: 'False', reason: 'Unschedulable', message }] },
 });
 
-export class Shop {
-  readonly view = new View();
+export class FakeCluster {
+  readonly state = new ClusterState();
   readonly app: FastifyInstance;
   owner: KubeObject;
   private serial = 0;
@@ -54,8 +54,8 @@ export class Shop {
     for (const object of [nodeGroup('spot'), nodeGroup('on-demand'), policy('web', weights, spec)])
       this.put(object);
     this.owner = this.scale(10);
-    this.view.state = 'current';
-    this.app = appFor(this.view, options);
+    this.state.sync = 'current';
+    this.app = appFor(this.state, options);
   }
 
   /** Stores an object as the API server would, and returns it so. */
@@ -64,7 +64,7 @@ export class Shop {
     const stored = merge(object, {
       metadata: { uid: metadata.uid ?? `${kind}/${metadata.name}`, resourceVersion: String(++this.serial) },
     });
-    for (const table of TABLE_NAMES) if (RESOURCES[table].kind === kind) this.view[table].put(stored);
+    for (const table of TABLE_NAMES) if (RESOURCES[table].kind === kind) this.state[table].put(stored);
     return stored;
   }
 

@@ -1,7 +1,7 @@
-import type { Quota } from '../../src/placement/seats.js';
+import type { EntryWeight } from '../../src/placement/seats.js';
 
 /** The seat sequence worked out one seat at a time, straight from its definition: each seat's entry. */
-export function walkSeats(quotas: readonly Quota[], rotation: number, length: number): number[] {
+export function walkSeats(quotas: readonly EntryWeight[], rotation: number, length: number): number[] {
   const entries = quotas.map((quota, index) => ({ ...quota, index, seats: 0 }));
   const turn = ({ index }: { index: number }): number => (index - rotation + quotas.length) % quotas.length;
   const sequence: number[] = [];

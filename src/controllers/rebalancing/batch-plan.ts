@@ -2,12 +2,12 @@
 import { assess, type Assessment } from '../../scheduling/eligibility.js';
 import type { NodeRecord } from '../../objects/node.js';
 import type { PodRecord } from '../../objects/pod.js';
-import type { View } from '../../state/cluster-state.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import type { Resources } from '../../placement/fit.js';
 import { callsUs } from '../../placement/selection.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { type Move, movesOf } from '../../scheduling/moves.js';
-import type { FirstClaims, Room } from '../../scheduling/capacity.js';
+import type { FirstClaims, Capacity } from '../../scheduling/capacity.js';
 import type { WorkloadReport } from '../../reports/workload-report.js';
 import type { Note } from '../status/conditions.js';
 import type { Context } from '../context.js';
@@ -15,10 +15,10 @@ import type { Context } from '../context.js';
 /** Where a replacement should fit, and what that node must also have room for. */
 export interface Target {
   node: NodeRecord;
-  promised: Resources;
+  assumed: Resources;
 }
 
-export interface RoundPlan {
+export interface BatchPlan {
   distribution: Distribution;
   moves: Move<Target>[];
 }
@@ -27,43 +27,43 @@ export interface RoundPlan {
 const MOST_MOVES = 20;
 
 /** Pods that are already waiting get to new room before a replacement does. */
-export function waitingPodsFirst(view: View, now: number): FirstClaims {
+export function waitingPodsFirst(state: ClusterState, now: number): FirstClaims {
   let waiting: Map<PodRecord, Assessment> | undefined;
-  return (room, node) => {
+  return (capacity, node) => {
     waiting ??= new Map(
-      view.census.allUnbound().map((pod) => [pod, assess(view, { pod, attempt: false, now })]),
+      state.podIndex.allUnbound().map((pod) => [pod, assess(state, { pod, attempt: false, now })]),
     );
     for (const [pod, assessment] of waiting) {
       const { nominatedNode, gated } = pod.unbound ?? {};
       const comes = nominatedNode
         ? nominatedNode === node.name
-        : !gated && isOpenTo(view, assessment, node) && !room.whyUnfit(node, pod);
+        : !gated && isOpenTo(state, assessment, node) && !capacity.whyUnfit(node, pod);
       if (!comes) continue;
-      room.promise(node.name, pod.needs.requests);
+      capacity.assume(node.name, pod.requirements.requests);
       waiting.delete(pod);
     }
   };
 }
 
-function isOpenTo(view: View, assessment: Assessment, node: NodeRecord): boolean {
+function isOpenTo(state: ClusterState, assessment: Assessment, node: NodeRecord): boolean {
   if (assessment.kind !== 'governed') return false;
-  const slot = view.slotOf(assessment.layout, node.name);
-  return assessment.vacancies.some(({ entry, state }) => entry === slot?.entry && state === 'open');
+  const slot = state.slotOf(assessment.compiled, node.name);
+  return assessment.vacancies.some(({ entry, status }) => entry === slot?.entry && status === 'open');
 }
 
 /** Each move's room is promised, so `room` is spoilt if the plan is not carried out. */
-export function planRound(
-  context: Pick<Context, 'view' | 'schedulerNames'>,
+export function planBatch(
+  context: Pick<Context, 'state' | 'schedulerNames'>,
   { status, distributions }: WorkloadReport,
   maxUnavailable: number,
-  room: () => Room,
-): RoundPlan | Note {
-  const { view } = context;
+  capacity: () => Capacity,
+): BatchPlan | Note {
+  const { state } = context;
   const [distribution, ...older] = distributions;
-  const own = distribution && view.workloads.revision(distribution.revision.workload.uid)?.set;
+  const own = distribution && state.workloads.revision(distribution.revision.workload.uid)?.set;
   const sized =
     distribution &&
-    view.workloads.revisionsOf(distribution.revision.workload).filter(({ set }) => set.replicas > 0);
+    state.workloads.revisionsOf(distribution.revision.workload).filter(({ set }) => set.replicas > 0);
   if (!distribution || older.length > 0 || sized?.length !== 1 || own?.rolling || own?.terminating) {
     return { reason: 'RolloutInProgress', message: 'waiting for a rollout to finish' };
   }
@@ -78,15 +78,15 @@ export function planRound(
 
   const obstacles = new Map<number, string>();
   const accept = (pod: PodRecord, to: number): Target | undefined => {
-    if (pod.doNotEvict || !view.knowsVolumesOf(pod)) return undefined;
-    const node = room().find(distribution.layout, to, pod);
+    if (pod.doNotEvict || !state.knowsVolumesOf(pod)) return undefined;
+    const node = capacity().find(distribution.compiled, to, pod);
     if (typeof node === 'string') return void obstacles.set(to, node);
-    const promised = room().promisedOn(node.name);
-    room().promise(node.name, pod.needs.requests);
-    return { node, promised };
+    const assumed = capacity().assumedOn(node.name);
+    capacity().assume(node.name, pod.requirements.requests);
+    return { node, assumed };
   };
   const moves: Move<Target>[] = [];
-  for (const move of movesOf(view, distribution, accept)) {
+  for (const move of movesOf(state, distribution, accept)) {
     if (moves.push(move) === Math.min(maxUnavailable, MOST_MOVES)) break;
   }
   if (moves.length > 0) return { distribution, moves };
@@ -96,6 +96,8 @@ export function planRound(
       message: 'its misplaced pods are held by a volume, a do-not-evict annotation or a maximum',
     };
   }
-  const where = [...obstacles].map(([entry, why]) => `${distribution.layout.entries[entry]?.name} (${why})`);
+  const where = [...obstacles].map(
+    ([entry, why]) => `${distribution.compiled.entries[entry]?.name} (${why})`,
+  );
   return { reason: 'NoRoom', message: `no room in ${where.sort().join(' or ')}` };
 }

@@ -1,7 +1,7 @@
 /** How a round of evictions has turned out. */
-import type { Round } from '../../api/policy-status.js';
+import type { MoveBatch } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
-import type { View } from '../../state/cluster-state.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import { Distribution } from '../../scheduling/distribution.js';
 
 // An evicted pod that is still active after this was never evicted: the process died in between.
@@ -12,51 +12,56 @@ const UNREPLACED_MS = 10 * 60_000;
 const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 24 * 60 * 60_000;
 
-function failed(round: Round, lastFailure: string, now: number): Round {
+function failed(batch: MoveBatch, lastFailure: string, now: number): MoveBatch {
   const retryAt = new Date(
-    now + Math.min(FIRST_BACKOFF_MS * 2 ** round.failures, LONGEST_BACKOFF_MS),
+    now + Math.min(FIRST_BACKOFF_MS * 2 ** batch.failures, LONGEST_BACKOFF_MS),
   ).toISOString();
-  return { ...round, evictions: [], failures: round.failures + 1, retryAt, lastFailure };
+  return { ...batch, evictions: [], failures: batch.failures + 1, retryAt, lastFailure };
 }
 
 /** The round without those of its evictions that did not happen. */
-export function withoutEvictions(round: Round, uids: readonly string[]): Round {
-  const evictions = round.evictions.filter(({ uid }) => !uids.includes(uid));
+export function withoutEvictions(batch: MoveBatch, uids: readonly string[]): MoveBatch {
+  const evictions = batch.evictions.filter(({ uid }) => !uids.includes(uid));
   return {
-    ...round,
+    ...batch,
     evictions,
-    expectedMisplaced: round.expectedMisplaced + round.evictions.length - evictions.length,
+    expectedMisplaced: batch.expectedMisplaced + batch.evictions.length - evictions.length,
   };
 }
 
 /** The round as it now stands; undefined when nothing of it needs remembering. */
-export function reviewRound(view: View, policy: PolicyRecord, round: Round, now: number): Round | undefined {
-  const revision = view.workloads.revision(round.revisionUID);
-  if (!revision || !policy.layout) return undefined;
-  const distribution = new Distribution(view, policy.layout, revision);
-  const edited = round.generation !== policy.generation;
-  if (round.evictions.length === 0) {
+export function reviewBatch(
+  state: ClusterState,
+  policy: PolicyRecord,
+  batch: MoveBatch,
+  now: number,
+): MoveBatch | undefined {
+  const revision = state.workloads.revision(batch.revisionUID);
+  if (!revision || !policy.compiled) return undefined;
+  const distribution = new Distribution(state, policy.compiled, revision);
+  const edited = batch.generation !== policy.generation;
+  if (batch.evictions.length === 0) {
     // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
     const settled = distribution.misplaced === 0 && distribution.bound.length >= revision.set.replicas;
-    return settled || edited ? undefined : round;
+    return settled || edited ? undefined : batch;
   }
 
-  const age = now - Date.parse(round.startedAt);
-  const evicted = round.evictions.flatMap(({ uid }) => view.pods.get(uid) ?? []);
+  const age = now - Date.parse(batch.startedAt);
+  const evicted = batch.evictions.flatMap(({ uid }) => state.pods.get(uid) ?? []);
   const active = evicted.filter(({ life }) => life === 'active').map(({ uid }) => uid);
-  if (active.length > 0) return age > UNEVICTED_MS ? withoutEvictions(round, active) : round;
+  if (active.length > 0) return age > UNEVICTED_MS ? withoutEvictions(batch, active) : batch;
 
   if (distribution.bound.length < revision.set.replicas) {
     const stuck = distribution.unbound.find(
       ({ unbound, created = 0 }) => unbound?.refusal !== undefined && now - created * 1000 > PENDING_MS,
     );
-    if (stuck) return failed(round, `replacement ${stuck.name} stayed Pending`, now);
+    if (stuck) return failed(batch, `replacement ${stuck.name} stayed Pending`, now);
     return age > UNREPLACED_MS && evicted.length === 0
-      ? failed(round, 'no replacement was placed', now)
-      : round;
+      ? failed(batch, 'no replacement was placed', now)
+      : batch;
   }
-  if (edited || round.replicas !== revision.set.replicas) return { ...round, evictions: [] };
-  return distribution.misplaced > round.expectedMisplaced
-    ? failed(round, 'a replacement landed in the wrong place', now)
+  if (edited || batch.replicas !== revision.set.replicas) return { ...batch, evictions: [] };
+  return distribution.misplaced > batch.expectedMisplaced
+    ? failed(batch, 'a replacement landed in the wrong place', now)
     : undefined;
 }

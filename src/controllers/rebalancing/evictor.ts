@@ -4,8 +4,8 @@ import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { Identity } from '../../objects/schema.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { RESOURCES, type TableName } from '../../objects/resources.js';
-import type { Table } from '../../state/store.js';
-import type { View } from '../../state/cluster-state.js';
+import type { Store } from '../../state/store.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import { ApiError } from '../../kube/errors.js';
 import { list } from '../../kube/list.js';
 import { pathOf } from '../../kube/resource.js';
@@ -24,17 +24,20 @@ export interface Eviction {
   alreadyEvicted: number;
 }
 
-function isDueInView(view: View, { policy, distribution, move, alreadyEvicted }: Eviction): boolean {
-  const { layout, revision } = distribution;
-  const present = new Distribution(view, layout, revision);
+function isDueInState(
+  state: ClusterState,
+  { policy, distribution, move, alreadyEvicted }: Eviction,
+): boolean {
+  const { compiled, revision } = distribution;
+  const present = new Distribution(state, compiled, revision);
   const ready = present.bound.filter(({ readySince }) => readySince !== undefined);
   return (
-    view.state === 'current' &&
-    view.selections.policyFor(revision.workload)?.uid === policy.uid &&
+    state.sync === 'current' &&
+    state.resolver.policyFor(revision.workload)?.uid === policy.uid &&
     ready.length + alreadyEvicted >= revision.set.replicas &&
     present.podsIn(move.from).some(({ uid }) => uid === move.pod.uid) &&
     present.misplacedIn(move.from) > 0 &&
-    view.slotOf(layout, move.target.node.name)?.entry === move.to
+    state.slotOf(compiled, move.target.node.name)?.entry === move.to
   );
 }
 
@@ -42,12 +45,12 @@ function isDueInView(view: View, { policy, distribution, move, alreadyEvicted }:
  * Reads from the API server what an eviction rests on. A watch can be dead for a minute before that shows,
  * and a decision made on it would look sound.
  */
-export async function isStillDue({ view, client, signal }: Context, eviction: Eviction): Promise<boolean> {
+export async function isStillDue({ state, client, signal }: Context, eviction: Eviction): Promise<boolean> {
   const { policy, distribution, move, alreadyEvicted } = eviction;
   const { set, workload } = distribution.revision;
-  const { node, promised } = move.target;
+  const { node, assumed } = move.target;
   async function fetch<R extends Identity>(
-    table: Table<R>,
+    table: Store<R>,
     name: TableName,
     fieldSelector?: string,
   ): Promise<R[]> {
@@ -61,7 +64,7 @@ export async function isStillDue({ view, client, signal }: Context, eviction: Ev
     return records;
   }
   async function reread<R extends Identity>(
-    table: Table<R>,
+    table: Store<R>,
     name: TableName,
     known: R | undefined,
   ): Promise<R | undefined> {
@@ -71,30 +74,30 @@ export async function isStillDue({ view, client, signal }: Context, eviction: Ev
   }
 
   const sets = set.kind === 'StatefulSet' ? 'statefulSets' : 'replicaSets';
-  const deployment = view.deployments.get(workload.uid);
+  const deployment = state.deployments.get(workload.uid);
   const [livePolicy, liveSet, liveDeployment, source, target, groups, neighbours] = await Promise.all([
-    reread(view.policies, 'policies', policy),
-    reread(view[sets], sets, set),
-    reread(view.deployments, 'deployments', deployment),
-    reread(view.nodes, 'nodes', view.nodes.get(move.pod.node)),
-    reread(view.nodes, 'nodes', node),
-    fetch(view.groups, 'groups'),
-    fetch(view.pods, 'pods', `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
+    reread(state.policies, 'policies', policy),
+    reread(state[sets], sets, set),
+    reread(state.deployments, 'deployments', deployment),
+    reread(state.nodes, 'nodes', state.nodes.get(move.pod.node)),
+    reread(state.nodes, 'nodes', node),
+    fetch(state.groups, 'groups'),
+    fetch(state.pods, 'pods', `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
   ]);
-  const used = sumResources([promised, ...neighbours.map(({ needs }) => needs.requests)]);
+  const used = sumResources([assumed, ...neighbours.map(({ requirements }) => requirements.requests)]);
   return (
-    isDueInView(view, eviction) &&
+    isDueInState(state, eviction) &&
     livePolicy?.generation === policy.generation &&
     liveSet?.generation === set.generation &&
     liveSet.readyReplicas + alreadyEvicted >= liveSet.replicas &&
     liveDeployment?.generation === deployment?.generation &&
     !liveDeployment?.rolling &&
-    distribution.layout.slots.every(({ group }) =>
-      isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, view.groups.get(group)?.spec),
+    distribution.compiled.slots.every(({ group }) =>
+      isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, state.groups.get(group)?.spec),
     ) &&
-    [source, target].every((live) => isDeepStrictEqual(live?.labels, view.nodes.get(live?.name)?.labels)) &&
+    [source, target].every((live) => isDeepStrictEqual(live?.labels, state.nodes.get(live?.name)?.labels)) &&
     target !== undefined &&
-    whyUnfit(target, move.pod.needs, used) === undefined
+    whyUnfit(target, move.pod.requirements, used) === undefined
   );
 }
 

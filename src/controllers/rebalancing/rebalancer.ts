@@ -4,7 +4,7 @@
  */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { Round } from '../../api/policy-status.js';
+import type { MoveBatch } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { Listeners } from '../../state/listeners.js';
 import { keyOf } from '../../objects/resources.js';
@@ -13,16 +13,16 @@ import { plural } from '../../kube/text.js';
 import { WorkQueue } from '../../kube/work-queue.js';
 import type { Workload } from '../../placement/selection.js';
 import { selectedBy } from '../../reports/policy-report.js';
-import { Room } from '../../scheduling/capacity.js';
+import { Capacity } from '../../scheduling/capacity.js';
 import { nameOf, reportWorkload } from '../../reports/workload-report.js';
 import { MOVING, type Note } from '../status/conditions.js';
 import type { Context } from '../context.js';
 import { evict, type Eviction, isStillDue, STALE } from './evictor.js';
 import { evictionEvent } from '../policy-events.js';
 import { onCurrent } from '../queues.js';
-import { planRound, type RoundPlan, waitingPodsFirst } from './batch-plan.js';
-import { reviewRound, withoutEvictions } from './batch-review.js';
-import { isBackingOff, MOST_ROUNDS, Rounds } from './batches.js';
+import { planBatch, type BatchPlan, waitingPodsFirst } from './batch-plan.js';
+import { reviewBatch, withoutEvictions } from './batch-review.js';
+import { isBackingOff, MOST_BATCHES, BatchStore } from './batches.js';
 
 const SETTLE_MS = 1000;
 // Deadlines pass, and disruption budgets, which are not watched, come to allow an eviction.
@@ -33,26 +33,26 @@ const moving = (pods: number): Note => ({ reason: MOVING, message: `moving ${plu
 export class Rebalancer {
   /** A policy's notes changed. */
   readonly changes = new Listeners<[policy: string]>();
-  private readonly rounds: Rounds;
+  private readonly rounds: BatchStore;
   /** By policy UID. */
   private notes = new Map<string, readonly Note[]>();
   /** Why a workload's last round did not start, by its UID. It is not tried again before `until`. */
   private readonly refusals = new Map<string, { note: Note; until: number }>();
   private readonly queue: WorkQueue;
-  private room: Room | undefined;
+  private capacity: Capacity | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly onEviction: (policy: string) => void,
   ) {
-    const { view, log, signal } = context;
-    this.rounds = new Rounds(context);
+    const { state, log, signal } = context;
+    this.rounds = new BatchStore(context);
     this.queue = new WorkQueue({ name: 'rebalance', log, signal, perSecond: 1, concurrency: 1 }, () =>
       this.pass(),
     );
     const check = (): void => this.queue.add('', SETTLE_MS);
-    const sets = [view.deployments, view.replicaSets, view.statefulSets];
-    for (const { changes } of [view.pods, view.nodes, view.membership, view.selections, ...sets])
+    const sets = [state.deployments, state.replicaSets, state.statefulSets];
+    for (const { changes } of [state.pods, state.nodes, state.membership, state.resolver, ...sets])
       changes.add(check, signal);
     onCurrent(context, check);
   }
@@ -62,18 +62,18 @@ export class Rebalancer {
   }
 
   private async pass(): Promise<void> {
-    const { view, signal, log } = this.context;
-    const policies = [...view.policies.values()].filter(
+    const { state, signal, log } = this.context;
+    const policies = [...state.policies.values()].filter(
       (policy) => policy.maxUnavailable || this.rounds.of(policy).length > 0,
     );
-    const mayAct = (): boolean => view.state === 'current' && !signal.aborted;
+    const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
     for (const [workload, { until }] of this.refusals)
       if (until <= Date.now()) this.refusals.delete(workload);
     for (const policy of policies) {
       if (!mayAct()) return;
       const reviewed = this.rounds
         .of(policy)
-        .flatMap((round) => reviewRound(view, policy, round, Date.now()) ?? []);
+        .flatMap((batch) => reviewBatch(state, policy, batch, Date.now()) ?? []);
       // An unsaved review leaves the round open, which holds up only its own workload.
       await this.rounds.save(policy, reviewed).catch((error: unknown) => {
         if (!signal.aborted)
@@ -81,14 +81,14 @@ export class Rebalancer {
       });
       await yieldToRequests();
     }
-    this.room = undefined;
+    this.capacity = undefined;
     const before = this.notes;
     this.notes = new Map(
       policies.flatMap(({ uid }) => (before.has(uid) ? [[uid, before.get(uid) ?? []]] : [])),
     );
     for (const policy of policies) {
       const notes: Note[] = [];
-      for (const workload of selectedBy(view, policy)) {
+      for (const workload of selectedBy(state, policy)) {
         if (!mayAct()) return;
         const note = await this.rebalance(policy, workload);
         if (note) notes.push({ ...note, message: `${nameOf(workload)}: ${note.message}` });
@@ -102,25 +102,25 @@ export class Rebalancer {
   }
 
   private async rebalance(policy: PolicyRecord, workload: Workload): Promise<Note | undefined> {
-    const { view } = this.context;
-    const { layout, maxUnavailable } = policy;
-    if (!layout || !maxUnavailable || view.selections.policyFor(workload)?.uid !== policy.uid)
+    const { state } = this.context;
+    const { compiled, maxUnavailable } = policy;
+    if (!compiled || !maxUnavailable || state.resolver.policyFor(workload)?.uid !== policy.uid)
       return undefined;
-    const last = this.rounds.of(policy).find((round) => round.workload === nameOf(workload));
+    const last = this.rounds.of(policy).find((batch) => batch.workload === nameOf(workload));
     if (last?.evictions.length) return moving(last.evictions.length);
     if (last && isBackingOff(last)) {
       return { reason: 'BackingOff', message: `${last.lastFailure}; the next try is at ${last.retryAt}` };
     }
-    const report = reportWorkload(view, layout, workload);
+    const report = reportWorkload(state, compiled, workload);
     if (report.status.misplaced === 0) return undefined;
     const refusal = this.refusals.get(workload.uid);
     if (refusal) return refusal.note;
     if (this.rounds.isFull(policy))
-      return { reason: 'Queued', message: `${MOST_ROUNDS} workloads are moving or backing off` };
+      return { reason: 'Queued', message: `${MOST_BATCHES} workloads are moving or backing off` };
 
-    const plan = planRound(this.context, report, maxUnavailable, () => this.currentRoom());
+    const plan = planBatch(this.context, report, maxUnavailable, () => this.currentCapacity());
     if ('reason' in plan) return plan;
-    this.room = undefined;
+    this.capacity = undefined;
     let waitMs = RECHECK_MS;
     // Whatever stops one workload must not stop the rest.
     const note = await this.carryOut(policy, plan, last?.failures ?? 0).catch((error: unknown): Note => {
@@ -131,24 +131,24 @@ export class Rebalancer {
     return note;
   }
 
-  private currentRoom(): Room {
-    if (this.room) return this.room;
-    const { view } = this.context;
-    const room = (this.room = new Room(view, waitingPodsFirst(view, Date.now())));
-    for (const policy of view.policies.values()) {
+  private currentCapacity(): Capacity {
+    if (this.capacity) return this.capacity;
+    const { state } = this.context;
+    const capacity = (this.capacity = new Capacity(state, waitingPodsFirst(state, Date.now())));
+    for (const policy of state.policies.values()) {
       for (const { node, requests } of this.rounds.of(policy).flatMap(({ evictions }) => evictions))
-        room.promise(node, requests);
+        capacity.assume(node, requests);
     }
-    return room;
+    return capacity;
   }
 
   private async carryOut(
     policy: PolicyRecord,
-    { distribution, moves }: RoundPlan,
+    { distribution, moves }: BatchPlan,
     failures: number,
   ): Promise<Note> {
     const { context } = this;
-    const { revision, layout } = distribution;
+    const { revision, compiled } = distribution;
     const attempt = async (eviction: Eviction, dryRun: boolean): Promise<Note | undefined> =>
       (await isStillDue(context, eviction)) ? evict(context, eviction.move.pod, dryRun) : STALE;
     const evictions = moves.map((move, alreadyEvicted) => ({ policy, distribution, move, alreadyEvicted }));
@@ -157,7 +157,7 @@ export class Rebalancer {
     if (refusal) return refusal;
 
     // Stored before the first eviction, so that a crash cannot make us forget one.
-    const round: Round = {
+    const batch: MoveBatch = {
       workload: nameOf(revision.workload),
       revisionUID: revision.set.uid,
       startedAt: new Date().toISOString(),
@@ -168,25 +168,25 @@ export class Rebalancer {
         pod: pod.name,
         uid: pod.uid,
         node: target.node.name,
-        requests: pod.needs.requests,
+        requests: pod.requirements.requests,
       })),
       failures,
     };
-    await this.rounds.put(policy, round);
+    await this.rounds.put(policy, batch);
 
     let evicted = 0;
     for (const eviction of evictions) {
       if ((refusal = await attempt(eviction, false))) break;
       evicted++;
       const { pod, from, to } = eviction.move;
-      const here = layout.entries[from]?.name ?? "a node outside the policy's groups";
-      const why = `it was misplaced on ${here}, and ${layout.entries[to]?.name} is behind and has room`;
+      const here = compiled.entries[from]?.name ?? "a node outside the policy's groups";
+      const why = `it was misplaced on ${here}, and ${compiled.entries[to]?.name} is behind and has room`;
       context.recorder.record(evictionEvent(policy, pod.name, why));
       context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
       this.onEviction(keyOf(policy));
     }
     const spared = moves.slice(evicted).map(({ pod }) => pod.uid);
-    await this.rounds.put(policy, withoutEvictions(round, spared));
+    await this.rounds.put(policy, withoutEvictions(batch, spared));
     return refusal && evicted === 0 ? refusal : moving(evicted);
   }
 }

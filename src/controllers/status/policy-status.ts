@@ -1,8 +1,8 @@
 import type { PolicyStatus } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { keyOf, RESOURCES } from '../../objects/resources.js';
-import type { SetRecord } from '../../objects/owner.js';
-import type { View } from '../../state/cluster-state.js';
+import type { OwnerRecord } from '../../objects/owner.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import { clip } from '../../kube/text.js';
 import { reportPolicy } from '../../reports/policy-report.js';
 import { problemsOf } from '../../reports/problems.js';
@@ -20,13 +20,13 @@ const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
 
 export function policyStatusOf(
-  view: View,
+  state: ClusterState,
   policy: PolicyRecord,
   schedulerNames: readonly string[],
   notes: readonly Note[] | undefined,
   now: Date,
 ): PolicyStatus {
-  const report = reportPolicy(view, policy);
+  const report = reportPolicy(state, policy);
   const workloads = report.workloads
     .map(({ status }) => status)
     .sort((a, b) => Number(isBalanced(a)) - Number(isBalanced(b)))
@@ -41,16 +41,16 @@ export function policyStatusOf(
     ),
     workloadCount: report.workloads.length,
     workloads,
-    conditions: conditionsOf(policy, problemsOf(view, report, schedulerNames), notes, now),
+    conditions: conditionsOf(policy, problemsOf(state, report, schedulerNames), notes, now),
   };
 }
 
 export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
-  const { view, signal, schedulerNames, recorder } = context;
+  const { state, signal, schedulerNames, recorder } = context;
   const queue = reconciler(context, 'policy status', WRITES_PER_SECOND, (key) => {
-    const policy = view.policies.get(key);
+    const policy = state.policies.get(key);
     if (!policy) return undefined;
-    const status = policyStatusOf(view, policy, schedulerNames, rebalancer.notesOn(policy), new Date());
+    const status = policyStatusOf(state, policy, schedulerNames, rebalancer.notesOn(policy), new Date());
     if (isStored(status, policy.status)) return undefined;
     return async () => {
       if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
@@ -58,26 +58,26 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
     };
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);
-  const checkSet = (set: SetRecord | undefined): void => {
-    if (set) view.selections.keysFor(view.workloads.workloadOf(set)).forEach(check);
+  const checkSet = (set: OwnerRecord | undefined): void => {
+    if (set) state.resolver.keysFor(state.workloads.workloadOf(set)).forEach(check);
   };
   const everything = checkQueue(context, 'every policy status', () => {
-    for (const policy of view.policies.values()) queue.add(keyOf(policy));
+    for (const policy of state.policies.values()) queue.add(keyOf(policy));
   });
 
-  view.policies.changes.add((policy) => check(keyOf(policy)), signal);
-  view.selections.changes.add(
-    (namespace) => view.selections.byNamespace.get(namespace).forEach((one) => check(keyOf(one))),
+  state.policies.changes.add((policy) => check(keyOf(policy)), signal);
+  state.resolver.changes.add(
+    (namespace) => state.resolver.byNamespace.get(namespace).forEach((one) => check(keyOf(one))),
     signal,
   );
-  view.pods.changes.add((_, ...pods) => {
+  state.pods.changes.add((_, ...pods) => {
     for (const owner of new Set(pods.map((pod) => pod?.owner?.uid)))
-      checkSet(view.workloads.revision(owner)?.set);
+      checkSet(state.workloads.revision(owner)?.set);
   }, signal);
-  for (const { changes } of [view.deployments, view.replicaSets, view.statefulSets]) {
+  for (const { changes } of [state.deployments, state.replicaSets, state.statefulSets]) {
     changes.add((_, ...sets) => sets.forEach(checkSet), signal);
   }
-  for (const { changes } of [view.membership, view.groups])
+  for (const { changes } of [state.membership, state.groups])
     changes.add(() => everything.add('', SETTLE_MS), signal);
   rebalancer.changes.add(check, signal);
   onCurrent(context, () => everything.add(''));

@@ -11,28 +11,28 @@ import {
   REBALANCE,
   workload,
 } from '../../support/objects.js';
-import { Shop, silent } from '../../support/fake-cluster.js';
+import { FakeCluster, silent } from '../../support/fake-cluster.js';
 import { until } from '../../support/until.js';
 
 /** A view at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
 async function outcome(t, truth = {}, evictionStatus = 201) {
-  const shop = new Shop(undefined, REBALANCE);
-  shop.run({ 'spot-0': 4, 'on-demand-0': 6 });
-  const web = shop.put(deployment('web', 10));
+  const cluster = new FakeCluster(undefined, REBALANCE);
+  cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
+  const web = cluster.put(deployment('web', 10));
   const stored = {
-    propagationpolicies: shop.put(policy('web', undefined, REBALANCE)),
+    propagationpolicies: cluster.put(policy('web', undefined, REBALANCE)),
     deployments: web,
-    replicasets: shop.put(
+    replicasets: cluster.put(
       workload('ReplicaSet', 'web-1', 10, merge(ownedBy(web), { status: { readyReplicas: 10 } })),
     ),
     nodegroups: nodeGroup('spot'),
-    nodes: shop.put(node('spot-0', 'spot')),
-    pods: shop.pod(),
+    nodes: cluster.put(node('spot-0', 'spot')),
+    pods: cluster.pod(),
   };
-  shop.view.nodes.remove(node('spot-1', 'spot'));
+  cluster.state.nodes.remove(node('spot-1', 'spot'));
   const constant = {
     nodegroups: [nodeGroup('on-demand')],
-    nodes: [shop.put(node('on-demand-0', 'on-demand'))],
+    nodes: [cluster.put(node('on-demand-0', 'on-demand'))],
   };
   const { client, calls } = await fakeApi(t, ({ url, request, response }) => {
     const plural = url.pathname.split('/').at(-1);
@@ -43,7 +43,7 @@ async function outcome(t, truth = {}, evictionStatus = 201) {
   });
   const stop = new AbortController();
   const context = {
-    view: shop.view,
+    state: cluster.state,
     client,
     log: silent,
     signal: stop.signal,
@@ -51,7 +51,9 @@ async function outcome(t, truth = {}, evictionStatus = 201) {
     recorder: { record() {} },
   };
   const rebalancer = new Rebalancer(context, () => undefined);
-  const [{ reason }] = await until('a pass', () => rebalancer.notesOn(shop.view.policies.get('default/web')));
+  const [{ reason }] = await until('a pass', () =>
+    rebalancer.notesOn(cluster.state.policies.get('default/web')),
+  );
   stop.abort();
   return [
     reason,

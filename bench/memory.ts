@@ -1,16 +1,16 @@
 /** Time to ready and resident memory at 5,000 nodes, 150,000 pods and 1,000 policies. Needs Linux's /proc. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
-import { RESOURCES } from '../src/objects/resources.js';
 import { readBody } from '../src/kube/client.js';
 import { pathOf } from '../src/kube/resource.js';
+import { ClusterState } from '../src/state/cluster-state.js';
 import type { Served } from '../test/support/processes.js';
 import { milliseconds, printFigure, printHeading, printRatio } from './figures.js';
 import { SyntheticCluster } from './stage.js';
 
 async function downloadAndParse(server: string): Promise<void> {
   await Promise.all(
-    Object.values(RESOURCES).map(async (resource) => {
+    new ClusterState().stores.map(async ({ resource }) => {
       for (let next = '0'; next;) {
         const response = await new Promise<IncomingMessage>((resolve) =>
           get(`${server}${pathOf(resource)}?limit=500&continue=${next}`, resolve),

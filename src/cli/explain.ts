@@ -1,8 +1,8 @@
-import { listInto } from '../sources/lists.js';
-import { keyOf } from '../objects/resources.js';
 import { SetupError } from '../kube/errors.js';
 import { listSome } from '../kube/text.js';
+import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
+import { listInto } from '../sources/lists.js';
 import { inScope, loadSnapshot, named, type Snapshot, withProgress } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
@@ -62,7 +62,7 @@ async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promis
   if (!live || namespace === undefined) return true;
   try {
     await withProgress((onProgress) =>
-      listInto(state, { client: live.client, namespace: undefined, tables: ['pods'], onProgress }),
+      listInto([state.pods], { client: live.client, namespace: undefined, onProgress }),
     );
     return true;
   } catch (error) {

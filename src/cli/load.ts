@@ -1,12 +1,11 @@
-/** The view that a read-only command works on, from files or from one look at a cluster. */
-import { loadInto } from '../sources/files.js';
-import { listInto } from '../sources/lists.js';
-import { TABLE_NAMES, type TableName } from '../objects/resources.js';
-import { ClusterState } from '../state/cluster-state.js';
+/** The state that a read-only command works on, from files or from one look at a cluster. */
 import { ApiClient } from '../kube/client.js';
 import { SetupError } from '../kube/errors.js';
-import { readManifests } from '../sources/manifests.js';
 import { compareText, listSome } from '../kube/text.js';
+import { loadInto } from '../sources/files.js';
+import { listInto } from '../sources/lists.js';
+import { readManifests } from '../sources/manifests.js';
+import { type AnyStore, ClusterState } from '../state/cluster-state.js';
 import { connect } from './connect.js';
 import type { ReadOptions } from './options.js';
 
@@ -14,8 +13,8 @@ export interface Snapshot {
   state: ClusterState;
   /** Undefined for every namespace. */
   namespace: string | undefined;
-  /** Set for a live cluster, with the tables that could be read from it. */
-  live?: { client: ApiClient; tables: TableName[] };
+  /** Set for a live cluster, with the stores that could be read from it. */
+  live?: { client: ApiClient; stores: AnyStore[] };
 }
 
 const PROGRESS_MS = 1000;
@@ -47,7 +46,7 @@ export async function loadFiles(
 
 export async function loadSnapshot(
   options: ReadOptions,
-  wanted: readonly TableName[] = TABLE_NAMES,
+  wanted = (state: ClusterState): AnyStore[] => state.stores,
 ): Promise<Snapshot> {
   if (options.from) {
     const state = await loadFiles(options.from, options.namespace);
@@ -56,11 +55,11 @@ export async function loadSnapshot(
   const client = new ApiClient(await connect(options));
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
   const state = new ClusterState();
-  const tables = await withProgress((onProgress) =>
-    listInto(state, { client, namespace, tables: wanted, onProgress }),
+  const stores = await withProgress((onProgress) =>
+    listInto(wanted(state), { client, namespace, onProgress }),
   );
   state.sync = 'fixed';
-  return { state, namespace, live: { client, tables } };
+  return { state, namespace, live: { client, stores } };
 }
 
 interface Named {

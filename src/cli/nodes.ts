@@ -1,5 +1,6 @@
 import { plural } from '../kube/text.js';
 import { type Amounts, type Load, type NodeReport, reportNodes } from '../reports/node-report.js';
+import type { AnyStore, ClusterState } from '../state/cluster-state.js';
 import { inScope, loadSnapshot, named } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
@@ -40,7 +41,8 @@ function draw(terminal: Terminal, { nodes, total, absent }: NodeReport): string[
 
 export async function nodes(name: string | undefined, options: ReadOptions): Promise<void> {
   // A node's load comes from every namespace.
-  const { state } = await loadSnapshot({ ...options, allNamespaces: true }, ['groups', 'nodes', 'pods']);
+  const wanted = (state: ClusterState): AnyStore[] => [state.groups, state.nodes, state.pods];
+  const { state } = await loadSnapshot({ ...options, allNamespaces: true }, wanted);
   const group = name && named(inScope(state.groups.values(), undefined), name, 'node group')[0].name;
   process.stdout.write(render(options.output, reportNodes(state, group), draw));
 }

@@ -1,11 +1,11 @@
-import { loadInto } from '../sources/files.js';
-import { keyOf } from '../objects/resources.js';
-import { ClusterState } from '../state/cluster-state.js';
 import { SetupError } from '../kube/errors.js';
-import { type Manifests, readManifests } from '../sources/manifests.js';
 import { plural } from '../kube/text.js';
+import { keyOf, nameOf } from '../objects/resources.js';
 import { planPolicy, type PolicyPlan } from '../reports/plan-report.js';
-import { nameOf, sum } from '../reports/workload-report.js';
+import { sum } from '../reports/workload-report.js';
+import { loadInto } from '../sources/files.js';
+import { type Manifests, readManifests } from '../sources/manifests.js';
+import { ClusterState } from '../state/cluster-state.js';
 import { inScope, loadSnapshot, type Snapshot } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
@@ -63,7 +63,7 @@ function drawPlan(terminal: Terminal, plan: PolicyPlan): string[] {
 
 /** A cluster is read in the namespace that the policies name, unless a flag says otherwise. */
 function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
-  const policies = loadInto(new ClusterState(), proposal, '').filter(({ table }) => table === 'policies');
+  const policies = loadInto(new ClusterState(), proposal, '');
   const namespaces = new Set(policies.map(({ namespace }) => namespace));
   const [only] = namespaces;
   const stray = policies.find(({ namespace }) => namespace && namespace !== options.namespace);
@@ -88,7 +88,7 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
     proposal,
     options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default',
   );
-  const keys = new Set(proposed.filter(({ table }) => table === 'policies').map(keyOf));
+  const keys = new Set(proposed.map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
   const policies = inScope(state.policies.values(), keys.size > 0 ? undefined : snapshot.namespace).filter(
     (policy) => keys.size === 0 || keys.has(keyOf(policy)),

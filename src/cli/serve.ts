@@ -4,20 +4,20 @@ import { Server as TlsServer } from 'node:tls';
 import { setFlagsFromString } from 'node:v8';
 import type { FastifyInstance } from 'fastify';
 import { destination, pino } from 'pino';
-import { ClusterState } from '../state/cluster-state.js';
+import { addRoutes } from '../extender/routes.js';
 import { SeatAllocator } from '../extender/seat-allocator.js';
 import { addProbes } from '../http/probes.js';
 import { buildServer } from '../http/server.js';
 import { followTls, readTls } from '../http/tls.js';
-import { addRoutes } from '../extender/routes.js';
 import { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
 import { Metrics } from '../metrics/metrics.js';
+import { type ClusterOptions, followCluster } from '../operator/follow-cluster.js';
+import { ClusterState } from '../state/cluster-state.js';
 import { connect, hostInUrl } from './connect.js';
 import { curlHints } from './curl-hints.js';
 import { loadFiles } from './load.js';
 import type { SourceOptions } from './options.js';
-import { type ClusterOptions, followCluster } from '../operator/follow-cluster.js';
 import { shutdownSignal } from './shutdown.js';
 
 export interface ServeOptions extends SourceOptions, ClusterOptions {

@@ -1,7 +1,7 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
-import { keyOf } from '../objects/resources.js';
+import { keyOf, nameOf } from '../objects/resources.js';
 import type { PolicySummary } from '../reports/status-report.js';
-import { nameOf, totalOf } from '../reports/workload-report.js';
+import { totalOf } from '../reports/workload-report.js';
 import { paragraphs } from './output.js';
 import { type Cell, paint, table, type Terminal, wrap } from './terminal.js';
 

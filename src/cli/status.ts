@@ -1,7 +1,6 @@
-import { watchInto } from '../sources/watches.js';
-import { TABLE_NAMES } from '../objects/resources.js';
 import { pause } from '../kube/backoff.js';
 import { type PolicySummary, summarisePolicy } from '../reports/status-report.js';
+import { watchInto } from '../sources/watches.js';
 import { inScope, loadSnapshot, named, type Snapshot } from './load.js';
 import type { ReadOptions } from './options.js';
 import { render } from './output.js';
@@ -25,7 +24,7 @@ async function watch(
   const { pino } = await import('pino');
   const signal = shutdownSignal();
   let changed = true;
-  for (const source of [state.syncChanges, ...live.tables.map((table) => state[table].changes)])
+  for (const source of [state.syncChanges, ...live.stores.map(({ changes }) => changes)])
     source.add(() => (changed = true));
   watchInto(state, { ...live, namespace, signal, log: pino({ level: 'warn', base: null }, process.stderr) });
   const separator = { table: process.stdout.isTTY ? CLEAR_SCREEN : '\n', yaml: '---\n', json: '' }[format];
@@ -40,9 +39,8 @@ async function watch(
 }
 
 export async function status(name: string | undefined, options: StatusOptions): Promise<void> {
-  const snapshot = await loadSnapshot(
-    options,
-    TABLE_NAMES.filter((table) => table !== 'claims' && table !== 'volumes'),
+  const snapshot = await loadSnapshot(options, ({ stores, claims, volumes }) =>
+    stores.filter((store) => store !== claims && store !== volumes),
   );
   const { state, namespace } = snapshot;
   const wanted =

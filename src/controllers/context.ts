@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
-import { RESOURCES } from '../objects/resources.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import { pathOf, type Resource } from '../kube/resource.js';
+import { RESOURCES } from '../objects/resources.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 /** What every controller works with, for one term of leadership. */
 export interface Context {

@@ -1,9 +1,11 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
 import { DELETION_COST, SEAT } from '../api/annotations.js';
+import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { COST_BASE } from '../placement/seating.js';
 import { Distribution } from '../scheduling/distribution.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { adapterFor } from '../workloads/kinds.js';
 import { annotatePod, type Context } from './context.js';
 import { checkQueue, onCurrent, writeQueue } from './queues.js';
 
@@ -18,10 +20,11 @@ export function planSeats(
   presentSeat: (pod: PodRecord) => number | undefined,
 ): Map<PodRecord, number | undefined> | undefined {
   const revision = state.workloads.revision(replicaSet);
-  if (revision?.set.kind !== 'ReplicaSet' || revision.orphaned || revision.set.terminating) return undefined;
+  if (!revision?.adapter.usesDeletionCost || revision.orphaned || revision.owner.terminating)
+    return undefined;
   const pods = state.podIndex.byOwner.get(replicaSet);
   // A scale-down deletes in no fixed order, and the gaps that it opens on the way close by themselves.
-  if (pods.size > revision.set.replicas) return undefined;
+  if (pods.size > revision.owner.replicas) return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
   return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
@@ -70,29 +73,29 @@ export function keepDeletionCosts(context: Context): void {
     planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat)),
   );
   const replan = (pod: PodRecord): void => {
-    if (pod.owner?.kind === 'ReplicaSet') plans.add(pod.owner.uid, SETTLE_MS);
+    if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
     else if (pod.seat !== undefined) want(pod, undefined);
   };
-  const replanNamespace = (namespace: string): void => {
-    for (const { kind, uid } of state.workloads.setsIn(namespace))
-      if (kind === 'ReplicaSet') plans.add(uid, SETTLE_MS);
+  const replanOwner = (owner: OwnerRecord, delayMs: number): void => {
+    if (adapterFor(owner)?.usesDeletionCost) plans.add(owner.uid, delayMs);
   };
 
   state.pods.changes.add((pod, before, after) => {
     if (!after || after.version >= (sent.get(pod.uid)?.version ?? Infinity)) sent.delete(pod.uid);
-    if (pod.seat === undefined && state.resolver.byNamespace.get(pod.namespace).size === 0) return;
+    if (pod.seat === undefined && state.resolver.policiesIn(pod.namespace).size === 0) return;
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
     const fields = ['node', 'life', 'seat', 'foreignCost', 'owner'] as const;
     if (fields.some((field) => before?.[field] !== after?.[field])) replan(pod);
   }, signal);
-  state.replicaSets.changes.add(({ uid }) => plans.add(uid, SETTLE_MS), signal);
-  state.deployments.changes.add((deployment) => {
-    for (const { set } of state.workloads.revisionsOf(deployment)) plans.add(set.uid, SETTLE_MS);
+  state.workloads.changes.add((changed) => {
+    for (const { owner } of state.workloads.revisionsOf(changed)) replanOwner(owner, SETTLE_MS);
   }, signal);
   state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);
-  state.resolver.changes.add(replanNamespace, signal);
+  state.resolver.changes.add((namespace) => {
+    for (const owner of state.workloads.owners(namespace)) replanOwner(owner, SETTLE_MS);
+  }, signal);
   onCurrent(context, () => {
-    for (const { uid } of state.replicaSets.values()) plans.add(uid);
+    for (const owner of state.workloads.owners()) replanOwner(owner, 0);
     for (const pod of state.pods.values()) if (!pod.owner) replan(pod);
   });
 }

@@ -1,8 +1,8 @@
 /** The Events that are recorded on a policy. */
 import type { Condition } from '../api/policy-status.js';
+import type { ClusterEvent } from '../kube/events.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { RESOURCES } from '../objects/resources.js';
-import type { ClusterEvent } from '../kube/events.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
 const WORRYING_REBALANCE = ['BackingOff', 'DisruptionBudget', 'EvictionRefused'];

@@ -3,11 +3,11 @@
  * The refusal's answer tag is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { REQUEUE } from '../api/annotations.js';
-import { fingerprintIn, fingerprintOf } from '../scheduling/fingerprint.js';
-import { assess } from '../scheduling/eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { callsUs } from '../placement/selection.js';
+import { assess } from '../scheduling/eligibility.js';
+import { fingerprintIn, fingerprintOf } from '../scheduling/fingerprint.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { annotatePod, type Context } from './context.js';
 import { checkQueue, onCurrent, reconciler } from './queues.js';
 
@@ -102,10 +102,8 @@ export function requeueRefusedPods(context: Context): void {
     if (!after?.unbound) requeues.delete(pod.uid);
     checkRevision(pod.owner?.uid ?? '');
   }, signal);
-  for (const { changes } of [state.replicaSets, state.statefulSets])
-    changes.add(({ uid }) => checkRevision(uid), signal);
-  state.deployments.changes.add((deployment) => {
-    for (const { set } of state.workloads.revisionsOf(deployment)) checkRevision(set.uid);
+  state.workloads.changes.add((owner) => {
+    for (const { uid } of state.workloads.revisionsOf(owner)) checkRevision(uid);
   }, signal);
   state.reservations.changes.add(checkRevision, signal);
   state.restartHold.releases.add(checkRevision, signal);

@@ -1,10 +1,10 @@
 import { EventRecorder } from '../kube/events.js';
 import type { Context } from './context.js';
 import { keepDeletionCosts } from './deletion-cost.js';
-import { keepGroupStatus } from './status/group-status.js';
-import { keepPolicyStatus } from './status/policy-status.js';
 import { Rebalancer } from './rebalancing/rebalancer.js';
 import { requeueRefusedPods } from './requeue.js';
+import { keepGroupStatus } from './status/group-status.js';
+import { keepPolicyStatus } from './status/policy-status.js';
 
 /** Starts everything that writes to the cluster. It all stops when the signal aborts. */
 export function startControllers(

@@ -1,6 +1,6 @@
-import type { Decision, Ruling } from '../scheduling/decision.js';
 import { interner } from '../objects/intern.js';
 import { scoreGroups } from '../placement/scores.js';
+import type { Decision, Ruling } from '../scheduling/decision.js';
 
 const openings = interner<string>();
 const openingOf = (name: string): string => JSON.stringify({ Host: name, Score: 0 }).slice(0, -'0}'.length);

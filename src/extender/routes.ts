@@ -1,14 +1,14 @@
 /** The routes that the scheduler calls. */
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import { keyOf } from '../objects/resources.js';
-import type { SeatAllocator, Verdict } from './seat-allocator.js';
 import { BodyReader } from '../http/body.js';
+import { NOT_SYNCED } from '../http/probes.js';
+import { RequestError } from '../http/request-error.js';
+import { keyOf } from '../objects/resources.js';
 import { filterFailure, filterReply } from './filter.js';
 import { preemptReply } from './preempt.js';
 import { prioritizeReply } from './prioritize.js';
-import { NOT_SYNCED } from '../http/probes.js';
-import { RequestError } from '../http/request-error.js';
+import type { SeatAllocator, Verdict } from './seat-allocator.js';
 import { NodeWindow } from './window.js';
 import { type PodRequest, readNodesRequest, readPreemptRequest } from './wire.js';
 

@@ -1,7 +1,7 @@
 /** Turns a request into a decision that can be relied on: catch up if need be, decide, and reserve the seat. */
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Question } from '../scheduling/eligibility.js';
 import { decide, type Decision } from '../scheduling/decision.js';
+import type { Question } from '../scheduling/eligibility.js';
 import { mayBeStale } from '../scheduling/staleness.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { PodRequest } from './wire.js';
@@ -66,7 +66,7 @@ export class SeatAllocator {
     const { reservations } = this.state;
     if ('offer' in decision) {
       const [slot] = decision.eligible[0] ? decision.offer.slotsOf(decision.eligible[0].entry) : [];
-      const revision = decision.assessment.revision.set.uid;
+      const revision = decision.assessment.revision.uid;
       if (slot)
         return reservations.reserve(pod.uid, {
           revision,

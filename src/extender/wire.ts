@@ -2,9 +2,9 @@
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
-import { listOf, NO_LABELS } from '../objects/schema.js';
-import { type PodRecord, podRecord, podSchema } from '../objects/pod.js';
 import { RequestError } from '../http/request-error.js';
+import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
+import { listOf, NO_LABELS } from '../objects/schema.js';
 
 export interface PodRequest {
   pod: PodRecord;

@@ -1,10 +1,10 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
-import { keyOf } from '../objects/resources.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Reflector } from '../kube/reflector.js';
+import { keyOf } from '../objects/resources.js';
 import { reportPolicy } from '../reports/policy-report.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 const PREFIX = 'kube_apportion_';
 

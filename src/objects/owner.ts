@@ -1,21 +1,13 @@
-/** Deployments, ReplicaSets and StatefulSets: "sets" for short, since each stands for a number of pods. */
+/** The record of an object that stands for a number of pods: a Deployment, ReplicaSet or StatefulSet. */
 import { z } from 'zod';
 import type { Labels, Selector } from '../api/selector.js';
-import { validate } from '../api/validation.js';
+import type { Resource } from '../kube/resource.js';
 import type { Workload } from '../placement/selection.js';
-import {
-  type Identity,
-  identityOf,
-  metadataSchema,
-  NO_LABELS,
-  ownerOf,
-  requirements,
-  textMap,
-} from './schema.js';
+import { type Identity, identityOf, metadataSchema, NO_LABELS, requirements, textMap } from './schema.js';
 
 const count = z.int().min(0).nullish();
 
-const setSchema = z.object({
+export const ownerSchema = z.object({
   metadata: metadataSchema,
   spec: z
     .object({
@@ -29,44 +21,46 @@ const setSchema = z.object({
     .nullish(),
 });
 
-export type SetKind = 'Deployment' | 'ReplicaSet' | 'StatefulSet';
+export type OwnerObject = z.infer<typeof ownerSchema>;
 
 export interface OwnerRecord extends Identity, Workload {
-  kind: SetKind;
   labels: Labels;
   generation: number;
-  /** A ReplicaSet's controller, as far as the reference tells. */
-  owner: Workload | undefined;
   selector: Selector | undefined;
   replicas: number;
   readyReplicas: number;
-  /** A ReplicaSet's place in its Deployment's history. */
-  revisionNumber: number;
-  firstOrdinal: number;
-  /** Its controller has not caught up with its spec, or it still has pods of an older template. */
-  rolling: boolean;
+  /** Its controller has not yet seen its latest spec. */
+  unobserved: boolean;
   terminating: boolean;
+  /** Some of its pods are of an older template. */
+  hasOldPods?: boolean;
+  /** The workload of which it is a revision, as far as the owner reference tells. */
+  parent?: Workload;
+  /** Its place in its parent's history. */
+  revisionNumber?: number;
+  firstOrdinal?: number;
 }
 
-export function setRecord(kind: SetKind, object: unknown): OwnerRecord {
-  const { metadata, spec, status } = validate(setSchema, object);
-  const identity = identityOf(metadata);
-  const owner = kind === 'ReplicaSet' ? ownerOf(metadata) : undefined;
+/** The fields that all kinds have. Each kind's adapter adds the optional ones. */
+export function ownerRecord({ apiVersion, kind }: Resource, object: OwnerObject): OwnerRecord {
+  const { metadata, spec, status } = object;
   const generation = metadata.generation ?? 0;
-  const hasOldPods = kind !== 'ReplicaSet' && (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
   return {
-    ...identity,
-    apiVersion: 'apps/v1',
+    ...identityOf(metadata),
+    apiVersion,
     kind,
     labels: metadata.labels ?? NO_LABELS,
     generation,
-    owner: owner && { ...owner, namespace: identity.namespace, labels: undefined },
     selector: spec?.selector ?? undefined,
     replicas: spec?.replicas ?? 1,
     readyReplicas: status?.readyReplicas ?? 0,
-    revisionNumber: Number(metadata.annotations?.['deployment.kubernetes.io/revision']) || 0,
-    firstOrdinal: spec?.ordinals?.start ?? 0,
-    rolling: hasOldPods || (status?.observedGeneration ?? 0) < generation,
+    unobserved: (status?.observedGeneration ?? 0) < generation,
     terminating: Boolean(metadata.deletionTimestamp),
   };
 }
+
+export function hasOldPods({ status }: OwnerObject): boolean {
+  return (status?.updatedReplicas ?? 0) < (status?.replicas ?? 0);
+}
+
+export const isRolling = (owner?: OwnerRecord): boolean => Boolean(owner?.unobserved || owner?.hasOldPods);

@@ -1,21 +1,21 @@
 import { z } from 'zod';
-import { DELETION_COST, DO_NOT_EVICT, REQUIRE_POLICY, SEAT, REQUEUE } from '../api/annotations.js';
+import { DELETION_COST, DO_NOT_EVICT, REQUEUE, REQUIRE_POLICY, SEAT } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import type { PodRequirements } from '../placement/fit.js';
 import { COST_BASE, type RankedPod } from '../placement/seating.js';
 import { internText } from './intern.js';
+import { requirementFields, requirementsOf } from './pod-requirements.js';
 import {
   type Identity,
   identityOf,
   listOf,
   metadataSchema,
   NO_LABELS,
-  type OwnerReference,
   ownerOf,
+  type OwnerReference,
   secondsOf,
   text,
 } from './schema.js';
-import { requirementFields, requirementsOf } from './pod-requirements.js';
 
 export const podSchema = z.object({
   metadata: metadataSchema.nullish(),

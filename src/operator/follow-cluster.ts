@@ -3,15 +3,15 @@ import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
 import type { Logger } from 'pino';
-import { checkAccess } from '../sources/access.js';
-import { watchInto } from '../sources/watches.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { startControllers } from '../controllers/start.js';
 import { backoffMs, pause } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
 import { Election } from '../kube/lease.js';
 import type { Metrics } from '../metrics/metrics.js';
+import { checkAccess } from '../sources/access.js';
+import { watchInto } from '../sources/watches.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 export interface ClusterOptions {
   schedulerName?: string[];
@@ -30,10 +30,10 @@ interface Parts {
   signal: AbortSignal;
 }
 
-async function waitForAccess({ client, log, signal }: Parts): Promise<void> {
+async function waitForAccess({ state, client, log, signal }: Parts): Promise<void> {
   for (let failures = 1; !signal.aborted; failures++) {
     try {
-      return await checkAccess(client, signal);
+      return await checkAccess(state, client, signal);
     } catch (error) {
       if (error instanceof SetupError) throw error;
       if (signal.aborted) return;

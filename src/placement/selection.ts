@@ -18,15 +18,8 @@ interface Selecting {
   selectors: readonly ResourceSelector[];
 }
 
-const WATCHED_KINDS = ['Deployment', 'ReplicaSet', 'StatefulSet'];
-const UNSERVED_KINDS = ['DaemonSet', 'Job', 'CronJob', 'Pod', 'ReplicationController'];
-
-function apiGroup(apiVersion: string): string {
+export function apiGroup(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
-}
-
-export function isWatchedKind({ apiVersion, kind }: { apiVersion: string; kind: string }): boolean {
-  return apiGroup(apiVersion) === 'apps' && WATCHED_KINDS.includes(kind);
 }
 
 /** How closely a selector names a workload: 0 by name, 1 by labels, 2 by kind; Infinity if not at all. */
@@ -55,23 +48,6 @@ export function rankPolicies<P extends Selecting>(policies: Iterable<P>, workloa
       (a, b) => a.rank - b.rank || age(a.policy) - age(b.policy) || (a.policy.name < b.policy.name ? -1 : 1),
     )
     .map(({ policy }) => policy);
-}
-
-/** Why a selector can never select anything, or undefined if it can. */
-export function whyUnserved(selector: ResourceSelector, policyNamespace: string): string | undefined {
-  if (selector.namespace && selector.namespace !== policyNamespace) {
-    return `a policy cannot reach namespace ${selector.namespace}`;
-  }
-  if (UNSERVED_KINDS.includes(selector.kind)) return `pods of a ${selector.kind} are not apportioned`;
-  // A custom kind may share a name with one of these, but its API group has a dot.
-  const meant = WATCHED_KINDS.find((kind) => kind.toLowerCase() === selector.kind.toLowerCase());
-  if (meant && !isWatchedKind(selector) && !apiGroup(selector.apiVersion).includes('.')) {
-    return `write apiVersion: apps/v1 and kind: ${meant}`;
-  }
-  if (!selector.name && !isEmptySelector(selector.labelSelector) && !isWatchedKind(selector)) {
-    return `the labels of a ${selector.kind} are not watched, so select it by name`;
-  }
-  return undefined;
 }
 
 /** With no `schedulerNames`, any scheduler is taken to call us. */

@@ -1,14 +1,14 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
-import { fingerprintIn } from '../scheduling/fingerprint.js';
-import type { Assessment, Governed } from '../scheduling/eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
+import { nameOf } from '../objects/resources.js';
+import { callsUs } from '../placement/selection.js';
+import type { Capacity } from '../scheduling/capacity.js';
+import type { Distribution } from '../scheduling/distribution.js';
+import type { Assessment, Governed } from '../scheduling/eligibility.js';
+import { fingerprintIn } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
-import { callsUs } from '../placement/selection.js';
-import type { Distribution } from '../scheduling/distribution.js';
-import type { Capacity } from '../scheduling/capacity.js';
-import { nameOf } from './workload-report.js';
 
 export interface Finding {
   state: 'Placed' | 'Misplaced' | 'Waiting' | 'Unmanaged' | 'Leaving';

@@ -1,14 +1,14 @@
 /** Why one pod is where it is, or why it is nowhere. */
-import { assess, type Governed } from '../scheduling/eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import { fixedSeatOf } from '../state/workload-index.js';
+import { nameOf } from '../objects/resources.js';
 import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
-import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
-import { Distribution } from '../scheduling/distribution.js';
 import { Capacity } from '../scheduling/capacity.js';
-import { nameOf } from './workload-report.js';
+import { Distribution } from '../scheduling/distribution.js';
+import { assess, type Governed } from '../scheduling/eligibility.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { fixedSeatOf } from '../state/workload-index.js';
+import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
 
 export interface EntryVerdict {
   name: string;
@@ -81,7 +81,7 @@ export function explainPod(
     node: pod.node ?? null,
     schedulerName: pod.schedulerName,
     schedulerMessage: pod.unbound?.refusal ?? null,
-    revision: revision && revision.set !== workload ? nameOf(revision.set) : null,
+    revision: revision && revision.owner !== workload ? nameOf(revision.owner) : null,
     workload: workload ? nameOf(workload) : null,
     policy: policy ?? null,
     outranked,

@@ -1,8 +1,8 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { WorkloadStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { movesOf } from '../scheduling/moves.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { reportPolicy } from './policy-report.js';
 import { type Problem, problemsOf } from './problems.js';
 import { sum, type WorkloadReport } from './workload-report.js';

@@ -1,12 +1,14 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
 import type { ResourceSelector } from '../api/policy.js';
-import { addTo } from '../state/counter.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { listSome, plural } from '../kube/text.js';
+import { nameOf } from '../objects/resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { callsUs, closeness, isWatchedKind, whyUnserved } from '../placement/selection.js';
+import { callsUs, closeness } from '../placement/selection.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
+import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import type { PolicyReport } from './policy-report.js';
-import { isBalanced, nameOf, type WorkloadReport } from './workload-report.js';
+import { isBalanced, type WorkloadReport } from './workload-report.js';
 
 /** Each condition, with the reason and message that it has when no problem makes it False. */
 export const CONDITIONS = {
@@ -66,7 +68,7 @@ function* selectionProblems(state: ClusterState, { policy, selected }: PolicyRep
     if (unserved) {
       yield problem('UnsupportedSelector', `selector ${describe(selector)}: ${unserved}`);
     } else if (!selected.some((workload) => closeness(selector, workload) < Infinity)) {
-      const hint = isWatchedKind(selector)
+      const hint = adapterFor(selector)
         ? ''
         : ` (no ReplicaSet is owned by such an object of ${selector.apiVersion})`;
       yield problem(

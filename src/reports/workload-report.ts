@@ -1,10 +1,10 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import type { PodRecord } from '../objects/pod.js';
-import { addTo } from '../state/counter.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution, NO_ENTRY } from '../scheduling/distribution.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
 
 export interface WorkloadReport {
   /** Its counts include pods outside every entry, which those of its entries do not. */
@@ -31,10 +31,6 @@ export function totalOf(all: readonly Counts[]): Counts {
   };
 }
 
-export function nameOf({ kind, name }: { kind: string; name: string }): string {
-  return `${kind}/${name}`;
-}
-
 export function isBalanced({ waiting, misplaced, entries }: WorkloadStatus): boolean {
   return waiting === 0 && misplaced === 0 && entries.every(({ placed, desired }) => placed === desired);
 }
@@ -48,11 +44,11 @@ export function reportWorkload(
 ): WorkloadReport {
   const revisions = state.workloads.revisionsOf(workload);
   const distributions = revisions
-    .filter(({ set }) => state.podIndex.byOwner.get(set.uid).size > 0)
+    .filter(({ uid }) => state.podIndex.byOwner.get(uid).size > 0)
     .map((revision) => new Distribution(state, compiled, revision));
   // We cannot read the replicas of an owner whose kind we do not watch, so its ReplicaSets speak for it.
-  const own = state.workloads.revision(workload.uid);
-  const targets = (own ? [own] : revisions).map(({ set }) => set.replicas);
+  const own = state.workloads.get(workload.uid);
+  const targets = own ? [own.replicas] : revisions.map(({ owner }) => owner.replicas);
   const splits = targets.map((replicas) => compiled.seatsFor(workload).split(replicas));
   const awaited = distributions.flatMap((distribution) => distribution.awaited());
   const countsOf = (entry: number): Counts => ({
@@ -68,10 +64,10 @@ export function reportWorkload(
   let refused = 0;
   let foreignCosts = 0;
   for (const { revision } of distributions) {
-    for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
+    for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       addTo(schedulers, pod.schedulerName, 1);
       if (pod.unbound?.refusal !== undefined) refused++;
-      if (pod.foreignCost !== undefined && revision.set.kind === 'ReplicaSet') foreignCosts++;
+      if (pod.foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
     }
   }
   const status = {

@@ -1,5 +1,5 @@
-import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import type { NodeRecord } from '../objects/node.js';
+import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 /** Where an offered node stands: a slot's index, or one of these. */

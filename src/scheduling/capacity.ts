@@ -1,11 +1,11 @@
 /** The room on nodes, less what has been promised to pods that are still to come. Use one for a moment only. */
+import { listSome, plural } from '../kube/text.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
-import { addTo } from '../state/counter.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import { listSome, plural } from '../kube/text.js';
-import { type PodRequirements, type Resources, sumResources, whyUnfit } from '../placement/fit.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { type PodRequirements, type Resources, sumResources, whyUnfit } from '../placement/fit.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
 
 /** Promises a node's room to those who come first. */
 export type FirstClaims = (capacity: Capacity, node: NodeRecord) => void;

@@ -1,11 +1,11 @@
 /** Which of the offered nodes a pod may have, and why not the others. Deciding changes nothing. */
+import { keyOf } from '../objects/resources.js';
 import { OUT_OF_REACH, OUTSIDE, UNKNOWN_NODE, whatIsAwaited, whyClosed } from '../placement/reasons.js';
 import { eligibleVacancies, type Vacancy } from '../placement/vacancies.js';
-import { fingerprintOf, withFingerprint } from './fingerprint.js';
-import { assess, type Governed, type Held, type Question } from './eligibility.js';
-import { CandidateNodes, Place } from './candidate-nodes.js';
-import { keyOf } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { CandidateNodes, Place } from './candidate-nodes.js';
+import { assess, type Governed, type Held, type Question } from './eligibility.js';
+import { fingerprintOf, withFingerprint } from './fingerprint.js';
 
 export interface Ruling {
   /** `tied`: it goes where its volume allows. */

@@ -1,10 +1,10 @@
 /** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
 import type { PodRecord } from '../objects/pod.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { assignSeats } from '../placement/seating.js';
 import type { Seats } from '../placement/seats.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 
 /** Stands for "in no entry" wherever an entry's index is expected. */
 export const NO_ENTRY = -1;
@@ -23,7 +23,7 @@ export class Distribution {
   ) {
     this.seats = compiled.seatsFor(revision.workload);
     this.shares = this.seats.split(revision.replicas);
-    for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
+    for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       (pod.node ? this.bound : this.unbound).push(pod);
       if (!pod.node) continue;
       const entry = state.slotOf(compiled, pod.node)?.entry ?? NO_ENTRY;
@@ -56,7 +56,7 @@ export class Distribution {
   misplacedIn(entry: number): number {
     const pods = this.podsIn(entry);
     if (entry === NO_ENTRY) return pods.length;
-    if (this.revision.set.kind === 'StatefulSet')
+    if (this.revision.adapter.fixedSeat)
       return pods.filter((pod) => (this.homeOf(pod) ?? entry) !== entry).length;
     return Math.max(pods.length - (this.shares[entry] ?? 0), 0);
   }

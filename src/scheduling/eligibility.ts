@@ -2,14 +2,15 @@
 import { REQUIRE_POLICY } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { clip } from '../kube/text.js';
-import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { isWatchedKind } from '../placement/selection.js';
-import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
+import { guessRevisions } from '../sources/hand-written.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
+import { adapterFor } from '../workloads/kinds.js';
 
 export interface Question {
   pod: PodRecord;
@@ -48,7 +49,7 @@ const held = (cause: Held['cause'], reason: string): Held => ({ kind: 'held', ca
 export function assess(state: ClusterState, question: Question): Assessment {
   const { pod, attempt, now } = question;
   const revision =
-    state.resolver.byNamespace.get(pod.namespace).size > 0 ? revisionOf(state, question) : undefined;
+    state.resolver.policiesIn(pod.namespace).size > 0 ? revisionOf(state, question) : undefined;
   if (revision === 'unseen') return held('unseen-owner', "kube-apportion has not seen the pod's owner yet");
   const policy = revision && state.resolver.policyFor(revision.workload);
   if (!revision || !policy) {
@@ -57,7 +58,7 @@ export function assess(state: ClusterState, question: Question): Assessment {
   }
   const { compiled, fault = '' } = policy;
   if (!compiled) return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(fault, 200)}`);
-  if (attempt && state.restartHold.holds(revision.set.uid)) {
+  if (attempt && state.restartHold.holds(revision.uid)) {
     return held(
       'restart',
       `policy ${keyOf(policy)}: kube-apportion has restarted and is waiting for earlier binds`,
@@ -78,13 +79,13 @@ function revisionOf(
   { pod, labels, attempt }: Question,
 ): Revision | 'unseen' | undefined {
   const { owner } = pod;
-  if (owner && !isWatchedKind(owner)) return undefined;
+  if (owner && !adapterFor(owner)) return undefined;
   const revision = state.workloads.revision(owner?.uid);
   if (attempt && state.sync !== 'fixed' && owner?.uid && (!revision || revision.orphaned)) return 'unseen';
   if (revision) return revision;
   // A stored pod without an owner is no replica, whatever its labels: it must not wait for a seat.
   if (!labels || (!owner && pod.uid && pod.version > 0)) return undefined;
-  const guesses = state.workloads.guess(pod, labels);
+  const guesses = guessRevisions(state.workloads, pod, labels);
   return guesses.find(({ workload }) => state.resolver.policyFor(workload)) ?? guesses[0];
 }
 
@@ -95,7 +96,7 @@ function standingOf(
   revision: Revision,
   pod: PodRecord,
 ): Pick<Governed, 'occupancy' | 'podsByGroup'> {
-  const { uid } = revision.set;
+  const { uid } = revision;
   const podsByGroup = compiled.slots.map(() => 0);
   const taken = compiled.entries.map(() => 0);
   const count = (groups: readonly string[], amount: number, bound: boolean): void => {
@@ -130,7 +131,7 @@ function guestsOf(
 ): number[] {
   const seats = compiled.seatsFor(revision.workload);
   const guests = compiled.entries.map(() => 0);
-  for (const pod of state.podIndex.byOwner.get(revision.set.uid)) {
+  for (const pod of state.podIndex.byOwner.get(revision.uid)) {
     const reserved = pod.uid === asking.uid ? undefined : state.reservations.of(pod.uid);
     const entry = (reserved ? compiled.slotOf([reserved.group]) : state.slotOf(compiled, pod.node))?.entry;
     if (entry !== undefined && entry !== seats.ownerOf(fixedSeatOf(revision, pod) ?? 0))

@@ -1,6 +1,6 @@
 import { stableHash } from '../placement/hash.js';
-import type { Assessment } from './eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Assessment } from './eligibility.js';
 
 /**
  * A short tag for everything that decides which nodes a pod may have. Refusals end with it, so the scheduler

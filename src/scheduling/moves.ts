@@ -1,9 +1,9 @@
 /** Which misplaced pods could go where. The rebalancer and `plan` both choose from this. */
-import { isTiedAwayFrom } from './eligibility.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { byDispensability } from '../placement/seating.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { type Distribution, NO_ENTRY } from './distribution.js';
+import { isTiedAwayFrom } from './eligibility.js';
 
 export interface Move<Target> {
   pod: PodRecord;

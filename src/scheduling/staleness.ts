@@ -1,7 +1,7 @@
-import type { Decision } from './decision.js';
-import { Place } from './candidate-nodes.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { Place } from './candidate-nodes.js';
+import type { Decision } from './decision.js';
 
 /**
  * Whether a refusal or a spill may rest on a view that is older than the scheduler's.
@@ -18,7 +18,7 @@ export function mayBeStale(state: ClusterState, pod: PodRecord, decision: Decisi
     // Pod events come in order. Once this pod has arrived, so has the end of the one that it replaces.
     !state.pods.get(pod.uid) ||
     // A pod that its owner has no room for means that the owner has changed since we saw it.
-    state.podIndex.byOwner.get(revision.set.uid).size > revision.set.replicas ||
+    state.podIndex.byOwner.get(revision.uid).size > revision.owner.replicas ||
     fixedSeat < 1 ||
     fixedSeat > revision.replicas ||
     !state.knowsVolumesOf(pod) ||

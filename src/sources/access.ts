@@ -4,6 +4,7 @@ import { hasStatus, messageOf, SetupError } from '../kube/errors.js';
 import type { Source } from '../kube/list.js';
 import { pathOf } from '../kube/resource.js';
 import { RESOURCES } from '../objects/resources.js';
+import type { ClusterState } from '../state/cluster-state.js';
 
 /** Undefined for a failure that may pass by itself, such as a refused connection. */
 export function asSetupError(
@@ -36,9 +37,13 @@ export function asSetupError(
   return undefined;
 }
 
-/** Tries a small list of everything that the view needs. Throws a SetupError if trying again cannot help. */
-export async function checkAccess(client: ApiClient, signal: AbortSignal): Promise<void> {
-  for (const resource of Object.values(RESOURCES)) {
+/** Tries a small list of each resource. Throws a SetupError if trying again cannot help. */
+export async function checkAccess(
+  { stores }: ClusterState,
+  client: ApiClient,
+  signal: AbortSignal,
+): Promise<void> {
+  for (const { resource } of stores) {
     await client.json({ path: pathOf(resource), query: { limit: '1' }, signal }).catch((error: unknown) => {
       throw asSetupError(error, { client, resource }) ?? error;
     });

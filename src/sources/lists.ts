@@ -1,23 +1,22 @@
-/** Fills a view with one look at the cluster, for commands that answer and exit. */
+/** Fills stores with one look at the cluster, for commands that answer and exit. */
 import { backoffMs, pause } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus, messageOf, SetupError } from '../kube/errors.js';
 import { list, type Source } from '../kube/list.js';
 import type { ReflectorStore } from '../kube/reflector.js';
+import { RESOURCES } from '../objects/resources.js';
+import type { AnyStore } from '../state/cluster-state.js';
 import { asSetupError } from './access.js';
-import { RESOURCES, type TableName } from '../objects/resources.js';
-import type { ClusterState } from '../state/cluster-state.js';
 
 export interface ListOptions {
   client: ApiClient;
   namespace: string | undefined;
-  tables: readonly TableName[];
   /** Called for each object that is read. */
   onProgress: () => void;
 }
 
 /** The commands can do without these, and a person with rights to one namespace often must. */
-const DISPENSABLE: readonly TableName[] = ['volumes', 'claims'];
+const DISPENSABLE = [RESOURCES.volumes, RESOURCES.claims];
 const MOST_TRIES = 5;
 
 async function listPatiently(
@@ -42,22 +41,22 @@ async function listPatiently(
   }
 }
 
-/** Returns the tables that could be read. */
+/** Returns the stores that could be read. */
 export async function listInto(
-  state: ClusterState,
-  { client, namespace, tables, onProgress }: ListOptions,
-): Promise<TableName[]> {
+  stores: readonly AnyStore[],
+  { client, namespace, onProgress }: ListOptions,
+): Promise<AnyStore[]> {
   const rest = new AbortController();
-  const read = async (table: TableName): Promise<TableName[]> => {
-    const source = { client, resource: RESOURCES[table], namespace };
+  const read = async (store: AnyStore): Promise<AnyStore[]> => {
+    const source = { client, resource: store.resource, namespace };
     try {
-      await listPatiently(source, state[table], onProgress, rest.signal);
-      return [table];
+      await listPatiently(source, store, onProgress, rest.signal);
+      return [store];
     } catch (error) {
-      if (hasStatus(error, 403) && DISPENSABLE.includes(table)) return [];
+      if (hasStatus(error, 403) && DISPENSABLE.includes(store.resource)) return [];
       const cause = `cannot read ${source.resource.plural} from ${client.connection.server}: ${messageOf(error)}`;
       throw asSetupError(error, source) ?? new SetupError(cause);
     }
   };
-  return (await Promise.all(tables.map(read)).finally(() => rest.abort())).flat();
+  return (await Promise.all(stores.map(read)).finally(() => rest.abort())).flat();
 }

@@ -1,11 +1,12 @@
-/** Sorts manifests into the view's tables, and judges our own kinds as `kubectl apply` would. */
+/** Judges our own kinds as `kubectl apply` would. */
 import { z } from 'zod';
 import { nodeGroupSpecSchema } from '../api/node-group.js';
 import { policySpecSchema } from '../api/policy.js';
 import { type Fault, faultsOf, withoutNulls } from '../api/validation.js';
-import type { Manifest } from './manifests.js';
+import type { Resource } from '../kube/resource.js';
+import { RESOURCES } from '../objects/resources.js';
 import { metadataSchema } from '../objects/schema.js';
-import { RESOURCES, TABLE_NAMES, type TableName } from '../objects/resources.js';
+import type { Manifest } from './manifests.js';
 
 const anything = z.unknown().optional();
 const DNS_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -25,35 +26,29 @@ const envelope = {
   }),
 };
 
-const OUR_SCHEMAS: Partial<Record<TableName, z.ZodType>> = {
-  groups: z.strictObject({ ...envelope, spec: nodeGroupSpecSchema.optional() }),
-  policies: z.strictObject({ ...envelope, spec: policySpecSchema }),
-};
+const OUR_SCHEMAS = new Map<Resource, z.ZodType>([
+  [RESOURCES.groups, z.strictObject({ ...envelope, spec: nodeGroupSpecSchema.optional() })],
+  [RESOURCES.policies, z.strictObject({ ...envelope, spec: policySpecSchema })],
+]);
 
 const namedSchema = z.object({ metadata: z.object({ name: z.string().min(1) }) });
 
 /** Other projects' kinds that share a name or an API group with ours. */
 const NEIGHBOURS = /^(policy\.karmada\.io|apps\.kubeedge\.io)\/| (OverridePolicy|ServiceAccountAccess)$/;
 
-export function tableOf({ apiVersion, kind }: Manifest): TableName | undefined {
-  return TABLE_NAMES.find(
-    (table) => RESOURCES[table].kind === kind && RESOURCES[table].apiVersion === apiVersion,
-  );
-}
-
 /** A manifest with our kind or our API version, but not both, is a slip and must not be passed over. */
 function slipsIn({ apiVersion, kind }: Manifest): Fault[] {
   if (NEIGHBOURS.test(`${apiVersion} ${kind}`)) return [];
-  const ours = [RESOURCES.groups, RESOURCES.policies];
+  const ours = [...OUR_SCHEMAS.keys()];
   const sameKind = ours.find((resource) => resource.kind === kind);
   if (sameKind) return [{ field: 'apiVersion', message: `must be ${sameKind.apiVersion} for a ${kind}` }];
   const sameVersion = ours.find((resource) => resource.apiVersion === apiVersion);
   return sameVersion ? [{ field: 'kind', message: `must be ${sameVersion.kind} in ${apiVersion}` }] : [];
 }
 
-export function faultsIn(manifest: Manifest): Fault[] {
-  const table = tableOf(manifest);
-  if (!table) return slipsIn(manifest);
-  const schema = OUR_SCHEMAS[table];
+/** `resource` is undefined for a kind that is not read. */
+export function faultsIn(manifest: Manifest, resource: Resource | undefined): Fault[] {
+  if (!resource) return slipsIn(manifest);
+  const schema = OUR_SCHEMAS.get(resource);
   return schema ? faultsOf(schema, withoutNulls(manifest.object)) : faultsOf(namedSchema, manifest.object);
 }

@@ -1,20 +1,19 @@
 import { validate } from '../api/validation.js';
-import { meetsTerms } from '../placement/fit.js';
-import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
-import { PodIndex } from './pod-index.js';
 import { groupRecord, policyRecord } from '../objects/custom-resources.js';
+import { nodeRecord, type NodeRecord } from '../objects/node.js';
+import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
+import { keyOf, RESOURCES } from '../objects/resources.js';
+import type { Identity } from '../objects/schema.js';
+import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
+import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
+import { meetsTerms } from '../placement/fit.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
-import { type NodeRecord, nodeRecord } from '../objects/node.js';
-import type { Identity } from '../objects/schema.js';
-import { type PodRecord, podRecord, podSchema } from '../objects/pod.js';
-import { Reservations } from './reservations.js';
-import { keyOf } from '../objects/resources.js';
-import { RestartHold } from './restart-hold.js';
+import { PodIndex } from './pod-index.js';
 import { PolicyResolver } from './policy-resolver.js';
-import { setRecord } from '../objects/owner.js';
+import { Reservations } from './reservations.js';
+import { RestartHold } from './restart-hold.js';
 import { Store } from './store.js';
-import { claimRecord, type VolumeRecord, volumeRecord } from '../objects/volume.js';
 import { WorkloadIndex } from './workload-index.js';
 
 /**
@@ -23,25 +22,34 @@ import { WorkloadIndex } from './workload-index.js';
  */
 export type SyncStatus = 'loading' | 'fixed' | 'current' | 'behind';
 
+export type AnyStore = ClusterState['stores'][number];
+
 const byName = ({ name }: Identity): string => name;
 const byUid = ({ uid }: Identity): string => uid;
 
-/** Everything that is known of the cluster: tables of trimmed records, and indexes that follow them. */
+/** Everything that is known of the cluster: stores of trimmed records, and indexes that follow them. */
 export class ClusterState {
-  readonly groups = new Store(groupRecord, byName);
-  readonly policies = new Store(policyRecord, keyOf);
-  readonly nodes = new Store(nodeRecord, byName);
-  readonly deployments = new Store((object) => setRecord('Deployment', object), byUid);
-  readonly replicaSets = new Store((object) => setRecord('ReplicaSet', object), byUid);
-  readonly statefulSets = new Store((object) => setRecord('StatefulSet', object), byUid);
-  readonly volumes = new Store(volumeRecord, byName);
-  readonly claims = new Store(claimRecord, keyOf);
-  readonly pods = new Store((object) => podRecord(validate(podSchema, object)), byUid);
+  readonly groups = new Store(RESOURCES.groups, groupRecord, byName);
+  readonly policies = new Store(RESOURCES.policies, policyRecord, keyOf);
+  readonly nodes = new Store(RESOURCES.nodes, nodeRecord, byName);
+  readonly workloads = new WorkloadIndex();
+  readonly volumes = new Store(RESOURCES.volumes, volumeRecord, byName);
+  readonly claims = new Store(RESOURCES.claims, claimRecord, keyOf);
+  readonly pods = new Store(RESOURCES.pods, (object) => podRecord(validate(podSchema, object)), byUid);
+  /** Everything that is watched, listed or read from files. */
+  readonly stores = [
+    this.groups,
+    this.policies,
+    this.nodes,
+    ...this.workloads.stores,
+    this.volumes,
+    this.claims,
+    this.pods,
+  ];
 
   readonly membership = new Membership(this.nodes, this.groups);
   readonly podIndex = new PodIndex(this.pods, this.membership);
-  readonly workloads = new WorkloadIndex(this.deployments, this.replicaSets, this.statefulSets);
-  readonly resolver = new PolicyResolver(this.policies);
+  readonly resolver = new PolicyResolver(this.policies, this.workloads);
   readonly reservations = new Reservations(this.pods, () => this.sync !== 'behind');
   readonly restartHold = new RestartHold(this.pods);
 
@@ -56,6 +64,10 @@ export class ClusterState {
     if (sync === this.presentSync) return;
     this.presentSync = sync;
     this.syncChanges.notify();
+  }
+
+  storeOf({ apiVersion, kind }: { apiVersion: string; kind: string }): AnyStore | undefined {
+    return this.stores.find(({ resource }) => resource.kind === kind && resource.apiVersion === apiVersion);
   }
 
   /** Where a node counts in a policy; undefined if it is in none of its groups, or not in the cluster. */
@@ -90,7 +102,7 @@ export class ClusterState {
     return reaches.length > 0 ? (node) => reaches.every((reach) => meetsTerms(node, reach)) : undefined;
   }
 
-  /** Whether each of the pod's claims, and the volume bound to it, is in the view. */
+  /** Whether each of the pod's claims, and the volume bound to it, has been seen. */
   knowsVolumesOf({ namespace, claims }: PodRecord): boolean {
     return claims.every((name) => {
       const claim = this.claims.get(keyOf({ namespace, name }));

@@ -1,13 +1,13 @@
 /** Which nodes are in which node groups. A node's change costs one pass over the groups, and the reverse. */
 import { isDeepStrictEqual } from 'node:util';
 import { isEmptySelector, matches } from '../api/selector.js';
-import { stableHash } from '../placement/hash.js';
 import type { GroupRecord } from '../objects/custom-resources.js';
 import { interner } from '../objects/intern.js';
-import { Listeners } from './listeners.js';
 import type { NodeRecord } from '../objects/node.js';
-import type { Store } from './store.js';
+import { stableHash } from '../placement/hash.js';
 import { addTo } from './counter.js';
+import { Listeners } from './listeners.js';
+import type { Store } from './store.js';
 
 /** A node's groups, sorted. Nodes with the same groups share one array, so that it can be a key. */
 export type Groups = readonly string[];

@@ -2,11 +2,11 @@
  * Where each revision's pods are. They are counted by their node's set of groups rather than by entry,
  * so that no edit of a policy needs a recount, and a request reads a handful of numbers.
  */
-import { type Resources, sumResources } from '../placement/fit.js';
-import type { Groups, Membership } from './membership.js';
 import type { PodRecord } from '../objects/pod.js';
-import { Index, type Store } from './store.js';
+import { type Resources, sumResources } from '../placement/fit.js';
 import { Counter } from './counter.js';
+import type { Groups, Membership } from './membership.js';
+import { Index, type Store } from './store.js';
 
 export class PodIndex {
   /** Active pods, by their owner's UID. */
@@ -18,9 +18,9 @@ export class PodIndex {
   readonly placed = new Counter<Groups>();
 
   constructor(pods: Store<PodRecord>, membership: Membership) {
-    this.byOwner = new Index(pods, (pod) => (pod.life === 'active' ? pod.owner?.uid : undefined));
-    this.byNode = new Index(pods, (pod) => (pod.life === 'finished' ? undefined : pod.node));
-    this.unbound = new Index(pods, (pod) =>
+    this.byOwner = new Index(pods.changes, (pod) => (pod.life === 'active' ? pod.owner?.uid : undefined));
+    this.byNode = new Index(pods.changes, (pod) => (pod.life === 'finished' ? undefined : pod.node));
+    this.unbound = new Index(pods.changes, (pod) =>
       pod.life === 'active' && !pod.node ? (pod.owner?.uid ?? '') : undefined,
     );
     pods.changes.add((_, before, after) => {

@@ -2,10 +2,10 @@
  * Seats that were promised to pods which are not yet seen bound. They live in this process alone.
  * A reservation has no timer while its pod exists, because the scheduler's binds can queue for minutes.
  */
-import { Listeners } from './listeners.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { Store } from './store.js';
 import { Counter } from './counter.js';
+import { Listeners } from './listeners.js';
+import type { Store } from './store.js';
 
 export interface Reservation {
   revision: string;

@@ -2,8 +2,9 @@
  * Reservations die with the process, but the binds that they stood for may still be queued in the scheduler.
  * So a revision is held while any other pod of it that was unbound at our start is unaccounted for.
  */
-import { Listeners } from './listeners.js';
 import type { PodRecord } from '../objects/pod.js';
+import { adapterFor } from '../workloads/kinds.js';
+import { Listeners } from './listeners.js';
 import type { Store } from './store.js';
 
 /** A queue of binds drains steadily. When none of these pods has been bound for this long, none is queued. */
@@ -22,7 +23,9 @@ export class RestartHold {
 
   begin(unbound: readonly PodRecord[]): void {
     for (const pod of unbound) {
-      if (pod.owner?.kind !== 'ReplicaSet' || pod.unbound?.gated) continue;
+      const adapter = adapterFor(pod.owner);
+      // A pod with a fixed seat takes that seat whatever became of its reservation.
+      if (!pod.owner || !adapter?.ownsPods || adapter.fixedSeat || pod.unbound?.gated) continue;
       this.suspects.set(pod.owner.uid, (this.suspects.get(pod.owner.uid) ?? new Set<string>()).add(pod.uid));
     }
     this.restartQuiet();

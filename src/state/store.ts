@@ -1,15 +1,19 @@
 import type { ReflectorStore } from '../kube/reflector.js';
-import { Listeners } from './listeners.js';
+import type { Resource } from '../kube/resource.js';
 import type { Identity } from '../objects/schema.js';
+import { Listeners } from './listeners.js';
+
+/** `record` is the later of the two. */
+export type Changes<R> = Listeners<[record: R, before: R | undefined, after: R | undefined]>;
 
 /** The trimmed records of one resource. A record is never changed, only replaced. */
 export class Store<R extends Identity> implements ReflectorStore {
-  /** `record` is the later of the two. */
-  readonly changes = new Listeners<[record: R, before: R | undefined, after: R | undefined]>();
+  readonly changes: Changes<R> = new Listeners();
   private readonly records = new Map<string, R>();
   private unlisted: Set<string> | undefined;
 
   constructor(
+    readonly resource: Resource,
     private readonly trim: (object: unknown) => R,
     private readonly keyOf: (record: R) => string,
   ) {}
@@ -70,12 +74,12 @@ export class Store<R extends Identity> implements ReflectorStore {
 
 const NOTHING: ReadonlySet<never> = new Set();
 
-/** A table's records by some other key. A record whose key is undefined is left out. */
+/** Records by some other key. A record whose key is undefined is left out. */
 export class Index<R extends Identity> {
   private readonly sets = new Map<string, Set<R>>();
 
-  constructor(table: Store<R>, keyOf: (record: R) => string | undefined) {
-    table.changes.add((_, before, after) => {
+  constructor(changes: Changes<R>, keyOf: (record: R) => string | undefined) {
+    changes.add((_, before, after) => {
       const added = after && keyOf(after);
       if (after && added !== undefined)
         this.sets.set(added, (this.sets.get(added) ?? new Set<R>()).add(after));

@@ -1,99 +1,96 @@
-/** The way from a pod through its revision to its workload, and back. */
-import { isEmptySelector, type Labels, matches } from '../api/selector.js';
-import { compareText } from '../kube/text.js';
-import { isWatchedKind, type Workload } from '../placement/selection.js';
-import type { OwnerReference } from '../objects/schema.js';
+/** The owners of pods, of every kind, and the way from a pod through its revision to its workload and back. */
+import { validate } from '../api/validation.js';
+import { ownerRecord, type OwnerRecord, ownerSchema } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { OwnerRecord } from '../objects/owner.js';
-import { Index, type Store } from './store.js';
+import type { Workload } from '../placement/selection.js';
+import type { WorkloadAdapter } from '../workloads/adapter.js';
+import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
+import { Listeners } from './listeners.js';
+import { type Changes, Index, Store } from './store.js';
 
 /** The pods that are counted together: those of one ReplicaSet or StatefulSet. */
 export interface Revision {
+  /** The UID of `owner`. */
+  uid: string;
   /** The pods' owner. A Deployment that has no ReplicaSet, as in a manifest, stands in for its own. */
-  set: OwnerRecord;
+  owner: OwnerRecord;
+  adapter: WorkloadAdapter;
   workload: Workload;
   /** What its seats are counted against: the larger of its own replicas and its Deployment's. */
   replicas: number;
-  /** It belongs to a Deployment that is not in the view. */
+  /** It belongs to a Deployment that has not been seen. */
   orphaned: boolean;
 }
 
 /** The seat that a StatefulSet's pod has by its ordinal. */
-export function fixedSeatOf({ set }: Revision, pod: PodRecord): number | undefined {
-  if (set.kind !== 'StatefulSet' || !pod.name.startsWith(`${set.name}-`)) return undefined;
-  const ordinal = pod.name.slice(set.name.length + 1);
-  return /^\d{1,10}$/.test(ordinal) ? Number(ordinal) - set.firstOrdinal + 1 : undefined;
+export function fixedSeatOf({ adapter, owner }: Revision, pod: PodRecord): number | undefined {
+  return adapter.fixedSeat?.(owner, pod.name);
 }
 
 export class WorkloadIndex {
-  private readonly byNamespace: Index<OwnerRecord>[];
-  private readonly byOwner: Index<OwnerRecord>;
+  readonly changes: Changes<OwnerRecord> = new Listeners();
+  readonly stores = ADAPTERS.map((adapter) => {
+    const trim = (raw: unknown): OwnerRecord => {
+      const object = validate(ownerSchema, raw);
+      return { ...ownerRecord(adapter.resource, object), ...adapter.read(object) };
+    };
+    const store = new Store(adapter.resource, trim, ({ uid }) => uid);
+    store.changes.add((...change) => this.changes.notify(...change));
+    return store;
+  });
+  private readonly byNamespace = new Index(this.changes, ({ namespace }) => namespace);
+  private readonly byParent = new Index(this.changes, ({ parent }) => parent?.uid);
 
-  constructor(
-    private readonly deployments: Store<OwnerRecord>,
-    private readonly replicaSets: Store<OwnerRecord>,
-    private readonly statefulSets: Store<OwnerRecord>,
-  ) {
-    this.byNamespace = [deployments, statefulSets, replicaSets].map(
-      (table) => new Index(table, (set) => set.namespace),
-    );
-    this.byOwner = new Index(replicaSets, ({ owner }) => owner?.uid);
+  get(uid: string | undefined): OwnerRecord | undefined {
+    return this.stores.find((store) => store.get(uid))?.get(uid);
   }
 
-  setsIn(namespace: string): OwnerRecord[] {
-    return this.byNamespace.flatMap((index) => [...index.get(namespace)]);
+  storeOf({ kind }: OwnerRecord): Store<OwnerRecord> | undefined {
+    return this.stores.find(({ resource }) => resource.kind === kind);
   }
 
-  revision(uid: string | undefined): Revision | undefined {
-    const set = this.replicaSets.get(uid) ?? this.statefulSets.get(uid) ?? this.deployments.get(uid);
-    return set && this.revisionFor(set);
+  /** The owners of one namespace, or of all. */
+  owners(namespace?: string): OwnerRecord[] {
+    if (namespace !== undefined) return [...this.byNamespace.get(namespace)];
+    return this.stores.flatMap((store) => [...store.values()]);
+  }
+
+  /** A ReplicaSet's Deployment. Undefined if its parent is of a kind that is not watched, or has not been seen. */
+  parentOf({ parent }: OwnerRecord): OwnerRecord | undefined {
+    const found = this.get(parent?.uid);
+    return adapterFor(found)?.ownsPods ? undefined : found;
+  }
+
+  workloadOf(owner: OwnerRecord): Workload {
+    return this.parentOf(owner) ?? owner.parent ?? owner;
   }
 
   /** Each workload of a namespace, once. */
   in(namespace: string): Workload[] {
-    const workloads = new Map<string, Workload>();
-    for (const set of this.setsIn(namespace)) {
-      const workload = this.workloadOf(set);
-      workloads.set(workload.uid, workload);
-    }
-    return [...workloads.values()];
+    const workloads = this.owners(namespace).map((owner) => this.workloadOf(owner));
+    return [...new Map(workloads.map((workload) => [workload.uid, workload])).values()];
   }
 
-  /** A workload's revisions, the current one first. */
-  revisionsOf({ uid }: Workload): Revision[] {
-    const sets = [...this.byOwner.get(uid)];
-    sets.sort((a, b) => b.revisionNumber - a.revisionNumber || (b.created ?? 0) - (a.created ?? 0));
-    const revisions = sets.length > 0 ? sets.map((set) => this.revisionFor(set)) : [this.revision(uid)];
-    return revisions.filter((revision) => revision !== undefined);
-  }
-
-  named(namespace: string, owner: OwnerReference): OwnerRecord | undefined {
-    return this.setsIn(namespace).find(({ kind, name }) => kind === owner.kind && name === owner.name);
-  }
-
-  /** The revisions that a hand-written pod could belong to: by its owner's name, else by its labels. */
-  guess({ namespace, owner }: PodRecord, labels: Labels): Revision[] {
-    if (owner && !isWatchedKind(owner)) return [];
-    const named = owner && this.named(namespace, owner);
-    if (named && named.kind !== 'Deployment') return [this.revisionFor(named)];
-    const selects = ({ selector }: OwnerRecord): boolean =>
-      selector !== undefined && !isEmptySelector(selector) && matches(selector, labels);
-    return (named ? [named] : this.setsIn(namespace).filter(selects))
-      .sort((a, b) => compareText(a.name, b.name))
-      .flatMap((set) => this.revisionsOf(this.workloadOf(set)).slice(0, 1));
-  }
-
-  workloadOf(set: OwnerRecord): Workload {
-    return this.deployments.get(set.owner?.uid) ?? set.owner ?? set;
-  }
-
-  private revisionFor(set: OwnerRecord): Revision {
-    const deployment = this.deployments.get(set.owner?.uid);
+  revision(uid: string | undefined): Revision | undefined {
+    const owner = this.get(uid);
+    const adapter = adapterFor(owner);
+    if (!owner || !adapter) return undefined;
+    const parent = this.parentOf(owner);
     return {
-      set,
-      workload: this.workloadOf(set),
-      replicas: Math.max(set.replicas, deployment?.replicas ?? 0),
-      orphaned: !deployment && set.owner?.kind === 'Deployment' && isWatchedKind(set.owner),
+      uid: owner.uid,
+      owner,
+      adapter,
+      workload: this.workloadOf(owner),
+      replicas: Math.max(owner.replicas, parent?.replicas ?? 0),
+      orphaned: !parent && adapterFor(owner.parent)?.ownsPods === false,
     };
+  }
+
+  /** A workload's revisions, the current one first. One that owns no others is its own only revision. */
+  revisionsOf({ uid }: Workload): Revision[] {
+    const children = [...this.byParent.get(uid)].sort(
+      (a, b) => (b.revisionNumber ?? 0) - (a.revisionNumber ?? 0) || (b.created ?? 0) - (a.created ?? 0),
+    );
+    return (children.length > 0 ? children : [{ uid }]).flatMap((owner) => this.revision(owner.uid) ?? []);
   }
 }

@@ -2,9 +2,9 @@ import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse, parseAllDocuments, stringify } from 'yaml';
 import { helmProgram, onPath } from '../support/binaries.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, merge, REBALANCE, template } from '../support/objects.js';
 import { BIN, freePort, Process, run, succeed } from '../support/processes.js';
-import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t, { crds: false });

@@ -1,7 +1,7 @@
 import t from 'tap';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, node, policy } from '../support/objects.js';
 import { BIN, cli, Process, succeed } from '../support/processes.js';
-import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
 import { until } from '../support/until.js';
 

@@ -1,8 +1,8 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { ControlPlane } from '../support/control-plane.js';
 import { planeProgram } from '../support/binaries.js';
+import { ControlPlane } from '../support/control-plane.js';
 import { ROOT, scratch, serve, succeed } from '../support/processes.js';
 
 t.setTimeout(0);

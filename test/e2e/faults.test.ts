@@ -1,6 +1,6 @@
 import t from 'tap';
-import { deployment, REBALANCE } from '../support/objects.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { deployment, REBALANCE } from '../support/objects.js';
 import { until } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { deployment, node, nodeGroup, policy, selecting, template } from '../support/objects.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { deployment, node, nodeGroup, policy, selecting, template } from '../support/objects.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

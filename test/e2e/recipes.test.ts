@@ -1,7 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
-import { node } from '../support/objects.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { node } from '../support/objects.js';
 
 const shared = await startSharedPlane(t);
 

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
 import {
   deployment,
   localVolume,
@@ -13,7 +14,6 @@ import {
   template,
   workload,
 } from '../support/objects.js';
-import { groupOf, E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

@@ -1,9 +1,9 @@
 // A longer run: SOAK_STEPS=500 SOAK_SEED=7 npx tap --timeout=0 --exclude=none test/e2e/soak.test.ts
 import fc from 'fast-check';
 import t from 'tap';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, node } from '../support/objects.js';
 import { walkSeats } from '../support/reference-seats.js';
-import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { until } from '../support/until.js';
 
 const steps = Number(process.env.SOAK_STEPS ?? 20);

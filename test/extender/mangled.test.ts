@@ -3,15 +3,14 @@ import fc from 'fast-check';
 import t from 'tap';
 import { stringify } from 'yaml';
 import { ValidationError } from '../../src/api/validation.js';
-import { loadInto } from '../../src/sources/files.js';
-import { RESOURCES, TABLE_NAMES } from '../../src/objects/resources.js';
-import { ClusterState } from '../../src/state/cluster-state.js';
 import { SetupError } from '../../src/kube/errors.js';
-import { parseManifests } from '../../src/sources/manifests.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { summarisePolicy } from '../../src/reports/status-report.js';
+import { loadInto } from '../../src/sources/files.js';
+import { parseManifests } from '../../src/sources/manifests.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
+import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import { localVolume, spill } from '../support/objects.js';
-import { NODES, FakeCluster } from '../support/fake-cluster.js';
 
 const SETTINGS = { seed: 1, numRuns: 1500 };
 const recorded = JSON.parse(readFileSync('test/fixtures/scheduler-nodes.json', 'utf8'));
@@ -82,19 +81,12 @@ const objects = [
   { kind: 'Pod', apiVersion: 'v1', ...JSON.parse(recorded.exchanges[0].body).Pod },
 ];
 
-t.test('a mangled watch event is stored or refused, and the view still answers', async (t) => {
+t.test('a mangled watch event is stored or refused, and the state still answers', async (t) => {
   const state = new ClusterState();
-  const events = fc.oneof(
-    ...objects.map((object) =>
-      fc.tuple(
-        fc.constant(TABLE_NAMES.find((table) => RESOURCES[table].kind === object.kind)),
-        mangled([object]),
-      ),
-    ),
-  );
-  const survives = ([table, object], action) => {
+  const events = fc.oneof(...objects.map((object) => fc.tuple(fc.constant(object), mangled([object]))));
+  const survives = ([type, object], action) => {
     try {
-      state[table][action](JSON.parse(JSON.stringify(object)));
+      state.storeOf(type)[action](JSON.parse(JSON.stringify(object)));
     } catch (error) {
       if (!(error instanceof ValidationError) && !/no name or no UID/.test(error.message)) throw error;
     }

@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
+import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
   deployment,
   localVolume,
@@ -14,7 +15,6 @@ import {
   spill,
   workload,
 } from '../support/objects.js';
-import { NODES, FakeCluster } from '../support/fake-cluster.js';
 
 const [SPOT, ON_DEMAND] = [NODES.slice(0, 2), NODES.slice(2, 4)];
 const TYPED = { metadata: { labels: { app: 'web' } } };

@@ -1,10 +1,10 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { loadInto } from '../../src/sources/files.js';
-import { ClusterState } from '../../src/state/cluster-state.js';
 import { parseManifests } from '../../src/sources/manifests.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
+import { appFor, FakeCluster, NODES } from '../support/fake-cluster.js';
 import { node } from '../support/objects.js';
-import { appFor, NODES, FakeCluster } from '../support/fake-cluster.js';
 
 const cluster = new FakeCluster(undefined, undefined, { maxBodyBytes: 2 ** 22 });
 cluster.run({ 'spot-0': 7 });

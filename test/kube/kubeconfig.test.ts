@@ -10,8 +10,8 @@ import { loadConnection } from '../../src/kube/kubeconfig.js';
 import { parseQuantity } from '../../src/kube/quantity.js';
 import { WorkQueue } from '../../src/kube/work-queue.js';
 import { fakeApi } from '../support/fake-api.js';
-import { listenOnLoopback, scratch } from '../support/processes.js';
 import { silent } from '../support/fake-cluster.js';
+import { listenOnLoopback, scratch } from '../support/processes.js';
 import { until } from '../support/until.js';
 
 t.test('quantities in all their spellings', async (t) => {

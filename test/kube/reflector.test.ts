@@ -1,11 +1,11 @@
 import { pino } from 'pino';
 import t from 'tap';
-import { RESOURCES } from '../../src/objects/resources.js';
 import { list } from '../../src/kube/list.js';
 import { Reflector } from '../../src/kube/reflector.js';
+import { RESOURCES } from '../../src/objects/resources.js';
 import { fakeApi } from '../support/fake-api.js';
-import { merge } from '../support/objects.js';
 import { FakeCluster } from '../support/fake-cluster.js';
+import { merge } from '../support/objects.js';
 import { until, untilEqual } from '../support/until.js';
 
 const line = (type, object, resourceVersion) =>

@@ -1,11 +1,11 @@
 import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
-import { QUIET_MS } from '../../src/state/restart-hold.js';
-import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
-import { node, nodeGroup, pod } from '../support/objects.js';
+import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
+import { QUIET_MS } from '../../src/state/restart-hold.js';
 import { FakeCluster } from '../support/fake-cluster.js';
+import { node, nodeGroup, pod } from '../support/objects.js';
 
 t.test('after any sequence of events the indexes equal a recount', async (t) => {
   const name = fc.constantFrom('a', 'b', 'c');

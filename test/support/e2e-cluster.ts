@@ -2,7 +2,7 @@
 import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
 import { DELETION_COST } from '../../src/api/annotations.js';
-import type { Condition, PolicyStatus, MoveBatch } from '../../src/api/policy-status.js';
+import type { Condition, MoveBatch, PolicyStatus } from '../../src/api/policy-status.js';
 import type { Api } from './api.js';
 import { ControlPlane } from './control-plane.js';
 import { isReady, type Kubelet } from './kubelet.js';

@@ -1,11 +1,10 @@
-/** A view that the test fills by hand: Deployment web under policy web, over two spot and two on-demand nodes. */
+/** A cluster state that the test fills by hand: Deployment web under policy web, over two spot and two on-demand nodes. */
 import type { FastifyInstance } from 'fastify';
 import { pino } from 'pino';
-import { RESOURCES, TABLE_NAMES } from '../../src/objects/resources.js';
-import { ClusterState } from '../../src/state/cluster-state.js';
+import { addRoutes } from '../../src/extender/routes.js';
 import { SeatAllocator } from '../../src/extender/seat-allocator.js';
 import { buildServer } from '../../src/http/server.js';
-import { addRoutes } from '../../src/extender/routes.js';
+import { ClusterState } from '../../src/state/cluster-state.js';
 import {
   deployment,
   type Json,
@@ -64,7 +63,7 @@ export class FakeCluster {
     const stored = merge(object, {
       metadata: { uid: metadata.uid ?? `${kind}/${metadata.name}`, resourceVersion: String(++this.serial) },
     });
-    for (const table of TABLE_NAMES) if (RESOURCES[table].kind === kind) this.state[table].put(stored);
+    this.state.storeOf(stored).put(stored);
     return stored;
   }
 
@@ -73,7 +72,7 @@ export class FakeCluster {
     return this.put(workload('ReplicaSet', 'web-1', replicas, ownedBy(web)));
   }
 
-  /** A new pod of the owner, which the view has not seen. */
+  /** A new pod of the owner, which the state has not seen. */
   pod(...more: Json[]): KubeObject {
     const name = `web-${++this.serial}`;
     return pod(name, ownedBy(this.owner), { metadata: { uid: name, resourceVersion: '1' } }, ...more);

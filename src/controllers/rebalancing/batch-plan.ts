@@ -1,16 +1,17 @@
 /** Which pods of a workload to evict next, or why none. */
-import { assess, type Assessment } from '../../scheduling/eligibility.js';
 import type { NodeRecord } from '../../objects/node.js';
+import { isRolling } from '../../objects/owner.js';
 import type { PodRecord } from '../../objects/pod.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import type { Resources } from '../../placement/fit.js';
-import { callsUs } from '../../placement/selection.js';
-import type { Distribution } from '../../scheduling/distribution.js';
-import { type Move, movesOf } from '../../scheduling/moves.js';
-import type { FirstClaims, Capacity } from '../../scheduling/capacity.js';
+import { callsUs, type Workload } from '../../placement/selection.js';
 import type { WorkloadReport } from '../../reports/workload-report.js';
-import type { Note } from '../status/conditions.js';
+import type { Capacity, FirstClaims } from '../../scheduling/capacity.js';
+import type { Distribution } from '../../scheduling/distribution.js';
+import { assess, type Assessment } from '../../scheduling/eligibility.js';
+import { type Move, movesOf } from '../../scheduling/moves.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import type { Context } from '../context.js';
+import type { Note } from '../status/conditions.js';
 
 /** Where a replacement should fit, and what that node must also have room for. */
 export interface Target {
@@ -51,6 +52,12 @@ function isOpenTo(state: ClusterState, assessment: Assessment, node: NodeRecord)
   return assessment.vacancies.some(({ entry, status }) => entry === slot?.entry && status === 'open');
 }
 
+function isRollingOut({ workloads }: ClusterState, workload: Workload): boolean {
+  const own = workloads.get(workload.uid);
+  const sized = workloads.revisionsOf(workload).filter(({ owner }) => owner.replicas > 0);
+  return sized.length !== 1 || isRolling(own) || Boolean(own?.terminating);
+}
+
 /** Each move's room is promised, so `room` is spoilt if the plan is not carried out. */
 export function planBatch(
   context: Pick<Context, 'state' | 'schedulerNames'>,
@@ -60,16 +67,12 @@ export function planBatch(
 ): BatchPlan | Note {
   const { state } = context;
   const [distribution, ...older] = distributions;
-  const own = distribution && state.workloads.revision(distribution.revision.workload.uid)?.set;
-  const sized =
-    distribution &&
-    state.workloads.revisionsOf(distribution.revision.workload).filter(({ set }) => set.replicas > 0);
-  if (!distribution || older.length > 0 || sized?.length !== 1 || own?.rolling || own?.terminating) {
+  if (!distribution || older.length > 0 || isRollingOut(state, distribution.revision.workload)) {
     return { reason: 'RolloutInProgress', message: 'waiting for a rollout to finish' };
   }
-  const { set, orphaned } = distribution.revision;
-  const sizes = [set.replicas, status.placed, status.ready];
-  if (orphaned || set.rolling || status.waiting > 0 || sizes.some((size) => size !== status.replicas)) {
+  const { owner, orphaned } = distribution.revision;
+  const sizes = [owner.replicas, status.placed, status.ready];
+  if (orphaned || isRolling(owner) || status.waiting > 0 || sizes.some((size) => size !== status.replicas)) {
     return { reason: 'PodsNotReady', message: 'waiting until every replica is ready' };
   }
   if (!distribution.bound.every((pod) => callsUs(context.schedulerNames, pod.schedulerName))) {

@@ -1,8 +1,8 @@
 /** How a round of evictions has turned out. */
 import type { MoveBatch } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { Distribution } from '../../scheduling/distribution.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 
 // An evicted pod that is still active after this was never evicted: the process died in between.
 const UNEVICTED_MS = 30_000;
@@ -42,7 +42,7 @@ export function reviewBatch(
   const edited = batch.generation !== policy.generation;
   if (batch.evictions.length === 0) {
     // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
-    const settled = distribution.misplaced === 0 && distribution.bound.length >= revision.set.replicas;
+    const settled = distribution.misplaced === 0 && distribution.bound.length >= revision.owner.replicas;
     return settled || edited ? undefined : batch;
   }
 
@@ -51,7 +51,7 @@ export function reviewBatch(
   const active = evicted.filter(({ life }) => life === 'active').map(({ uid }) => uid);
   if (active.length > 0) return age > UNEVICTED_MS ? withoutEvictions(batch, active) : batch;
 
-  if (distribution.bound.length < revision.set.replicas) {
+  if (distribution.bound.length < revision.owner.replicas) {
     const stuck = distribution.unbound.find(
       ({ unbound, created = 0 }) => unbound?.refusal !== undefined && now - created * 1000 > PENDING_MS,
     );
@@ -60,7 +60,7 @@ export function reviewBatch(
       ? failed(batch, 'no replacement was placed', now)
       : batch;
   }
-  if (edited || batch.replicas !== revision.set.replicas) return { ...batch, evictions: [] };
+  if (edited || batch.replicas !== revision.owner.replicas) return { ...batch, evictions: [] };
   return distribution.misplaced > batch.expectedMisplaced
     ? failed(batch, 'a replacement landed in the wrong place', now)
     : undefined;

@@ -1,19 +1,20 @@
 /** The last look before an eviction, and the eviction itself. */
 import { isDeepStrictEqual } from 'node:util';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import type { Identity } from '../../objects/schema.js';
-import type { PodRecord } from '../../objects/pod.js';
-import { RESOURCES, type TableName } from '../../objects/resources.js';
-import type { Store } from '../../state/store.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { ApiError } from '../../kube/errors.js';
 import { list } from '../../kube/list.js';
 import { pathOf } from '../../kube/resource.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { isRolling } from '../../objects/owner.js';
+import type { PodRecord } from '../../objects/pod.js';
+import { RESOURCES } from '../../objects/resources.js';
+import type { Identity } from '../../objects/schema.js';
 import { sumResources, whyUnfit } from '../../placement/fit.js';
 import { Distribution } from '../../scheduling/distribution.js';
 import type { Move } from '../../scheduling/moves.js';
-import type { Note } from '../status/conditions.js';
+import type { ClusterState } from '../../state/cluster-state.js';
+import type { Store } from '../../state/store.js';
 import type { Context } from '../context.js';
+import type { Note } from '../status/conditions.js';
 import type { Target } from './batch-plan.js';
 
 export interface Eviction {
@@ -33,8 +34,8 @@ function isDueInState(
   const ready = present.bound.filter(({ readySince }) => readySince !== undefined);
   return (
     state.sync === 'current' &&
-    state.resolver.policyFor(revision.workload)?.uid === policy.uid &&
-    ready.length + alreadyEvicted >= revision.set.replicas &&
+    state.resolver.governs(policy, revision.workload) &&
+    ready.length + alreadyEvicted >= revision.owner.replicas &&
     present.podsIn(move.from).some(({ uid }) => uid === move.pod.uid) &&
     present.misplacedIn(move.from) > 0 &&
     state.slotOf(compiled, move.target.node.name)?.entry === move.to
@@ -47,51 +48,44 @@ function isDueInState(
  */
 export async function isStillDue({ state, client, signal }: Context, eviction: Eviction): Promise<boolean> {
   const { policy, distribution, move, alreadyEvicted } = eviction;
-  const { set, workload } = distribution.revision;
+  const { owner } = distribution.revision;
   const { node, assumed } = move.target;
   async function fetch<R extends Identity>(
-    table: Store<R>,
-    name: TableName,
+    store: Store<R>,
     fieldSelector?: string,
+    namespace?: string,
   ): Promise<R[]> {
     const records: R[] = [];
-    const namespace = name === 'pods' ? undefined : policy.namespace;
-    await list(
-      { client, resource: { ...RESOURCES[name], fieldSelector }, namespace },
-      (object) => records.push(table.read(object)),
-      signal,
-    );
+    const source = { client, resource: { ...store.resource, fieldSelector }, namespace };
+    await list(source, (object) => records.push(store.read(object)), signal);
     return records;
   }
   async function reread<R extends Identity>(
-    table: Store<R>,
-    name: TableName,
+    store: Store<R> | undefined,
     known: R | undefined,
   ): Promise<R | undefined> {
-    return (
-      known && (await fetch(table, name, `metadata.name=${known.name}`)).find(({ uid }) => uid === known.uid)
-    );
+    const found = store && known && (await fetch(store, `metadata.name=${known.name}`, known.namespace));
+    return found?.find(({ uid }) => uid === known?.uid);
   }
 
-  const sets = set.kind === 'StatefulSet' ? 'statefulSets' : 'replicaSets';
-  const deployment = state.deployments.get(workload.uid);
-  const [livePolicy, liveSet, liveDeployment, source, target, groups, neighbours] = await Promise.all([
-    reread(state.policies, 'policies', policy),
-    reread(state[sets], sets, set),
-    reread(state.deployments, 'deployments', deployment),
-    reread(state.nodes, 'nodes', state.nodes.get(move.pod.node)),
-    reread(state.nodes, 'nodes', node),
-    fetch(state.groups, 'groups'),
-    fetch(state.pods, 'pods', `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
+  const parent = state.workloads.parentOf(owner);
+  const [livePolicy, liveOwner, liveParent, source, target, groups, neighbours] = await Promise.all([
+    reread(state.policies, policy),
+    reread(state.workloads.storeOf(owner), owner),
+    reread(parent && state.workloads.storeOf(parent), parent),
+    reread(state.nodes, state.nodes.get(move.pod.node)),
+    reread(state.nodes, node),
+    fetch(state.groups),
+    fetch(state.pods, `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
   ]);
   const used = sumResources([assumed, ...neighbours.map(({ requirements }) => requirements.requests)]);
   return (
     isDueInState(state, eviction) &&
     livePolicy?.generation === policy.generation &&
-    liveSet?.generation === set.generation &&
-    liveSet.readyReplicas + alreadyEvicted >= liveSet.replicas &&
-    liveDeployment?.generation === deployment?.generation &&
-    !liveDeployment?.rolling &&
+    liveOwner?.generation === owner.generation &&
+    liveOwner.readyReplicas + alreadyEvicted >= liveOwner.replicas &&
+    liveParent?.generation === parent?.generation &&
+    !isRolling(liveParent) &&
     distribution.compiled.slots.every(({ group }) =>
       isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, state.groups.get(group)?.spec),
     ) &&

@@ -5,24 +5,23 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import type { MoveBatch } from '../../api/policy-status.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { Listeners } from '../../state/listeners.js';
-import { keyOf } from '../../objects/resources.js';
 import { ApiError, messageOf } from '../../kube/errors.js';
 import { plural } from '../../kube/text.js';
 import { WorkQueue } from '../../kube/work-queue.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { keyOf, nameOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
-import { selectedBy } from '../../reports/policy-report.js';
+import { reportWorkload } from '../../reports/workload-report.js';
 import { Capacity } from '../../scheduling/capacity.js';
-import { nameOf, reportWorkload } from '../../reports/workload-report.js';
-import { MOVING, type Note } from '../status/conditions.js';
+import { Listeners } from '../../state/listeners.js';
 import type { Context } from '../context.js';
-import { evict, type Eviction, isStillDue, STALE } from './evictor.js';
 import { evictionEvent } from '../policy-events.js';
 import { onCurrent } from '../queues.js';
-import { planBatch, type BatchPlan, waitingPodsFirst } from './batch-plan.js';
+import { MOVING, type Note } from '../status/conditions.js';
+import { type BatchPlan, planBatch, waitingPodsFirst } from './batch-plan.js';
 import { reviewBatch, withoutEvictions } from './batch-review.js';
-import { isBackingOff, MOST_BATCHES, BatchStore } from './batches.js';
+import { BatchStore, isBackingOff, MOST_BATCHES } from './batches.js';
+import { evict, type Eviction, isStillDue, STALE } from './evictor.js';
 
 const SETTLE_MS = 1000;
 // Deadlines pass, and disruption budgets, which are not watched, come to allow an eviction.
@@ -51,8 +50,7 @@ export class Rebalancer {
       this.pass(),
     );
     const check = (): void => this.queue.add('', SETTLE_MS);
-    const sets = [state.deployments, state.replicaSets, state.statefulSets];
-    for (const { changes } of [state.pods, state.nodes, state.membership, state.resolver, ...sets])
+    for (const { changes } of [state.pods, state.nodes, state.membership, state.resolver, state.workloads])
       changes.add(check, signal);
     onCurrent(context, check);
   }
@@ -88,7 +86,7 @@ export class Rebalancer {
     );
     for (const policy of policies) {
       const notes: Note[] = [];
-      for (const workload of selectedBy(state, policy)) {
+      for (const workload of state.resolver.selectedBy(policy)) {
         if (!mayAct()) return;
         const note = await this.rebalance(policy, workload);
         if (note) notes.push({ ...note, message: `${nameOf(workload)}: ${note.message}` });
@@ -104,8 +102,7 @@ export class Rebalancer {
   private async rebalance(policy: PolicyRecord, workload: Workload): Promise<Note | undefined> {
     const { state } = this.context;
     const { compiled, maxUnavailable } = policy;
-    if (!compiled || !maxUnavailable || state.resolver.policyFor(workload)?.uid !== policy.uid)
-      return undefined;
+    if (!compiled || !maxUnavailable || !state.resolver.governs(policy, workload)) return undefined;
     const last = this.rounds.of(policy).find((batch) => batch.workload === nameOf(workload));
     if (last?.evictions.length) return moving(last.evictions.length);
     if (last && isBackingOff(last)) {
@@ -159,10 +156,10 @@ export class Rebalancer {
     // Stored before the first eviction, so that a crash cannot make us forget one.
     const batch: MoveBatch = {
       workload: nameOf(revision.workload),
-      revisionUID: revision.set.uid,
+      revisionUID: revision.uid,
       startedAt: new Date().toISOString(),
       generation: policy.generation,
-      replicas: revision.set.replicas,
+      replicas: revision.owner.replicas,
       expectedMisplaced: distribution.misplaced - moves.length,
       evictions: moves.map(({ pod, target }) => ({
         pod: pod.name,

@@ -1,6 +1,6 @@
 import type { Condition } from '../../api/policy-status.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { clip, listSome } from '../../kube/text.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { CONDITIONS, type Problem } from '../../reports/problems.js';
 
 /** A reason and a message for the Rebalancing condition. */

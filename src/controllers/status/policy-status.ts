@@ -1,17 +1,17 @@
 import type { PolicyStatus } from '../../api/policy-status.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { keyOf, RESOURCES } from '../../objects/resources.js';
-import type { OwnerRecord } from '../../objects/owner.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { clip } from '../../kube/text.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import type { OwnerRecord } from '../../objects/owner.js';
+import { keyOf, RESOURCES } from '../../objects/resources.js';
 import { reportPolicy } from '../../reports/policy-report.js';
 import { problemsOf } from '../../reports/problems.js';
 import { isBalanced } from '../../reports/workload-report.js';
-import { conditionsOf, type Note } from './conditions.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import { type Context, isStored, patchStatus } from '../context.js';
 import { transitionEvents } from '../policy-events.js';
 import { checkQueue, onCurrent, reconciler } from '../queues.js';
 import type { Rebalancer } from '../rebalancing/rebalancer.js';
+import { conditionsOf, type Note } from './conditions.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
@@ -58,8 +58,8 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
     };
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);
-  const checkSet = (set: OwnerRecord | undefined): void => {
-    if (set) state.resolver.keysFor(state.workloads.workloadOf(set)).forEach(check);
+  const checkOwner = (owner: OwnerRecord | undefined): void => {
+    if (owner) state.resolver.keysFor(state.workloads.workloadOf(owner)).forEach(check);
   };
   const everything = checkQueue(context, 'every policy status', () => {
     for (const policy of state.policies.values()) queue.add(keyOf(policy));
@@ -67,16 +67,13 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
 
   state.policies.changes.add((policy) => check(keyOf(policy)), signal);
   state.resolver.changes.add(
-    (namespace) => state.resolver.byNamespace.get(namespace).forEach((one) => check(keyOf(one))),
+    (namespace) => state.resolver.policiesIn(namespace).forEach((one) => check(keyOf(one))),
     signal,
   );
   state.pods.changes.add((_, ...pods) => {
-    for (const owner of new Set(pods.map((pod) => pod?.owner?.uid)))
-      checkSet(state.workloads.revision(owner)?.set);
+    for (const owner of new Set(pods.map((pod) => pod?.owner?.uid))) checkOwner(state.workloads.get(owner));
   }, signal);
-  for (const { changes } of [state.deployments, state.replicaSets, state.statefulSets]) {
-    changes.add((_, ...sets) => sets.forEach(checkSet), signal);
-  }
+  state.workloads.changes.add((_, ...owners) => owners.forEach(checkOwner), signal);
   for (const { changes } of [state.membership, state.groups])
     changes.add(() => everything.add('', SETTLE_MS), signal);
   rebalancer.changes.add(check, signal);

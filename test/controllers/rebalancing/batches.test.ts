@@ -1,11 +1,12 @@
 import t from 'tap';
 import { planSeats } from '../../../src/controllers/deletion-cost.js';
-import { policyStatusOf } from '../../../src/controllers/status/policy-status.js';
 import { planBatch, waitingPodsFirst } from '../../../src/controllers/rebalancing/batch-plan.js';
 import { reviewBatch } from '../../../src/controllers/rebalancing/batch-review.js';
 import { planRequeue } from '../../../src/controllers/requeue.js';
+import { policyStatusOf } from '../../../src/controllers/status/policy-status.js';
 import { reportPolicy } from '../../../src/reports/policy-report.js';
 import { Capacity } from '../../../src/scheduling/capacity.js';
+import { FakeCluster, refused } from '../../support/fake-cluster.js';
 import {
   deployment,
   merge,
@@ -17,7 +18,6 @@ import {
   spill,
   workload,
 } from '../../support/objects.js';
-import { refused, FakeCluster } from '../../support/fake-cluster.js';
 
 const web = (cluster) => cluster.state.policies.get('default/web');
 

@@ -1,6 +1,7 @@
 import t from 'tap';
 import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
 import { fakeApi } from '../../support/fake-api.js';
+import { FakeCluster, silent } from '../../support/fake-cluster.js';
 import {
   deployment,
   merge,
@@ -11,7 +12,6 @@ import {
   REBALANCE,
   workload,
 } from '../../support/objects.js';
-import { FakeCluster, silent } from '../../support/fake-cluster.js';
 import { until } from '../../support/until.js';
 
 /** A view at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */

@@ -1,0 +1,41 @@
+/** The kinds of workload that are served. Each is watched, and read from files, because it is listed here. */
+import type { ResourceSelector } from '../api/policy.js';
+import { isEmptySelector } from '../api/selector.js';
+import { apiGroup } from '../placement/selection.js';
+import type { WorkloadAdapter } from './adapter.js';
+import { deploymentAdapter } from './deployment.js';
+import { replicaSetAdapter } from './replica-set.js';
+import { statefulSetAdapter } from './stateful-set.js';
+
+export const ADAPTERS: readonly WorkloadAdapter[] = [
+  deploymentAdapter,
+  statefulSetAdapter,
+  replicaSetAdapter,
+];
+
+const UNSERVED_KINDS = ['DaemonSet', 'Job', 'CronJob', 'Pod', 'ReplicationController'];
+
+/** Undefined for a kind that is not watched. As in a policy's selectors, the API version's group alone counts. */
+export function adapterFor(
+  type: { apiVersion: string; kind: string } | undefined,
+): WorkloadAdapter | undefined {
+  return ADAPTERS.find(
+    ({ resource }) =>
+      resource.kind === type?.kind && apiGroup(resource.apiVersion) === apiGroup(type.apiVersion),
+  );
+}
+
+/** Why a selector can never select anything, or undefined if it can. */
+export function whyUnserved(selector: ResourceSelector, policyNamespace: string): string | undefined {
+  const { apiVersion, kind, namespace, name, labelSelector } = selector;
+  if (namespace && namespace !== policyNamespace) return `a policy cannot reach namespace ${namespace}`;
+  if (adapterFor(selector)) return undefined;
+  if (UNSERVED_KINDS.includes(kind)) return `pods of a ${kind} are not apportioned`;
+  // A custom kind may share a name with a watched one, but its API group has a dot.
+  const meant = ADAPTERS.find(({ resource }) => resource.kind.toLowerCase() === kind.toLowerCase())?.resource;
+  if (meant && !apiGroup(apiVersion).includes('.')) {
+    return `write apiVersion: ${meant.apiVersion} and kind: ${meant.kind}`;
+  }
+  if (name || isEmptySelector(labelSelector)) return undefined;
+  return `the labels of a ${kind} are not watched, so select it by name`;
+}

@@ -76,6 +76,7 @@ export async function serve(options: ServeOptions): Promise<void> {
   const probes = buildServer(log);
   for (const server of [app, probes]) addProbes(server, state, metrics);
   addRoutes(app, {
+    state,
     allocator: new SeatAllocator(state),
     log,
     nodeWindow: options.nodeWindow,

@@ -5,7 +5,7 @@
 import { REQUEUE } from '../api/annotations.js';
 import type { PodRecord } from '../objects/pod.js';
 import { callsUs } from '../placement/selection.js';
-import { assess } from '../scheduling/eligibility.js';
+import { eligibilityOf } from '../scheduling/eligibility.js';
 import { fingerprintIn, fingerprintOf } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { annotatePod, type Context } from './context.js';
@@ -48,15 +48,15 @@ export function planRequeue(
   const reservation = state.reservations.of(pod.uid);
   const bindDueAt = reservation && !reservation.byPreemption ? reservation.at + BIND_MS : 0;
   if (now < bindDueAt) return { checkAt: bindDueAt };
-  const assessment = assess(state, { pod, attempt: true, now });
+  const eligibility = eligibilityOf(state, { pod, attempt: true, now });
   const stated = fingerprintIn(refusal);
-  if (assessment.kind === 'held' && assessment.cause === 'unseen-owner') return {};
-  if (assessment.kind === 'free' && !stated && !requeueMark) return {};
+  if (eligibility.kind === 'held' && eligibility.cause === 'unseen-owner') return {};
+  if (eligibility.kind === 'free' && !stated && !requeueMark) return {};
 
-  const spillAt = assessment.kind === 'governed' ? assessment.spillAt : Infinity;
+  const spillAt = eligibility.kind === 'managed' ? eligibility.spillAt : Infinity;
   const checkAt = now < spillAt ? spillAt : Infinity;
   // A pod that fitted no node needs no word of new nodes: the scheduler retries it for those itself.
-  const fingerprint = fingerprintOf(state, assessment, now >= spillAt, stated !== undefined);
+  const fingerprint = fingerprintOf(state, eligibility, now >= spillAt, stated !== undefined);
   const [written = '', serial] = requeueMark.split('/');
   const last = remembered ?? { fingerprint: written, serial: Number(serial) || 0, tries: 0, at: 0 };
   // Without a tag no node fitted, so only /preempt heard our answer. Then the annotation stands in for the tag.

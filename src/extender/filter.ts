@@ -1,6 +1,9 @@
-import { passingPlaces, reasonOfHold, reasonsOf } from '../scheduling/decision.js';
+import { keyOf } from '../objects/resources.js';
+import { whatIsAwaited, whyClosed } from '../placement/reasons.js';
+import type { Location } from '../scheduling/candidate-nodes.js';
+import { type Decision, type ManagedDecision, passingLocations } from '../scheduling/decision.js';
+import { fingerprintOf, fingerprintTag } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Verdict } from './seat-allocator.js';
 import type { NodeWindow } from './window.js';
 import type { NodesRequest } from './wire.js';
 
@@ -18,6 +21,31 @@ export function filterFailure(message: string): FilterReply {
   return { Nodes: null, NodeNames: null, FailedNodes: {}, FailedAndUnresolvableNodes: {}, Error: message };
 }
 
+/** The reason for each location whose nodes do not pass: one for each entry, never one for each node. */
+function reasonsOf(state: ClusterState, decision: ManagedDecision): Map<Location, string> {
+  const { query, policy, compiled, occupancy, vacancies, spillAt } = decision;
+  const notes: string[] = [];
+  let tag = '';
+  if (decision.outcome === 'refused') {
+    notes.push(whatIsAwaited(occupancy, vacancies, (entry) => state.hasNodes(compiled, entry)));
+    if (query.now < spillAt && spillAt < Infinity)
+      notes.push(`may spill at ${new Date(spillAt).toISOString()}`);
+    if (query.attempt) tag = fingerprintTag(fingerprintOf(state, decision, decision.maySpill));
+  }
+  const say = (why: string): string =>
+    `policy ${keyOf(policy)}: ${[why, ...notes].filter(Boolean).join('; ')}${tag}`;
+  const reasons = new Map<Location, string>([
+    ['outside', say('the node is in none of its node groups')],
+    ['unknown', say('the node is not known to kube-apportion')],
+    ['unreachable', say("the pod's volume cannot be used on the node")],
+  ]);
+  for (const vacancy of vacancies.filter(({ status }) => status !== 'open')) {
+    const reason = say(`${compiled.entries[vacancy.entry]?.name} ${whyClosed(occupancy, vacancy)}`);
+    for (const group of compiled.groupsOf(vacancy.entry)) reasons.set(group, reason);
+  }
+  return reasons;
+}
+
 function positionsLeft(nodeNames: readonly string[], passed: readonly number[]): number[] {
   const passing = new Set(passed);
   return [...nodeNames.keys()].filter((position) => !passing.has(position));
@@ -26,31 +54,28 @@ function positionsLeft(nodeNames: readonly string[], passed: readonly number[]):
 export function filterReply(
   state: ClusterState,
   window: NodeWindow,
-  request: NodesRequest,
-  verdict: Verdict,
+  { nodeNames, nodeObjects }: NodesRequest,
+  decision: Decision,
 ): FilterReply {
-  const { nodeNames, nodeObjects } = request;
-  const { question, decision } = verdict;
+  const { attempt } = decision.query;
   // Without a prototype, so that a node may be called anything.
   const failed = Object.create(null) as Record<string, string>;
-  let passed: number[] | 'all' = [];
+  let passed: number[] | 'all' = decision.kind === 'free' ? 'all' : [];
 
-  if (decision.outcome === 'free') {
-    passed = 'all';
-  } else if (decision.outcome === 'held') {
-    const reason = reasonOfHold(state, decision.assessment, question.attempt);
+  if (decision.kind === 'held') {
+    const reason = decision.reason + (attempt ? fingerprintTag(fingerprintOf(state, decision, false)) : '');
     for (const name of nodeNames) failed[name] = reason;
-  } else {
-    const { offer } = decision;
-    const committed = question.attempt && decision.outcome !== 'refused';
-    passed = passingPlaces(decision, question.attempt)
-      .flatMap((place) => (committed ? window.take(decision, place) : offer.take(place, Infinity, 0)))
+  } else if (decision.kind === 'managed') {
+    const { candidates } = decision;
+    const committed = attempt && decision.outcome !== 'refused';
+    passed = passingLocations(decision)
+      .flatMap((location) => (committed ? window.take(candidates, location) : candidates.take(location)))
       .sort((a, b) => a - b);
     // Nobody reads the reasons when a pod gets a node, and naming 5,000 nodes slows the scheduler by a third.
-    const named = committed ? offer.unknown : positionsLeft(nodeNames, passed);
-    const reasons = named.length > 0 ? reasonsOf(state, decision, question) : undefined;
+    const named = committed ? candidates.unknown : positionsLeft(nodeNames, passed);
+    const reasons = named.length > 0 ? reasonsOf(state, decision) : undefined;
     for (const position of named)
-      failed[nodeNames[position] ?? ''] = reasons?.get(offer.placeAt(position)) ?? '';
+      failed[nodeNames[position] ?? ''] = reasons?.get(candidates.at(position)) ?? '';
   }
 
   const pick = <T>(all: readonly T[]): readonly T[] =>

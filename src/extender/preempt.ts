@@ -1,5 +1,4 @@
-import { passingPlaces } from '../scheduling/decision.js';
-import type { Verdict } from './seat-allocator.js';
+import { type Decision, passingLocations } from '../scheduling/decision.js';
 import type { MetaVictims, PreemptRequest } from './wire.js';
 
 /** The scheduler reads only this shape, whichever it sent. */
@@ -7,13 +6,12 @@ export interface PreemptReply {
   NodeNameToMetaVictims: Record<string, MetaVictims>;
 }
 
-export function preemptReply(
-  { nodeNames, victims }: PreemptRequest,
-  { question, decision }: Verdict,
-): PreemptReply {
-  const places = 'offer' in decision ? passingPlaces(decision, question.attempt) : [];
+export function preemptReply({ nodeNames, victims }: PreemptRequest, decision: Decision): PreemptReply {
+  const passing = decision.kind === 'managed' ? passingLocations(decision) : [];
   const keeps = (position: number): boolean =>
-    'offer' in decision ? places.includes(decision.offer.placeAt(position)) : decision.outcome === 'free';
+    decision.kind === 'managed'
+      ? passing.includes(decision.candidates.at(position))
+      : decision.kind === 'free';
   const kept = victims.flatMap((ofNode, position) =>
     keeps(position) ? [[nodeNames[position] ?? '', ofNode] as const] : [],
   );

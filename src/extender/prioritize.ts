@@ -1,27 +1,19 @@
-import { interner } from '../objects/intern.js';
 import { scoreGroups } from '../placement/scores.js';
-import type { Decision, Ruling } from '../scheduling/decision.js';
+import type { Location } from '../scheduling/candidate-nodes.js';
+import type { Decision } from '../scheduling/decision.js';
+import { boundPods } from '../scheduling/occupancy.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { PodRequest } from './wire.js';
 
-const openings = interner<string>();
-const openingOf = (name: string): string => JSON.stringify({ Host: name, Score: 0 }).slice(0, -'0}'.length);
-
-function scoresOf({ assessment, eligible, offer }: Ruling): number[] {
-  return scoreGroups(assessment.compiled, eligible, assessment.podsByGroup, (slot) => offer.has(slot));
-}
-
-/**
- * The JSON list of `{Host, Score}`. It is joined from remembered pieces, because making and serialising
- * 5,000 objects takes longer than all the rest of the request.
- */
-export function prioritizeReply(nodeNames: readonly string[], decision: Decision): Buffer {
-  const ruling = 'offer' in decision ? decision : undefined;
-  const closings = ruling ? scoresOf(ruling).map((score) => `${score}},`) : [];
-  let items = '';
-  nodeNames.forEach((name, position) => {
-    items += openings(name, openingOf) + ((ruling && closings[ruling.offer.placeAt(position)]) ?? '0},');
-  });
-  // The closing bracket takes the place of the last comma.
-  const json = Buffer.from(`[${items || ','}`);
-  json.write(']', json.length - 1);
-  return json;
+export function prioritizeReply(
+  state: ClusterState,
+  { nodeNames }: PodRequest,
+  decision: Decision,
+): { Host: string; Score: number }[] {
+  if (decision.kind !== 'managed') return nodeNames.map((Host) => ({ Host, Score: 0 }));
+  const { compiled, revision, eligible, candidates } = decision;
+  const pods = boundPods(state, compiled, revision);
+  const entries = eligible.map(({ entry }) => candidates.groupsOf(entry));
+  const scores: Map<Location, number> = scoreGroups(entries, (group) => pods.get(group) ?? 0);
+  return nodeNames.map((Host, position) => ({ Host, Score: scores.get(candidates.at(position)) ?? 0 }));
 }

@@ -1,18 +1,22 @@
 /** The routes that the scheduler calls. */
-import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { BodyReader } from '../http/body.js';
 import { NOT_SYNCED } from '../http/probes.js';
 import { RequestError } from '../http/request-error.js';
 import { keyOf } from '../objects/resources.js';
+import type { Decision } from '../scheduling/decision.js';
+import type { ClusterState } from '../state/cluster-state.js';
 import { filterFailure, filterReply } from './filter.js';
 import { preemptReply } from './preempt.js';
 import { prioritizeReply } from './prioritize.js';
-import type { SeatAllocator, Verdict } from './seat-allocator.js';
+import type { SeatAllocator } from './seat-allocator.js';
+import { guessRevision } from './typed-pod.js';
 import { NodeWindow } from './window.js';
 import { type PodRequest, readNodesRequest, readPreemptRequest } from './wire.js';
 
 export interface RouteOptions {
+  state: ClusterState;
   allocator: SeatAllocator;
   log: Logger;
   nodeWindow: number;
@@ -31,34 +35,24 @@ function isDryRun({ query: { dryRun, ...others } }: Request): boolean {
   throw new RequestError(400, 'dryRun must be true, All or false');
 }
 
-function logLine(verb: string, { nodeNames }: PodRequest, { question, decision }: Verdict): object {
-  const line = {
-    verb,
-    pod: keyOf(question.pod),
-    attempt: question.attempt,
-    outcome: decision.outcome,
-    nodes: nodeNames.length,
-  };
-  if (decision.outcome === 'held') return { ...line, reason: decision.assessment.reason };
-  if (decision.outcome === 'free') return line;
-  const { policy, compiled, occupancy } = decision.assessment;
-  const [best] = decision.eligible;
-  const entry = best && compiled.entries[best.entry]?.name;
-  return {
-    ...line,
-    policy: keyOf(policy),
-    held: occupancy.taken,
-    replicas: occupancy.replicas,
-    entry,
-    seat: best?.seat,
-  };
+const outcomeOf = (decision: Decision): string =>
+  decision.kind === 'managed' ? decision.outcome : decision.kind;
+
+function logLine(verb: string, { pod, nodeNames }: PodRequest, decision: Decision): object {
+  const { attempt } = decision.query;
+  const line = { verb, pod: keyOf(pod), attempt, outcome: outcomeOf(decision), nodes: nodeNames.length };
+  if (decision.kind !== 'managed')
+    return decision.kind === 'held' ? { ...line, reason: decision.reason } : line;
+  const { policy, compiled, occupancy, eligible } = decision;
+  const [best] = eligible;
+  const seat = best && { entry: compiled.entries[best.entry]?.name, seat: best.seat };
+  return { ...line, policy: keyOf(policy), held: occupancy.taken, replicas: occupancy.replicas, ...seat };
 }
 
 export function addRoutes(
   app: FastifyInstance,
-  { allocator, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
+  { state, allocator, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
 ): void {
-  const { state } = allocator;
   const bodies = new BodyReader(maxBodyBytes);
   const window = new NodeWindow(nodeWindow);
 
@@ -70,12 +64,11 @@ export function addRoutes(
   app.addContentTypeParser('application/json', (_request, _payload, done) => done(null));
 
   function route<R extends PodRequest>(
-    verb: string,
+    verb: 'filter' | 'prioritize' | 'preempt',
     read: (body: unknown) => R,
-    judge: (request: R, dryRun: boolean) => Verdict | Promise<Verdict>,
-    answer: (request: R, verdict: Verdict) => unknown,
+    replyTo: (request: R, decision: Decision) => unknown,
   ): void {
-    const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
+    const handler = async (http: Request): Promise<unknown> => {
       const started = performance.now();
       let outcome = 'error';
       try {
@@ -84,11 +77,14 @@ export function addRoutes(
           if (verb === 'filter') return filterFailure(NOT_SYNCED);
           throw new RequestError(503, NOT_SYNCED);
         }
-        const verdict = await judge(request, isDryRun(http));
-        if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, verdict), 'decision');
-        outcome = verdict.decision.outcome;
-        reply.type('application/json');
-        return answer(request, verdict);
+        const { pod, nodeNames } = request;
+        const attempt = !isDryRun(http) && state.reservations.canHold(pod);
+        const asked = { pod, nodeNames, attempt, guessedRevision: guessRevision(state, request, attempt) };
+        const decision =
+          verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked, verb);
+        if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, decision), 'decision');
+        outcome = outcomeOf(decision);
+        return replyTo(request, decision);
       } finally {
         observe(verb, outcome, (performance.now() - started) / 1000);
       }
@@ -96,22 +92,7 @@ export function addRoutes(
     for (const prefix of ['', '/schedule']) app.post(`${prefix}/${verb}`, handler);
   }
 
-  route(
-    'filter',
-    readNodesRequest,
-    (request, dryRun) => allocator.commit(request, dryRun, 'filter'),
-    (request, verdict) => filterReply(state, window, request, verdict),
-  );
-  route(
-    'prioritize',
-    readNodesRequest,
-    (request, dryRun) => allocator.consult(request, dryRun),
-    ({ nodeNames }, { decision }) => prioritizeReply(nodeNames, decision),
-  );
-  route(
-    'preempt',
-    readPreemptRequest,
-    (request, dryRun) => allocator.commit(request, dryRun, 'preempt'),
-    preemptReply,
-  );
+  route('filter', readNodesRequest, (request, decision) => filterReply(state, window, request, decision));
+  route('prioritize', readNodesRequest, (request, decision) => prioritizeReply(state, request, decision));
+  route('preempt', readPreemptRequest, preemptReply);
 }

@@ -1,81 +1,70 @@
-/** Turns a request into a decision that can be relied on: catch up if need be, decide, and reserve the seat. */
+/** Decides for a pod and reserves its seat. If the state may be too old to refuse the pod on, it waits for it first. */
 import { setTimeout as sleep } from 'node:timers/promises';
 import { decide, type Decision } from '../scheduling/decision.js';
-import type { Question } from '../scheduling/eligibility.js';
+import type { Query } from '../scheduling/eligibility.js';
 import { mayBeStale } from '../scheduling/staleness.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { PodRequest } from './wire.js';
 
-export interface Verdict {
-  question: Question;
-  decision: Decision;
+export interface SeatRequest extends Omit<Query, 'now'> {
+  nodeNames: readonly string[];
 }
 
 // Well inside the scheduler's timeout of 5 s.
 const CATCH_UP_MS = 3000;
 const POLL_MS = 2;
 // The scheduler handles one pod at a time, so every wait delays unrelated pods. After a wait that was in vain
-// nobody waits for this long; doubtful pods are refused at once and woken when the view has caught up.
+// nobody waits for this long; such pods are refused at once, and requeued when the state has caught up.
 const REST_MS = 30_000;
 
 export class SeatAllocator {
   private restUntil = 0;
 
   constructor(
-    readonly state: ClusterState,
+    private readonly state: ClusterState,
     private readonly catchUpMs = CATCH_UP_MS,
   ) {}
 
-  /** Decides on the view as it is, and changes nothing. */
-  consult({ pod, labels, nodeNames }: PodRequest, dryRun: boolean, trusted = true): Verdict {
-    const question = {
-      pod,
-      labels,
-      attempt: !dryRun && this.state.reservations.canHold(pod),
-      now: Date.now(),
-    };
-    return { question, decision: decide(this.state, question, nodeNames, trusted) };
+  /** Decides on the state as it is, and changes nothing. */
+  decide(request: SeatRequest, trusted = true): Decision {
+    // The pod may have been bound or deleted while its request waited.
+    const attempt = request.attempt && this.state.reservations.canHold(request.pod);
+    return decide(this.state, { ...request, attempt, now: Date.now() }, request.nodeNames, trusted);
   }
 
-  /** For a real attempt, also reserves the seat. Nothing is awaited between the last decision and that. */
-  async commit(request: PodRequest, dryRun: boolean, verb: 'filter' | 'preempt'): Promise<Verdict> {
-    const { state } = this;
-    const { pod, nodeNames } = request;
-    if (dryRun || !state.reservations.canHold(pod)) return this.consult(request, true);
-    state.restartHold.accountFor(pod);
+  /** For an attempt, also reserves the seat. Nothing is awaited between the last decision and that. */
+  async allocate(request: SeatRequest, verb: 'filter' | 'preempt'): Promise<Decision> {
+    const { pod, nodeNames, attempt } = request;
+    if (!attempt) return this.decide(request);
+    this.state.restartHold.accountFor(pod);
     // The scheduler tries a nominated node alone first, which says nothing of room elsewhere.
-    const wholeOffer =
+    const hasAllNodes =
       verb === 'preempt' || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
 
     const deadline = Date.now() < this.restUntil ? 0 : Date.now() + this.catchUpMs;
-    let verdict = this.consult(request, false, wholeOffer);
-    while (verdict.question.attempt && mayBeStale(state, pod, verdict.decision)) {
+    let decision = this.decide(request, hasAllNodes);
+    while (decision.query.attempt && mayBeStale(this.state, decision)) {
       if (Date.now() >= deadline) {
         if (deadline > 0) this.restUntil = Date.now() + REST_MS;
-        verdict = this.consult(request, false, false);
+        decision = this.decide(request, false);
         break;
       }
       await sleep(POLL_MS);
-      verdict = this.consult(request, false, wholeOffer);
+      decision = this.decide(request, hasAllNodes);
     }
-    if (verdict.question.attempt) this.reserve(verdict, verb);
-    return verdict;
+    if (decision.query.attempt) this.reserve(decision, verb === 'preempt');
+    return decision;
   }
 
-  private reserve({ question: { pod, now }, decision }: Verdict, verb: 'filter' | 'preempt'): void {
+  private reserve(decision: Decision, byPreemption: boolean): void {
     const { reservations } = this.state;
-    if ('offer' in decision) {
-      const [slot] = decision.eligible[0] ? decision.offer.slotsOf(decision.eligible[0].entry) : [];
-      const revision = decision.assessment.revision.uid;
-      if (slot)
-        return reservations.reserve(pod.uid, {
-          revision,
-          group: slot.group,
-          byPreemption: verb === 'preempt',
-          at: now,
-        });
+    const { pod, now } = decision.query;
+    if (decision.kind === 'managed') {
+      const { eligible, candidates, revision } = decision;
+      const group = eligible[0] && candidates.groupsOf(eligible[0].entry)[0]?.name;
+      if (group)
+        return reservations.reserve(pod.uid, { revision: revision.uid, group, byPreemption, at: now });
       // Its victims are still terminating. Were the seat freed, a sibling would preempt for it a second time.
-      if (verb === 'filter' && pod.unbound?.nominatedNode && reservations.of(pod.uid)?.byPreemption) return;
+      if (!byPreemption && pod.unbound?.nominatedNode && reservations.of(pod.uid)?.byPreemption) return;
     }
     reservations.release(pod.uid);
   }

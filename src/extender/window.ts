@@ -1,4 +1,4 @@
-import type { Ruling } from '../scheduling/decision.js';
+import type { CandidateNodes, Location } from '../scheduling/candidate-nodes.js';
 
 // More than a cluster has node groups. Starting over only costs a moment's evenness.
 const MOST_CURSORS = 10_000;
@@ -13,10 +13,10 @@ export class NodeWindow {
   /** A size of 0 passes every node. */
   constructor(private readonly size: number) {}
 
-  /** The positions in the offer of the nodes to pass for one place. */
-  take({ offer, assessment }: Ruling, place: number): number[] {
-    const group = assessment.compiled.slots[place]?.group ?? '';
-    const positions = offer.take(place, this.size || Infinity, this.cursors.get(group) ?? 0);
+  /** The positions of the candidates to pass for one location. */
+  take(candidates: CandidateNodes, location: Location): number[] {
+    const group = typeof location === 'string' ? '' : location.name;
+    const positions = candidates.take(location, this.size || Infinity, this.cursors.get(group) ?? 0);
     if (this.cursors.size >= MOST_CURSORS) this.cursors.clear();
     if (positions.length === this.size) this.cursors.set(group, (positions.at(-1) ?? 0) + 1);
     return positions;

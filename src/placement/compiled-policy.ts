@@ -8,20 +8,20 @@ export interface Entry extends EntryWeight {
   groups: readonly string[];
 }
 
-/** A node group's place in a policy. Slots are numbered in the order in which the policy names them. */
+/** A node group as a policy names it. `index` is its position among all of the policy's groups. */
 export interface GroupRef {
+  name: string;
   index: number;
   entry: number;
-  group: string;
 }
 
 /** A valid policy's placement rules, arranged for look-up. */
 export class CompiledPolicy {
   readonly entries: readonly Entry[];
-  readonly slots: readonly GroupRef[];
+  readonly groups: readonly GroupRef[];
   /** Undefined when pods wait instead. */
   readonly spillAfterMs: number | undefined;
-  private readonly slotByGroup: ReadonlyMap<string, GroupRef>;
+  private readonly groupsByName: ReadonlyMap<string, GroupRef>;
   private readonly seatsByRotation: Seats[] = [];
 
   constructor({ staticWeightList, whenFull, spillAfterSeconds = 0 }: PolicySpec['placement']) {
@@ -32,25 +32,25 @@ export class CompiledPolicy {
       min: minReplicas ?? 0,
       max: maxReplicas ?? Infinity,
     }));
-    this.slots = this.entries
-      .flatMap(({ groups }, entry) => groups.map((group) => ({ entry, group })))
-      .map((slot, index) => ({ ...slot, index }));
-    this.slotByGroup = new Map(this.slots.map((slot) => [slot.group, slot]));
+    this.groups = this.entries
+      .flatMap(({ groups }, entry) => groups.map((name) => ({ name, entry })))
+      .map((group, index) => ({ ...group, index }));
+    this.groupsByName = new Map(this.groups.map((group) => [group.name, group]));
     this.spillAfterMs = whenFull === 'Spill' ? spillAfterSeconds * 1000 : undefined;
   }
 
   /** Where a node in these groups counts: in the first that the policy names. */
-  slotOf(groups: readonly string[]): GroupRef | undefined {
+  firstOf(names: readonly string[]): GroupRef | undefined {
     let first: GroupRef | undefined;
-    for (const group of groups) {
-      const slot = this.slotByGroup.get(group);
-      if (slot && (!first || slot.index < first.index)) first = slot;
+    for (const name of names) {
+      const group = this.groupsByName.get(name);
+      if (group && (!first || group.index < first.index)) first = group;
     }
     return first;
   }
 
-  slotsOf(entry: number): GroupRef[] {
-    return this.slots.filter((slot) => slot.entry === entry);
+  groupsOf(entry: number): GroupRef[] {
+    return this.groups.filter((group) => group.entry === entry);
   }
 
   seatsFor({ namespace, name }: { namespace: string; name: string }): Seats {

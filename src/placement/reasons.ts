@@ -1,11 +1,7 @@
-/** The words in which an entry's verdict reaches `kubectl describe pod`. */
+/** The reasons for refusing a node, as `kubectl describe pod` shows them. */
 import type { Occupancy, Vacancy } from './vacancies.js';
 
-export const OUTSIDE = 'the node is in none of its node groups';
-export const OUT_OF_REACH = "the pod's volume cannot be used on the node";
-export const UNKNOWN_NODE = 'the node is not known to kube-apportion';
-
-function tally({ seats, replicas, taken }: Occupancy, entry: number): string {
+function fraction({ seats, replicas, taken }: Occupancy, entry: number): string {
   return `${taken[entry]} of ${seats.split(replicas)[entry]}`;
 }
 
@@ -15,7 +11,7 @@ export function whyClosed(occupancy: Occupancy, { entry, status }: Vacancy): str
   const taken = occupancy.taken[entry] ?? 0;
   if (status === 'capped' && taken >= max) return `is at its maximum (${taken} of ${max})`;
   if (occupancy.fixedSeat !== undefined) return `does not own seat ${occupancy.fixedSeat}`;
-  return `has its share (${tally(occupancy, entry)})`;
+  return `has its share (${fraction(occupancy, entry)})`;
 }
 
 const ENTRIES_NAMED = 3;
@@ -29,7 +25,7 @@ export function whatIsAwaited(
   const open = vacancies.filter(({ status }) => status === 'open');
   const named = open.slice(0, ENTRIES_NAMED).map(({ entry }) => {
     const why = hasNodes(entry) ? 'where no node fits' : 'which has no nodes';
-    return `${occupancy.entries[entry]?.name} (${tally(occupancy, entry)}), ${why}`;
+    return `${occupancy.entries[entry]?.name} (${fraction(occupancy, entry)}), ${why}`;
   });
   if (open.length > named.length) named.push(`${open.length - named.length} more`);
   return named.length > 0 ? `waiting for ${named.join(', or ')}` : '';

@@ -30,7 +30,7 @@ export class Seats {
     private readonly rotation: number,
   ) {}
 
-  /** The seat, counted from 1, of an entry's next pod when it holds `held`. Infinity at its maximum. */
+  /** The seat, counted from 1, of an entry's next pod when `taken` of its seats are taken. Infinity at its maximum. */
   next(entry: number, taken: number): number {
     const own = this.weights[entry];
     if (!own || taken >= own.max) return Infinity;
@@ -85,12 +85,12 @@ export class Seats {
   }
 }
 
-/** How many seats `other` would get, bounds aside, before the one that `own` gets when it holds `held`. */
+/** How many seats `other` would get, bounds aside, before the one that `own` gets when it has `taken` pods. */
 function seatsBefore(other: EntryWeight, own: EntryWeight, taken: number, winsTie: boolean): number {
   if (other.weight === own.weight) return winsTie ? taken + 1 : taken;
   if (own.weight === 0) return Infinity;
   if (other.weight === 0) return 0;
-  // `other`, holding n, goes first while other.weight / (2n + 1) > own.weight / (2 held + 1).
+  // `other`, with n pods, goes first while other.weight / (2n + 1) > own.weight / (2 taken + 1).
   // On a tie fewer seats win, and that is always the smaller weight.
   const limit = BigInt(other.weight) * BigInt(2 * taken + 1) - (other.weight < own.weight ? 0n : 1n);
   return Number((limit / BigInt(own.weight) + 1n) / 2n);

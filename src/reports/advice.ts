@@ -5,7 +5,7 @@ import { nameOf } from '../objects/resources.js';
 import { callsUs } from '../placement/selection.js';
 import type { Capacity } from '../scheduling/capacity.js';
 import type { Distribution } from '../scheduling/distribution.js';
-import type { Assessment, Governed } from '../scheduling/eligibility.js';
+import type { Eligibility, Managed } from '../scheduling/eligibility.js';
 import { fingerprintIn } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
@@ -22,14 +22,14 @@ const finding = (state: Finding['state'], summary: string, ...advice: string[]):
   advice,
 });
 
-export function judgeUngoverned(
+export function judgeUnmanaged(
   pod: PodRecord,
-  assessment: Assessment,
+  eligibility: Eligibility,
   revision: Revision | undefined,
 ): Finding {
   if (pod.life !== 'active') return finding('Leaving', `It is ${pod.life}, so it holds no seat.`);
-  if (assessment.kind === 'held' && assessment.cause === 'invalid-policy') {
-    return finding(pod.node ? 'Unmanaged' : 'Waiting', `Its ${assessment.reason}.`, 'Correct the policy.');
+  if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
+    return finding(pod.node ? 'Unmanaged' : 'Waiting', `Its ${eligibility.reason}.`, 'Correct the policy.');
   }
   const why = revision
     ? `No policy selects ${nameOf(revision.workload)}.`
@@ -49,13 +49,13 @@ export function judgeUngoverned(
 
 export function judgeBound(
   pod: PodRecord,
-  { policy, compiled, revision, tied }: Governed,
+  { policy, compiled, revision, tied }: Managed,
   distribution: Distribution,
-  entry: number | undefined,
+  entry: number,
   seat: number | undefined,
 ): Finding {
   const home = distribution.homeOf(pod);
-  const here = entry === undefined ? undefined : compiled.entries[entry]?.name;
+  const here = compiled.entries[entry]?.name;
   if (here && seat !== undefined && seat <= revision.replicas && (home ?? entry) === entry) {
     return finding('Placed', `It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
   }
@@ -83,10 +83,10 @@ export function judgeWaiting(
   state: ClusterState,
   capacity: Capacity,
   pod: PodRecord,
-  assessment: Governed,
+  eligibility: Managed,
   now: number,
 ): Finding {
-  const { compiled, vacancies, spillAt, tied } = assessment;
+  const { compiled, vacancies, spillAt, tied } = eligibility;
   if (pod.unbound?.gated) {
     return finding('Waiting', 'It has scheduling gates.', 'The scheduler takes it up when they are removed.');
   }
@@ -109,7 +109,7 @@ export function judgeWaiting(
   }
 
   const names = open.map(({ entry }) => compiled.entries[entry]?.name).join(' or ');
-  const groups = open.flatMap(({ entry }) => compiled.slotsOf(entry).map(({ group }) => group));
+  const groups = open.flatMap(({ entry }) => compiled.entries[entry]?.groups ?? []);
   const missing = groups
     .filter((group) => !state.groups.get(group))
     .map((group) => `Create NodeGroup ${group}, which does not exist.`);

@@ -5,10 +5,11 @@ import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
 import { Capacity } from '../scheduling/capacity.js';
 import { Distribution } from '../scheduling/distribution.js';
-import { assess, type Governed } from '../scheduling/eligibility.js';
+import { eligibilityOf, type Managed } from '../scheduling/eligibility.js';
+import { entryOf } from '../scheduling/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
-import { type Finding, judgeBound, judgeUngoverned, judgeWaiting, schedulerFinding } from './advice.js';
+import { type Finding, judgeBound, judgeUnmanaged, judgeWaiting, schedulerFinding } from './advice.js';
 
 export interface EntryVerdict {
   name: string;
@@ -44,7 +45,7 @@ function entryVerdicts(
   state: ClusterState,
   capacity: Capacity,
   pod: PodRecord,
-  { compiled, occupancy, vacancies }: Governed,
+  { compiled, occupancy, vacancies }: Managed,
 ): EntryVerdict[] {
   const verdictOn = (vacancy: Vacancy): string => {
     const { entry, seat, status } = vacancy;
@@ -71,7 +72,7 @@ export function explainPod(
   now: number,
   schedulerNames?: readonly string[],
 ): Explanation {
-  const assessment = assess(state, { pod, attempt: false, now });
+  const eligibility = eligibilityOf(state, { pod, attempt: false, now });
   const revision = state.workloads.revision(pod.owner?.uid);
   const [policy, ...outranked] = revision ? state.resolver.keysFor(revision.workload) : [];
   const workload = revision?.workload ?? pod.owner;
@@ -87,23 +88,23 @@ export function explainPod(
     outranked,
     replicas: revision?.replicas ?? null,
   };
-  if (assessment.kind !== 'governed' || pod.life !== 'active') {
-    return { ...chain, entry: null, seat: null, entries: [], ...judgeUngoverned(pod, assessment, revision) };
+  if (eligibility.kind !== 'managed' || pod.life !== 'active') {
+    return { ...chain, entry: null, seat: null, entries: [], ...judgeUnmanaged(pod, eligibility, revision) };
   }
 
-  const { compiled } = assessment;
-  const distribution = new Distribution(state, compiled, assessment.revision);
-  const entry = state.slotOf(compiled, pod.node)?.entry;
-  const seat = fixedSeatOf(assessment.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
+  const { compiled } = eligibility;
+  const distribution = new Distribution(state, compiled, eligibility.revision);
+  const entry = entryOf(state, compiled, pod);
+  const seat = fixedSeatOf(eligibility.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const capacity = new Capacity(state);
   const finding = pod.node
-    ? judgeBound(pod, assessment, distribution, entry, seat)
-    : judgeWaiting(state, capacity, pod, assessment, now);
+    ? judgeBound(pod, eligibility, distribution, entry, seat)
+    : judgeWaiting(state, capacity, pod, eligibility, now);
   return {
     ...chain,
-    entry: (entry !== undefined && compiled.entries[entry]?.name) || null,
+    entry: compiled.entries[entry]?.name ?? null,
     seat: seat ?? null,
-    entries: entryVerdicts(state, capacity, pod, assessment),
-    ...schedulerFinding(pod, finding, schedulerNames ?? assessment.policy.status.schedulerNames),
+    entries: entryVerdicts(state, capacity, pod, eligibility),
+    ...schedulerFinding(pod, finding, schedulerNames ?? eligibility.policy.status.schedulerNames),
   };
 }

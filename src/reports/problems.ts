@@ -35,18 +35,18 @@ function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generato
     reason,
     message,
   });
-  for (const { group } of compiled.slots) {
+  for (const { name: group } of compiled.groups) {
     const record = state.groups.get(group);
     if (!record) yield problem('GroupMissing', `node group ${group} does not exist`);
     else if (record.fault) yield problem('GroupInvalid', `node group ${group} is invalid: ${record.fault}`);
     else if (state.membership.nodesOf(group).size === 0)
       yield problem('GroupEmpty', `node group ${group} has no nodes`);
   }
-  for (const { group, entry } of compiled.slots) {
+  for (const { name: group, entry } of compiled.groups) {
     const shared = new Map<string, number>();
     for (const [groups, nodes] of state.membership.combinations) {
-      const first = groups.includes(group) ? compiled.slotOf(groups) : undefined;
-      if (first && first.entry !== entry) addTo(shared, first.group, nodes);
+      const first = groups.includes(group) ? compiled.firstOf(groups) : undefined;
+      if (first && first.entry !== entry) addTo(shared, first.name, nodes);
     }
     for (const [first, nodes] of [...shared].sort()) {
       yield problem(

@@ -2,7 +2,8 @@ import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { Workload } from '../placement/selection.js';
-import { Distribution, NO_ENTRY } from '../scheduling/distribution.js';
+import { Distribution } from '../scheduling/distribution.js';
+import { NO_ENTRY } from '../scheduling/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 

@@ -5,9 +5,7 @@ import { assignSeats } from '../placement/seating.js';
 import type { Seats } from '../placement/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
-
-/** Stands for "in no entry" wherever an entry's index is expected. */
-export const NO_ENTRY = -1;
+import { entryOf, NO_ENTRY } from './occupancy.js';
 
 export class Distribution {
   readonly seats: Seats;
@@ -26,7 +24,7 @@ export class Distribution {
     for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       (pod.node ? this.bound : this.unbound).push(pod);
       if (!pod.node) continue;
-      const entry = state.slotOf(compiled, pod.node)?.entry ?? NO_ENTRY;
+      const entry = entryOf(state, compiled, pod);
       const pods = this.byEntry.get(entry);
       if (pods) pods.push(pod);
       else this.byEntry.set(entry, [pod]);

@@ -2,8 +2,9 @@
 import type { PodRecord } from '../objects/pod.js';
 import { byDispensability } from '../placement/seating.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type Distribution, NO_ENTRY } from './distribution.js';
+import type { Distribution } from './distribution.js';
 import { isTiedAwayFrom } from './eligibility.js';
+import { NO_ENTRY } from './occupancy.js';
 
 export interface Move<Target> {
   pod: PodRecord;

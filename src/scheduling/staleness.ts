@@ -1,17 +1,16 @@
-import type { PodRecord } from '../objects/pod.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { Place } from './candidate-nodes.js';
 import type { Decision } from './decision.js';
 
 /**
- * Whether a refusal or a spill may rest on a view that is older than the scheduler's.
+ * Whether a refusal or a spill may rest on a state that is older than the scheduler's.
  * Placing a pod never does harm that way: a seat that looks vacant is vacant.
  */
-export function mayBeStale(state: ClusterState, pod: PodRecord, decision: Decision): boolean {
+export function mayBeStale(state: ClusterState, decision: Decision): boolean {
+  const { pod } = decision.query;
   if (state.sync === 'fixed' || !pod.owner) return false;
-  if (decision.outcome === 'held') return decision.assessment.cause === 'unseen-owner';
+  if (decision.kind !== 'managed') return decision.kind === 'held' && decision.cause === 'unseen-owner';
   if (decision.outcome !== 'refused' && decision.outcome !== 'spilled') return false;
-  const { revision, occupancy } = decision.assessment;
+  const { revision, occupancy } = decision;
   const { fixedSeat = 1 } = occupancy;
   return (
     state.sync === 'behind' ||
@@ -22,6 +21,6 @@ export function mayBeStale(state: ClusterState, pod: PodRecord, decision: Decisi
     fixedSeat < 1 ||
     fixedSeat > revision.replicas ||
     !state.knowsVolumesOf(pod) ||
-    decision.offer.has(Place.unknown)
+    decision.candidates.has('unknown')
   );
 }

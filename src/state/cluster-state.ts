@@ -71,16 +71,16 @@ export class ClusterState {
   }
 
   /** Where a node counts in a policy; undefined if it is in none of its groups, or not in the cluster. */
-  slotOf(compiled: CompiledPolicy, node: string | undefined): GroupRef | undefined {
-    return compiled.slotOf((node && this.membership.groupsOf(node)) || []);
+  groupOf(compiled: CompiledPolicy, node: string | undefined): GroupRef | undefined {
+    return compiled.firstOf((node && this.membership.groupsOf(node)) || []);
   }
 
   /** The nodes that count in an entry: its groups' members, less those that an earlier entry has. */
   *nodesOf(compiled: CompiledPolicy, entry: number): Generator<NodeRecord> {
-    for (const slot of compiled.slotsOf(entry)) {
-      for (const name of this.membership.nodesOf(slot.group)) {
+    for (const group of compiled.groupsOf(entry)) {
+      for (const name of this.membership.nodesOf(group.name)) {
         const node = this.nodes.get(name);
-        if (node && this.slotOf(compiled, name) === slot) yield node;
+        if (node && this.groupOf(compiled, name) === group) yield node;
       }
     }
   }

@@ -29,6 +29,7 @@ export function appFor(
 ): FastifyInstance {
   const app = buildServer(silent);
   addRoutes(app, {
+    state,
     allocator: new SeatAllocator(state, catchUpMs),
     log: silent,
     nodeWindow,

@@ -7,7 +7,7 @@ import { callsUs, type Workload } from '../../placement/selection.js';
 import type { WorkloadReport } from '../../reports/workload-report.js';
 import type { Capacity, FirstClaims } from '../../scheduling/capacity.js';
 import type { Distribution } from '../../scheduling/distribution.js';
-import { assess, type Assessment } from '../../scheduling/eligibility.js';
+import { type Eligibility, eligibilityOf } from '../../scheduling/eligibility.js';
 import { type Move, movesOf } from '../../scheduling/moves.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Context } from '../context.js';
@@ -29,16 +29,16 @@ const MOST_MOVES = 20;
 
 /** Pods that are already waiting get to new room before a replacement does. */
 export function waitingPodsFirst(state: ClusterState, now: number): FirstClaims {
-  let waiting: Map<PodRecord, Assessment> | undefined;
+  let waiting: Map<PodRecord, Eligibility> | undefined;
   return (capacity, node) => {
     waiting ??= new Map(
-      state.podIndex.allUnbound().map((pod) => [pod, assess(state, { pod, attempt: false, now })]),
+      state.podIndex.allUnbound().map((pod) => [pod, eligibilityOf(state, { pod, attempt: false, now })]),
     );
-    for (const [pod, assessment] of waiting) {
+    for (const [pod, eligibility] of waiting) {
       const { nominatedNode, gated } = pod.unbound ?? {};
       const comes = nominatedNode
         ? nominatedNode === node.name
-        : !gated && isOpenTo(state, assessment, node) && !capacity.whyUnfit(node, pod);
+        : !gated && isOpenTo(state, eligibility, node) && !capacity.whyUnfit(node, pod);
       if (!comes) continue;
       capacity.assume(node.name, pod.requirements.requests);
       waiting.delete(pod);
@@ -46,10 +46,10 @@ export function waitingPodsFirst(state: ClusterState, now: number): FirstClaims 
   };
 }
 
-function isOpenTo(state: ClusterState, assessment: Assessment, node: NodeRecord): boolean {
-  if (assessment.kind !== 'governed') return false;
-  const slot = state.slotOf(assessment.compiled, node.name);
-  return assessment.vacancies.some(({ entry, status }) => entry === slot?.entry && status === 'open');
+function isOpenTo(state: ClusterState, eligibility: Eligibility, node: NodeRecord): boolean {
+  if (eligibility.kind !== 'managed') return false;
+  const group = state.groupOf(eligibility.compiled, node.name);
+  return eligibility.vacancies.some(({ entry, status }) => entry === group?.entry && status === 'open');
 }
 
 function isRollingOut({ workloads }: ClusterState, workload: Workload): boolean {

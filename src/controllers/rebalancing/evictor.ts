@@ -38,7 +38,7 @@ function isDueInState(
     ready.length + alreadyEvicted >= revision.owner.replicas &&
     present.podsIn(move.from).some(({ uid }) => uid === move.pod.uid) &&
     present.misplacedIn(move.from) > 0 &&
-    state.slotOf(compiled, move.target.node.name)?.entry === move.to
+    state.groupOf(compiled, move.target.node.name)?.entry === move.to
   );
 }
 
@@ -86,7 +86,7 @@ export async function isStillDue({ state, client, signal }: Context, eviction: E
     liveOwner.readyReplicas + alreadyEvicted >= liveOwner.replicas &&
     liveParent?.generation === parent?.generation &&
     !isRolling(liveParent) &&
-    distribution.compiled.slots.every(({ group }) =>
+    distribution.compiled.groups.every(({ name: group }) =>
       isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, state.groups.get(group)?.spec),
     ) &&
     [source, target].every((live) => isDeepStrictEqual(live?.labels, state.nodes.get(live?.name)?.labels)) &&

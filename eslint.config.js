@@ -47,5 +47,20 @@ export default defineConfig(
       '@typescript-eslint/no-non-null-assertion': 'error',
     },
   },
+  {
+    // The commands and the clock itself are the only readers of the real time.
+    files: ['src/**'],
+    ignores: ['src/cli/**', 'src/kube/clock.ts'],
+    rules: {
+      'no-restricted-syntax': [
+        'error',
+        ...[
+          'MemberExpression[object.name=/^(Date|performance)$/][property.name="now"]',
+          'NewExpression[callee.name="Date"][arguments.length=0]',
+          'Identifier[name=/^set(Timeout|Interval)$/]',
+        ].map((selector) => ({ selector, message: 'Use the injected Clock.' })),
+      ],
+    },
+  },
   rows.flatMap((folders, row) => folders.map((folder) => layerRule(folder, row))),
 );

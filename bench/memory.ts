@@ -2,6 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { readBody } from '../src/kube/client.js';
+import { systemClock } from '../src/kube/clock.js';
 import { pathOf } from '../src/kube/resource.js';
 import { ClusterState } from '../src/state/cluster-state.js';
 import type { Served } from '../test/support/processes.js';
@@ -10,7 +11,7 @@ import { SyntheticCluster } from './stage.js';
 
 async function downloadAndParse(server: string): Promise<void> {
   await Promise.all(
-    new ClusterState().stores.map(async ({ resource }) => {
+    new ClusterState(systemClock).stores.map(async ({ resource }) => {
       for (let next = '0'; next;) {
         const response = await new Promise<IncomingMessage>((resolve) =>
           get(`${server}${pathOf(resource)}?limit=500&continue=${next}`, resolve),

@@ -34,12 +34,12 @@ const batchSchema = z.object({
   workload: z.string(),
   revisionUID: z.string(),
   startedAt: z.string(),
-  /** The policy's generation and the replicas at the start. If either changes, the round is not judged. */
+  /** The policy's generation and the replicas at the start. If either changes, the batch is not judged. */
   generation: z.number(),
   replicas: z.number(),
   /** How many pods will be misplaced when every replacement has landed well. */
   expectedMisplaced: z.number(),
-  /** Empty once the round is over and only its back-off remains. */
+  /** Empty once the batch is over and only its back-off remains. */
   evictions: z.array(
     z.object({
       pod: z.string(),
@@ -53,7 +53,7 @@ const batchSchema = z.object({
   lastFailure: z.string().optional(),
 });
 
-/** One workload's evictions in progress, or its back-off. Kept in status so that it outlives the process. */
+/** One workload's evictions in progress, or its back-off. Kept in `status.rounds`, so that it outlives the process. */
 export type MoveBatch = z.infer<typeof batchSchema>;
 
 /** The parts of a stored status that are read back. Anything unreadable counts as absent. */

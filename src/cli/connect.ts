@@ -1,15 +1,11 @@
 import { existsSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { type Connection, loadConnection } from '../kube/kubeconfig.js';
+import { hostInUrl } from '../kube/text.js';
 import type { SourceOptions } from './options.js';
 
 const SERVICE_ACCOUNT_DIR = '/var/run/secrets/kubernetes.io/serviceaccount';
-
-export function hostInUrl(host: string): string {
-  return isIPv6(host) ? `[${host}]` : host;
-}
 
 export function connect({ kubeconfig, context }: SourceOptions): Promise<Connection> {
   const { KUBECONFIG, KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = '443' } = process.env;

@@ -1,3 +1,4 @@
+import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { listSome } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
@@ -62,7 +63,7 @@ async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promis
   if (!live || namespace === undefined) return true;
   try {
     await withProgress((onProgress) =>
-      listInto([state.pods], { client: live.client, namespace: undefined, onProgress }),
+      listInto([state.pods], { ...live, clock: systemClock, namespace: undefined, onProgress }),
     );
     return true;
   } catch (error) {
@@ -78,7 +79,7 @@ export async function explain(name: string, options: ReadOptions): Promise<void>
   if (pods.length > 1) throw new SetupError(`choose one of ${listSome(pods.map(keyOf))} with --namespace`);
   const [pod] = pods;
   const knowsRoom = Boolean(pod.node) || (await loadOtherNamespaces(snapshot));
-  const explanation = explainPod(state, pod, Date.now(), options.schedulerName);
+  const explanation = explainPod(state, pod, systemClock.now(), options.schedulerName);
   if (!knowsRoom && explanation.entries.length > 0) {
     explanation.advice.unshift(
       "Other namespaces' pods could not be read, so nodes may be fuller than they seem here.",

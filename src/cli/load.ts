@@ -1,5 +1,6 @@
 /** The state that a read-only command works on, from files or from one look at a cluster. */
 import { ApiClient } from '../kube/client.js';
+import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { compareText, listSome } from '../kube/text.js';
 import { loadInto } from '../sources/files.js';
@@ -38,7 +39,7 @@ export async function loadFiles(
   paths: readonly string[],
   defaultNamespace = 'default',
 ): Promise<ClusterState> {
-  const state = new ClusterState();
+  const state = new ClusterState(systemClock);
   loadInto(state, await readManifests(paths), defaultNamespace);
   state.sync = 'fixed';
   return state;
@@ -54,9 +55,9 @@ export async function loadSnapshot(
   }
   const client = new ApiClient(await connect(options));
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
-  const state = new ClusterState();
+  const state = new ClusterState(systemClock);
   const stores = await withProgress((onProgress) =>
-    listInto(wanted(state), { client, namespace, onProgress }),
+    listInto(wanted(state), { client, clock: systemClock, namespace, onProgress }),
   );
   state.sync = 'fixed';
   return { state, namespace, live: { client, stores } };

@@ -1,3 +1,4 @@
+import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { plural } from '../kube/text.js';
 import { keyOf, nameOf } from '../objects/resources.js';
@@ -63,7 +64,7 @@ function drawPlan(terminal: Terminal, plan: PolicyPlan): string[] {
 
 /** A cluster is read in the namespace that the policies name, unless a flag says otherwise. */
 function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
-  const policies = loadInto(new ClusterState(), proposal, '');
+  const policies = loadInto(new ClusterState(systemClock), proposal, '');
   const namespaces = new Set(policies.map(({ namespace }) => namespace));
   const [only] = namespaces;
   const stray = policies.find(({ namespace }) => namespace && namespace !== options.namespace);
@@ -81,7 +82,7 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
   const snapshot: Snapshot =
     live || options.from
       ? await loadSnapshot(live ? scope : options)
-      : { state: new ClusterState(), namespace: undefined };
+      : { state: new ClusterState(systemClock), namespace: undefined };
   const { state } = snapshot;
   const proposed = loadInto(
     state,

@@ -1,4 +1,4 @@
-import { pause } from '../kube/backoff.js';
+import { systemClock } from '../kube/clock.js';
 import { type PolicySummary, summarisePolicy } from '../reports/status-report.js';
 import { watchInto } from '../sources/watches.js';
 import { inScope, loadSnapshot, named, type Snapshot } from './load.js';
@@ -26,9 +26,10 @@ async function watch(
   let changed = true;
   for (const source of [state.syncChanges, ...live.stores.map(({ changes }) => changes)])
     source.add(() => (changed = true));
-  watchInto(state, { ...live, namespace, signal, log: pino({ level: 'warn', base: null }, process.stderr) });
+  const log = pino({ level: 'warn', base: null }, process.stderr);
+  watchInto(state, { ...live, namespace, clock: systemClock, log, signal });
   const separator = { table: process.stdout.isTTY ? CLEAR_SCREEN : '\n', yaml: '---\n', json: '' }[format];
-  for (let shown = ''; !signal.aborted; await pause(REDRAW_MS, signal)) {
+  for (let shown = ''; !signal.aborted; await systemClock.sleep(REDRAW_MS, signal)) {
     if (!changed) continue;
     changed = false;
     const stale =

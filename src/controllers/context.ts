@@ -1,20 +1,17 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Logger } from 'pino';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import { pathOf, type Resource } from '../kube/resource.js';
+import type { Runtime } from '../kube/runtime.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
-/** What every controller works with, for one term of leadership. */
-export interface Context {
+/** What every controller works with, for one term of leadership. The signal aborts when the term ends. */
+export interface Context extends Runtime {
   state: ClusterState;
   client: ApiClient;
-  log: Logger;
   recorder: Pick<EventRecorder, 'record'>;
-  /** Aborts when the term ends. */
-  signal: AbortSignal;
   /** The schedulers that call us; empty if not known. */
   schedulerNames: readonly string[];
 }
@@ -25,13 +22,13 @@ interface Target {
   name: string;
 }
 
-/** The UID makes the patch fail on a namesake. Returns undefined if the object is gone. */
+/** Each patch names the UID, so it fails if the object was re-created. Returns undefined then, or if it is gone. */
 async function patch({ client, signal }: Context, path: string, body: object): Promise<unknown> {
   try {
     return await client.json({ method: 'PATCH', path, body, signal });
   } catch (error) {
-    const isNamesake = hasStatus(error, 409, 422) && /uid/i.test(error.message);
-    if (hasStatus(error, 404) || isNamesake) return undefined;
+    const wasRecreated = hasStatus(error, 409, 422) && /uid/i.test(error.message);
+    if (hasStatus(error, 404) || wasRecreated) return undefined;
     throw error;
   }
 }

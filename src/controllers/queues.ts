@@ -1,25 +1,21 @@
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from './context.js';
 
-/** Runs jobs that only read the view. It skips them while the view is behind, so `onCurrent` must add them again. */
-export function checkQueue(
-  { state, log, signal }: Context,
-  name: string,
-  check: (key: string) => void,
-): WorkQueue {
-  return new WorkQueue({ name, log, signal, perSecond: Infinity, concurrency: 1 }, (key) => {
-    if (state.sync === 'current') check(key);
+/** Runs jobs that only read the state. It skips them while the state is behind, so `onCurrent` must add them again. */
+export function checkQueue(context: Context, name: string, check: (key: string) => void): WorkQueue {
+  return new WorkQueue(context, { name, perSecond: Infinity, concurrency: 1 }, (key) => {
+    if (context.state.sync === 'current') check(key);
   });
 }
 
-/** Each kind of write has a queue of its own, so that a wake-up never waits behind a thousand deletion costs. */
+/** Each kind of write has a queue of its own, so that a requeue never waits behind a thousand deletion costs. */
 export function writeQueue(
-  { log, signal }: Context,
+  context: Context,
   name: string,
   perSecond: number,
   write: (key: string) => Promise<void> | undefined,
 ): WorkQueue {
-  return new WorkQueue({ name, log, signal, perSecond, concurrency: 8 }, write);
+  return new WorkQueue(context, { name, perSecond, concurrency: 8 }, write);
 }
 
 /**
@@ -40,7 +36,7 @@ export function reconciler(
   });
 }
 
-/** Calls `checkAll` now, and whenever the view has caught up again. */
+/** Calls `checkAll` now, and whenever the state has caught up again. */
 export function onCurrent({ state, signal }: Context, checkAll: () => void): void {
   const check = (): void => {
     if (state.sync === 'current') checkAll();

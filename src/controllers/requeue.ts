@@ -1,6 +1,6 @@
 /**
- * Touches a refused pod when its refusal no longer stands, which makes the scheduler try it again.
- * The refusal's answer tag is in the pod's status, so this works after a restart and for another replica's refusals.
+ * Requeues a refused pod when its refusal no longer stands: a change of its annotation makes the scheduler try again.
+ * The refusal's fingerprint is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { REQUEUE } from '../api/annotations.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -13,8 +13,8 @@ import { checkQueue, onCurrent, reconciler } from './queues.js';
 
 const SETTLE_MS = 100;
 const WRITES_PER_SECOND = 100;
-// The replica that answers may be behind us and repeat its refusal. The touch is then repeated after 1, 2, 4 ...
-// seconds, and eight touches last about as long as the scheduler takes to retry by itself.
+// The replica that answers may be behind us and repeat its refusal. The pod is then requeued again after
+// 1, 2, 4 ... seconds. Eight times last about as long as the scheduler takes to retry by itself.
 const FIRST_REPEAT_MS = 1000;
 const MOST_REQUEUES = 8;
 // A pod that we have passed keeps its old refusal until it is bound. If that takes longer, its scheduler may be gone.
@@ -22,16 +22,16 @@ const BIND_MS = 20_000;
 
 export interface Requeue {
   fingerprint: string;
-  /** Counts every touch of the pod, so that the annotation always changes. */
+  /** Counts every requeue of the pod, so that the annotation always changes. */
   serial: number;
-  /** Touches for this answer that have had no effect yet. */
+  /** Requeues for this fingerprint that have had no effect yet. */
   tries: number;
   at: number;
 }
 
 export interface RequeuePlan {
   requeue?: Requeue;
-  /** The pod's refusal agrees with our view. */
+  /** The pod's refusal agrees with our state. */
   stands?: true;
   /** When the plan changes by the mere passing of time. */
   checkAt?: number;
@@ -59,7 +59,7 @@ export function planRequeue(
   const fingerprint = fingerprintOf(state, eligibility, now >= spillAt, stated !== undefined);
   const [written = '', serial] = requeueMark.split('/');
   const last = remembered ?? { fingerprint: written, serial: Number(serial) || 0, tries: 0, at: 0 };
-  // Without a tag no node fitted, so only /preempt heard our answer. Then the annotation stands in for the tag.
+  // A refusal has no fingerprint when no node fitted and /filter was never called. The annotation stands in for it.
   if ((stated ?? last.fingerprint) === fingerprint) return { stands: true, checkAt };
 
   const tries = last.fingerprint === fingerprint ? last.tries : 0;
@@ -70,16 +70,16 @@ export function planRequeue(
 }
 
 export function requeueRefusedPods(context: Context): void {
-  const { state, signal } = context;
+  const { state, clock, signal } = context;
   const requeues = new Map<string, Requeue>();
 
-  const pods = reconciler(context, 'wake-up', WRITES_PER_SECOND, (uid) => {
+  const pods = reconciler(context, 'requeue', WRITES_PER_SECOND, (uid) => {
     const pod = state.pods.get(uid);
     if (!pod || !callsUs(context.schedulerNames, pod.schedulerName)) return undefined;
     const last = requeues.get(uid);
-    const { requeue, stands, checkAt = Infinity } = planRequeue(state, pod, last, Date.now());
+    const { requeue, stands, checkAt = Infinity } = planRequeue(state, pod, last, clock.now());
     if (stands && last) last.tries = 0;
-    if (checkAt < Infinity) pods.add(uid, checkAt - Date.now());
+    if (checkAt < Infinity) pods.add(uid, checkAt - clock.now());
     if (!requeue) return undefined;
     return async () => {
       await annotatePod(context, pod, { [REQUEUE]: `${requeue.fingerprint}/${requeue.serial}` });
@@ -87,7 +87,7 @@ export function requeueRefusedPods(context: Context): void {
       pods.add(uid, FIRST_REPEAT_MS);
     };
   });
-  const revisions = checkQueue(context, 'wake-up by revision', (revision) => {
+  const revisions = checkQueue(context, 'requeue by revision', (revision) => {
     for (const { uid, unbound } of state.podIndex.unbound.get(revision))
       if (unbound?.refusal !== undefined) pods.add(uid);
   });

@@ -1,23 +1,24 @@
 /** The routes that the scheduler calls. */
-import type { FastifyInstance, FastifyRequest } from 'fastify';
+import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { BodyReader } from '../http/body.js';
 import { NOT_SYNCED } from '../http/probes.js';
 import { RequestError } from '../http/request-error.js';
+import type { Clock } from '../kube/clock.js';
 import { keyOf } from '../objects/resources.js';
 import type { Decision } from '../scheduling/decision.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { filterFailure, filterReply } from './filter.js';
 import { preemptReply } from './preempt.js';
 import { prioritizeReply } from './prioritize.js';
-import type { SeatAllocator } from './seat-allocator.js';
+import { SeatAllocator } from './seat-allocator.js';
 import { guessRevision } from './typed-pod.js';
 import { NodeWindow } from './window.js';
 import { type PodRequest, readNodesRequest, readPreemptRequest } from './wire.js';
 
 export interface RouteOptions {
   state: ClusterState;
-  allocator: SeatAllocator;
+  clock: Clock;
   log: Logger;
   nodeWindow: number;
   maxBodyBytes: number;
@@ -51,9 +52,10 @@ function logLine(verb: string, { pod, nodeNames }: PodRequest, decision: Decisio
 
 export function addRoutes(
   app: FastifyInstance,
-  { state, allocator, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
+  { state, clock, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
 ): void {
   const bodies = new BodyReader(maxBodyBytes);
+  const allocator = new SeatAllocator(state, clock);
   const window = new NodeWindow(nodeWindow);
 
   // Every body is JSON, whatever curl calls it, and the handlers read it themselves.
@@ -68,8 +70,7 @@ export function addRoutes(
     read: (body: unknown) => R,
     replyTo: (request: R, decision: Decision) => unknown,
   ): void {
-    const handler = async (http: Request): Promise<unknown> => {
-      const started = performance.now();
+    const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
       let outcome = 'error';
       try {
         const request = read(await bodies.read(http.raw));
@@ -86,7 +87,7 @@ export function addRoutes(
         outcome = outcomeOf(decision);
         return replyTo(request, decision);
       } finally {
-        observe(verb, outcome, (performance.now() - started) / 1000);
+        observe(verb, outcome, reply.elapsedTime / 1000);
       }
     };
     for (const prefix of ['', '/schedule']) app.post(`${prefix}/${verb}`, handler);

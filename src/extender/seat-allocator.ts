@@ -1,5 +1,5 @@
 /** Decides for a pod and reserves its seat. If the state may be too old to refuse the pod on, it waits for it first. */
-import { setTimeout as sleep } from 'node:timers/promises';
+import type { Clock } from '../kube/clock.js';
 import { decide, type Decision } from '../scheduling/decision.js';
 import type { Query } from '../scheduling/eligibility.js';
 import { mayBeStale } from '../scheduling/staleness.js';
@@ -21,14 +21,14 @@ export class SeatAllocator {
 
   constructor(
     private readonly state: ClusterState,
-    private readonly catchUpMs = CATCH_UP_MS,
+    private readonly clock: Clock,
   ) {}
 
   /** Decides on the state as it is, and changes nothing. */
   decide(request: SeatRequest, trusted = true): Decision {
     // The pod may have been bound or deleted while its request waited.
     const attempt = request.attempt && this.state.reservations.canHold(request.pod);
-    return decide(this.state, { ...request, attempt, now: Date.now() }, request.nodeNames, trusted);
+    return decide(this.state, { ...request, attempt, now: this.clock.now() }, request.nodeNames, trusted);
   }
 
   /** For an attempt, also reserves the seat. Nothing is awaited between the last decision and that. */
@@ -40,15 +40,15 @@ export class SeatAllocator {
     const hasAllNodes =
       verb === 'preempt' || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
 
-    const deadline = Date.now() < this.restUntil ? 0 : Date.now() + this.catchUpMs;
+    const deadline = this.clock.now() < this.restUntil ? 0 : this.clock.now() + CATCH_UP_MS;
     let decision = this.decide(request, hasAllNodes);
     while (decision.query.attempt && mayBeStale(this.state, decision)) {
-      if (Date.now() >= deadline) {
-        if (deadline > 0) this.restUntil = Date.now() + REST_MS;
+      if (this.clock.now() >= deadline) {
+        if (deadline > 0) this.restUntil = this.clock.now() + REST_MS;
         decision = this.decide(request, false);
         break;
       }
-      await sleep(POLL_MS);
+      await this.clock.sleep(POLL_MS);
       decision = this.decide(request, hasAllNodes);
     }
     if (decision.query.attempt) this.reserve(decision, verb === 'preempt');

@@ -1,11 +1,14 @@
 /** A Fastify instance with the limits and the error format that both of our ports share. */
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import type { TlsOptions } from 'node:tls';
+import type { AddressInfo } from 'node:net';
+import { Server as TlsServer, type TlsOptions } from 'node:tls';
 import Fastify, { type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { ValidationError } from '../api/validation.js';
-import { messageOf } from '../kube/errors.js';
+import type { Clock } from '../kube/clock.js';
+import { messageOf, SetupError } from '../kube/errors.js';
+import { hostInUrl } from '../kube/text.js';
 
 const LIMITS = {
   // Above the 90 s for which Go keeps an idle connection, so that the scheduler never writes to a closed one.
@@ -15,6 +18,9 @@ const LIMITS = {
   headersTimeout: 10_000,
   connectionsCheckingInterval: 1000,
 };
+
+// The scheduler has given up on any request that is older.
+const DRAIN_MS = 5000;
 
 function statusOf(error: unknown): number {
   if (error instanceof ValidationError) return 400;
@@ -42,4 +48,21 @@ export function buildServer(log: Logger, tls?: TlsOptions): FastifyInstance {
     reply.code(404).send({ Error: `no route for ${method} ${url}` }),
   );
   return app;
+}
+
+/** Returns the server's URL. */
+export async function listen(app: FastifyInstance, host: string, port: number): Promise<string> {
+  await app.listen({ host, port }).catch((error: unknown) => {
+    const advice = `choose another host or port (${messageOf(error)})`;
+    throw new SetupError(`cannot listen on ${host} port ${port}: ${advice}`);
+  });
+  const scheme = app.server instanceof TlsServer ? 'https' : 'http';
+  return `${scheme}://${hostInUrl(host)}:${(app.server.address() as AddressInfo).port}`;
+}
+
+/** Lets the requests in flight finish, for as long as anybody waits for them. */
+export async function drain(app: FastifyInstance, clock: Clock): Promise<void> {
+  const cancel = clock.after(DRAIN_MS, () => app.server.closeAllConnections());
+  await app.close();
+  cancel();
 }

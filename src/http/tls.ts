@@ -2,9 +2,8 @@
 import { readFile } from 'node:fs/promises';
 import { createSecureContext, type Server, type TlsOptions } from 'node:tls';
 import { isDeepStrictEqual } from 'node:util';
-import type { Logger } from 'pino';
-import { pause } from '../kube/backoff.js';
 import { messageOf, SetupError } from '../kube/errors.js';
+import type { Runtime } from '../kube/runtime.js';
 
 export interface TlsFiles {
   cert: string;
@@ -32,8 +31,7 @@ export async function followTls(
   server: Server,
   files: TlsFiles,
   inUse: TlsOptions,
-  log: Logger,
-  signal: AbortSignal,
+  { clock, log, signal }: Runtime,
 ): Promise<void> {
   while (!signal.aborted) {
     try {
@@ -45,6 +43,6 @@ export async function followTls(
     } catch (error) {
       log.warn({ error: messageOf(error) }, 'keeping the present certificates');
     }
-    await pause(CHECK_MS, signal);
+    await clock.sleep(CHECK_MS, signal);
   }
 }

@@ -14,16 +14,3 @@ export function backoffMs(failures: number, error?: unknown): number {
   );
   return Math.max(ceiling * (0.5 + Math.random() / 2), error instanceof ApiError ? error.retryAfterMs : 0);
 }
-
-/** Resolves after `ms`, or at once when the signal aborts. */
-export function pause(ms: number, signal: AbortSignal): Promise<void> {
-  return new Promise((resolve) => {
-    const done = (): void => {
-      clearTimeout(timer);
-      signal.removeEventListener('abort', done);
-      resolve();
-    };
-    const timer = setTimeout(done, signal.aborted ? 0 : ms);
-    signal.addEventListener('abort', done);
-  });
-}

@@ -3,8 +3,9 @@ import { randomUUID } from 'node:crypto';
 import type { ApiClient } from './client.js';
 import { hasStatus, messageOf } from './errors.js';
 import { pathOf, type Resource } from './resource.js';
+import type { Runtime } from './runtime.js';
 import { clip } from './text.js';
-import { type QueueOptions, WorkQueue } from './work-queue.js';
+import { WorkQueue } from './work-queue.js';
 
 export interface ClusterEvent {
   about: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
@@ -25,15 +26,15 @@ export class EventRecorder {
 
   constructor(
     private readonly client: ApiClient,
-    private readonly options: Pick<QueueOptions, 'log' | 'signal'>,
+    private readonly runtime: Runtime,
   ) {
-    this.queue = new WorkQueue({ ...options, name: 'events', perSecond: 20, concurrency: 2 }, (key) =>
+    this.queue = new WorkQueue(runtime, { name: 'events', perSecond: 20, concurrency: 2 }, (key) =>
       this.send(key),
     );
   }
 
   record(event: ClusterEvent): void {
-    const now = Date.now();
+    const now = this.runtime.clock.now();
     for (const [key, { at }] of this.recent) {
       if (now - at < REPEAT_MS && this.recent.size < MOST_REMEMBERED) break;
       this.recent.delete(key);
@@ -60,7 +61,7 @@ export class EventRecorder {
       lastTimestamp: time,
       count: 1,
     };
-    const { signal, log } = this.options;
+    const { signal, log } = this.runtime;
     try {
       await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, signal });
     } catch (error) {

@@ -2,12 +2,12 @@
  * Leader election on a Lease. Expiry is measured on our own clock from when the lease was last seen to change,
  * so clocks need not agree. Not guaranteed: that a write already on the wire is stopped when a term ends.
  */
-import type { Logger } from 'pino';
 import { z } from 'zod';
-import { pause } from './backoff.js';
 import type { ApiClient } from './client.js';
+import type { Clock } from './clock.js';
 import { hasStatus, messageOf } from './errors.js';
 import { pathOf, type Resource } from './resource.js';
+import type { Runtime } from './runtime.js';
 
 const LEASES: Resource = {
   apiVersion: 'coordination.k8s.io/v1',
@@ -16,9 +16,8 @@ const LEASES: Resource = {
   namespaced: true,
 };
 
-export interface LeaseOptions {
+export interface LeaseOptions extends Runtime {
   client: ApiClient;
-  log: Logger;
   namespace: string;
   name: string;
   identity: string;
@@ -45,7 +44,7 @@ const TRIES_PER_DURATION = 7.5;
 const RELEASE_MS = 2000;
 
 /** The API server wants exactly six fractional digits. */
-const microTime = (): string => new Date().toISOString().replace('Z', '000Z');
+const microTime = (clock: Clock): string => new Date(clock.now()).toISOString().replace('Z', '000Z');
 
 export class Election {
   private seen: { version: string; at: number } | undefined;
@@ -53,25 +52,25 @@ export class Election {
   constructor(private readonly options: LeaseOptions) {}
 
   /** Calls `lead` for each term, with a signal that aborts when it ends. Releases the lease on the way out. */
-  async run(lead: (term: AbortSignal) => void, signal: AbortSignal): Promise<void> {
-    const { log, identity, durationSeconds } = this.options;
+  async run(lead: (term: AbortSignal) => void): Promise<void> {
+    const { clock, log, signal, identity, durationSeconds } = this.options;
     const durationMs = durationSeconds * 1000;
     let term: AbortController | undefined;
-    let deadline: NodeJS.Timeout | undefined;
+    let cancelDeadline: (() => void) | undefined;
     const endTerm = (): void => {
-      clearTimeout(deadline);
+      cancelDeadline?.();
       if (term) log.info({ identity }, 'no longer the leader');
       term?.abort();
       term = undefined;
     };
     signal.addEventListener('abort', endTerm);
     while (!signal.aborted) {
-      const started = performance.now();
+      const started = clock.monotonic();
       try {
-        if (!(await this.claim(signal))) endTerm();
+        if (!(await this.claim())) endTerm();
         else if (!signal.aborted) {
-          clearTimeout(deadline);
-          deadline = setTimeout(endTerm, started + (durationMs * 2) / 3 - performance.now());
+          cancelDeadline?.();
+          cancelDeadline = clock.after(started + (durationMs * 2) / 3 - clock.monotonic(), endTerm);
           if (!term) {
             log.info({ identity }, 'became the leader');
             lead((term = new AbortController()).signal);
@@ -81,7 +80,7 @@ export class Election {
         if (!signal.aborted && !hasStatus(error, 409))
           log.warn({ error: messageOf(error) }, 'cannot reach the lease');
       }
-      await pause(durationMs / TRIES_PER_DURATION, signal);
+      await clock.sleep(durationMs / TRIES_PER_DURATION, signal);
     }
     await this.release().catch((error: unknown) =>
       log.warn({ error: messageOf(error) }, 'lease not released'),
@@ -89,21 +88,21 @@ export class Election {
   }
 
   /** Takes or renews the lease, unless somebody else holds it. */
-  private async claim(signal: AbortSignal): Promise<boolean> {
-    const { identity, durationSeconds } = this.options;
+  private async claim(): Promise<boolean> {
+    const { clock, signal, identity, durationSeconds } = this.options;
     const lease = await this.read(signal);
     const {
       holderIdentity,
-      leaseDurationSeconds = durationSeconds,
+      leaseDurationSeconds: seconds = durationSeconds,
       leaseTransitions = -1,
     } = lease?.spec ?? {};
     const ours = holderIdentity === identity;
-    const age = performance.now() - (this.seen?.at ?? 0);
-    if (holderIdentity && !ours && age < leaseDurationSeconds * 1000) return false;
+    const age = clock.monotonic() - (this.seen?.at ?? 0);
+    if (holderIdentity && !ours && age < seconds * 1000) return false;
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: durationSeconds,
-      acquireTime: ours ? lease?.spec.acquireTime : microTime(),
+      acquireTime: ours ? lease?.spec.acquireTime : microTime(clock),
       leaseTransitions: ours ? leaseTransitions : leaseTransitions + 1,
     };
     await this.write(lease, spec, signal);
@@ -118,12 +117,12 @@ export class Election {
   }
 
   private async read(signal: AbortSignal): Promise<Lease | undefined> {
-    const { client, namespace, name } = this.options;
+    const { client, clock, namespace, name } = this.options;
     try {
       const path = pathOf(LEASES, namespace, name);
       const lease = leaseSchema.parse(await client.json({ path, signal, idleMs: this.idleMs }));
       const version = lease.metadata.resourceVersion;
-      if (version !== this.seen?.version) this.seen = { version, at: performance.now() };
+      if (version !== this.seen?.version) this.seen = { version, at: clock.monotonic() };
       return lease;
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;
@@ -133,20 +132,12 @@ export class Election {
 
   /** The resource version in the metadata makes this fail if somebody else wrote first. */
   private async write(lease: Lease | undefined, spec: Lease['spec'], signal: AbortSignal): Promise<void> {
-    const { client, namespace, name } = this.options;
+    const { client, clock, namespace, name } = this.options;
     const { apiVersion, kind } = LEASES;
-    await client.json({
-      method: lease ? 'PUT' : 'POST',
-      path: pathOf(LEASES, namespace, lease && name),
-      body: {
-        apiVersion,
-        kind,
-        metadata: lease?.metadata ?? { name },
-        spec: { ...spec, renewTime: microTime() },
-      },
-      signal,
-      idleMs: this.idleMs,
-    });
+    const metadata = lease?.metadata ?? { name };
+    const body = { apiVersion, kind, metadata, spec: { ...spec, renewTime: microTime(clock) } };
+    const path = pathOf(LEASES, namespace, lease && name);
+    await client.json({ method: lease ? 'PUT' : 'POST', path, body, signal, idleMs: this.idleMs });
   }
 
   /** Leaves time for a second try before the term ends. */

@@ -2,12 +2,12 @@
  * Keeps a store equal to one collection: list, then watch, and list again when the watch cannot resume.
  * Not guaranteed: that every intermediate state is seen, or any order between two reflectors.
  */
-import type { Logger } from 'pino';
 import { z } from 'zod';
-import { backoffMs, pause } from './backoff.js';
+import { backoffMs } from './backoff.js';
 import { ApiError, hasStatus, messageOf } from './errors.js';
 import { list, type Source } from './list.js';
 import { pathOf } from './resource.js';
+import type { Runtime } from './runtime.js';
 import { parseVersion } from './version.js';
 
 export interface ReflectorStore {
@@ -46,35 +46,43 @@ export class Reflector {
   synced = false;
   /** The store is not known to be behind: no list is under way and the last watch did not fail. */
   current = false;
-  /** When the server was last heard from, in milliseconds since the epoch. */
-  lastHeard = Date.now();
+  private lastHeard: number;
   private version: string | undefined;
 
   constructor(
     readonly source: Source,
     private readonly store: ReflectorStore,
-    private readonly log: Logger,
+    private readonly runtime: Runtime,
     /** Called when `synced` or `current` has changed. */
     private readonly onState: () => void,
     private readonly idleMs = IDLE_MS,
-  ) {}
+  ) {
+    this.lastHeard = runtime.clock.now();
+  }
+
+  /** How long ago the server was last heard from. */
+  get silentMs(): number {
+    return this.runtime.clock.now() - this.lastHeard;
+  }
 
   /** Runs until the signal aborts. Never rejects. */
-  async run(signal: AbortSignal): Promise<void> {
+  async run(): Promise<void> {
+    const { clock, signal } = this.runtime;
     let failures = 0;
     while (!signal.aborted) {
       let failure: unknown;
       let watchStarted = Infinity;
       try {
-        this.version ??= await this.list(signal);
-        watchStarted = Date.now();
-        await this.watch(signal);
+        this.version ??= await this.list();
+        watchStarted = clock.now();
+        await this.watch();
       } catch (error) {
         if (signal.aborted) return;
         failure = error;
         this.noteFailure(error);
       }
-      if (Date.now() - watchStarted < SHORT_WATCH_MS) await pause(backoffMs(++failures, failure), signal);
+      if (clock.now() - watchStarted < SHORT_WATCH_MS)
+        await clock.sleep(backoffMs(++failures, failure), signal);
       else failures = 0;
     }
   }
@@ -84,20 +92,21 @@ export class Reflector {
     const expired = hasStatus(error, 410, 504);
     if (expired || error instanceof MalformedEvent) this.version = undefined;
     this.setCurrent(false);
-    this.log[expired || hasStatus(error, 429) ? 'info' : 'warn'](
+    this.runtime.log[expired || hasStatus(error, 429) ? 'info' : 'warn'](
       { resource: this.source.resource.plural, error: messageOf(error) },
       this.version ? 'watch interrupted; resuming' : 'out of step with the API server; listing again',
     );
   }
 
-  private async list(signal: AbortSignal): Promise<string> {
+  private async list(): Promise<string> {
+    const { clock, log, signal } = this.runtime;
     const dropUnlisted = this.store.beginList();
     const put = (item: unknown): void => {
-      this.lastHeard = Date.now();
+      this.lastHeard = clock.now();
       try {
         this.store.put(item);
       } catch (error) {
-        this.log.warn({ resource: this.source.resource.plural, error: messageOf(error) }, 'object skipped');
+        log.warn({ resource: this.source.resource.plural, error: messageOf(error) }, 'object skipped');
       }
     };
     const version = await list(this.source, put, signal);
@@ -107,7 +116,8 @@ export class Reflector {
     return version;
   }
 
-  private async watch(signal: AbortSignal): Promise<void> {
+  private async watch(): Promise<void> {
+    const { clock, signal } = this.runtime;
     const { client, resource, namespace } = this.source;
     const query = {
       watch: 'true',
@@ -116,17 +126,13 @@ export class Reflector {
       fieldSelector: resource.fieldSelector,
       timeoutSeconds: String(Math.round(WATCH_SECONDS * (1 + Math.random()))),
     };
-    const response = await client.open({
-      path: pathOf(resource, namespace),
-      query,
-      signal,
-      idleMs: this.idleMs,
-    });
-    this.lastHeard = Date.now();
+    const path = pathOf(resource, namespace);
+    const response = await client.open({ path, query, signal, idleMs: this.idleMs });
+    this.lastHeard = clock.now();
     this.setCurrent(true);
     let partial = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-      this.lastHeard = Date.now();
+      this.lastHeard = clock.now();
       const lines = chunk.split('\n');
       lines[0] = partial + lines[0];
       partial = lines.pop() ?? '';

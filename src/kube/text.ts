@@ -27,3 +27,5 @@ export function listSome(items: readonly string[], separator = ', '): string {
   const rest = items.length > MOST_LISTED ? [`and ${items.length - MOST_LISTED} more`] : [];
   return [...items.slice(0, MOST_LISTED), ...rest].join(separator);
 }
+
+export const hostInUrl = (host: string): string => (host.includes(':') ? `[${host}]` : host);

@@ -2,15 +2,12 @@
  * Runs one job for each key that is added. A key that is added again before its turn runs once, a key never
  * runs twice at a time, and a job that fails is tried again with backoff. Jobs read their input when they run.
  */
-import type { Logger } from 'pino';
 import { backoffMs } from './backoff.js';
 import { hasStatus, messageOf } from './errors.js';
+import type { Runtime } from './runtime.js';
 
-export interface QueueOptions {
+interface QueueOptions {
   name: string;
-  log: Logger;
-  /** Ends the queue: no job starts afterwards. */
-  signal: AbortSignal;
   /** Jobs started a second, with a second's worth allowed in a burst. */
   perSecond: number;
   concurrency: number;
@@ -18,7 +15,7 @@ export interface QueueOptions {
 
 export class WorkQueue {
   private readonly due = new Set<string>();
-  private readonly delayed = new Map<string, { at: number; timer: NodeJS.Timeout }>();
+  private readonly delayed = new Map<string, { at: number; cancel: () => void }>();
   private readonly running = new Set<string>();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
   /** No job starts before this time. Each start moves it on, and a 429 moves it far. */
@@ -26,18 +23,20 @@ export class WorkQueue {
   private pumpPending = false;
 
   constructor(
+    private readonly runtime: Runtime,
     private readonly options: QueueOptions,
     private readonly job: (key: string) => Promise<void> | void,
   ) {}
 
   /** Of two delays for one key the shorter holds, but a key that is backing off is never hurried. */
   add(key: string, delayMs = 0): void {
-    if (this.options.signal.aborted || this.due.has(key)) return;
-    const now = Date.now();
+    const { clock, signal } = this.runtime;
+    if (signal.aborted || this.due.has(key)) return;
+    const now = clock.now();
     const at = Math.max(now + delayMs, this.failures.get(key)?.retryAt ?? 0);
     const earlier = this.delayed.get(key);
     if (earlier && earlier.at <= at) return;
-    clearTimeout(earlier?.timer);
+    earlier?.cancel();
     const makeDue = (): void => {
       this.delayed.delete(key);
       this.due.add(key);
@@ -45,26 +44,26 @@ export class WorkQueue {
     };
     if (at <= now) makeDue();
     // A timer overflows after 24 days. A job that runs early finds nothing to do and asks again.
-    else this.delayed.set(key, { at, timer: setTimeout(makeDue, Math.min(at - now, 2 ** 30)).unref() });
+    else this.delayed.set(key, { at, cancel: clock.after(Math.min(at - now, 2 ** 30), makeDue) });
   }
 
   /** One job starts per turn of the event loop, so that requests are served between jobs. */
   private schedulePump(): void {
     if (this.pumpPending || this.due.size === 0) return;
     this.pumpPending = true;
-    const wait = this.nextStart - Date.now();
-    if (wait > 0) setTimeout(() => this.pump(), wait).unref();
+    const wait = this.nextStart - this.runtime.clock.now();
+    if (wait > 0) this.runtime.clock.after(wait, () => this.pump());
     else setImmediate(() => this.pump());
   }
 
   private pump(): void {
     this.pumpPending = false;
-    const { signal, concurrency, perSecond } = this.options;
-    if (signal.aborted || this.running.size >= concurrency) return;
-    if (this.nextStart > Date.now()) return this.schedulePump();
+    const { clock, signal } = this.runtime;
+    if (signal.aborted || this.running.size >= this.options.concurrency) return;
+    if (this.nextStart > clock.now()) return this.schedulePump();
     for (const key of this.due) {
       if (this.running.has(key)) continue;
-      this.nextStart = Math.max(this.nextStart, Date.now() - 1000) + 1000 / perSecond;
+      this.nextStart = Math.max(this.nextStart, clock.now() - 1000) + 1000 / this.options.perSecond;
       this.due.delete(key);
       void this.run(key);
       return this.schedulePump();
@@ -72,7 +71,7 @@ export class WorkQueue {
   }
 
   private async run(key: string): Promise<void> {
-    const { name, log, signal } = this.options;
+    const { clock, log, signal } = this.runtime;
     this.running.add(key);
     try {
       await this.job(key);
@@ -80,10 +79,13 @@ export class WorkQueue {
     } catch (error) {
       if (signal.aborted) return;
       const count = (this.failures.get(key)?.count ?? 0) + 1;
-      const retryAt = Date.now() + backoffMs(count, error);
+      const retryAt = clock.now() + backoffMs(count, error);
       this.failures.set(key, { count, retryAt });
       if (hasStatus(error, 429)) this.nextStart = Math.max(this.nextStart, retryAt);
-      log.warn({ queue: name, key, failures: count, error: messageOf(error) }, 'job failed; will retry');
+      log.warn(
+        { queue: this.options.name, key, failures: count, error: messageOf(error) },
+        'job failed; will retry',
+      );
       this.due.delete(key);
       this.add(key);
     } finally {

@@ -92,8 +92,8 @@ export class Metrics {
       this.evictions.inc({ policy }, 0);
     }
     this.reservations.set(state.reservations.size);
-    for (const { source, lastHeard } of this.reflectors) {
-      this.watchAge.set({ resource: source.resource.plural }, (Date.now() - lastHeard) / 1000);
+    for (const { source, silentMs } of this.reflectors) {
+      this.watchAge.set({ resource: source.resource.plural }, silentMs / 1000);
     }
     return this.registry.metrics();
   }

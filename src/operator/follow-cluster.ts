@@ -2,12 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import type { Logger } from 'pino';
 import { startControllers } from '../controllers/start.js';
-import { backoffMs, pause } from '../kube/backoff.js';
+import { backoffMs } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
 import { Election } from '../kube/lease.js';
+import type { Runtime } from '../kube/runtime.js';
 import type { Metrics } from '../metrics/metrics.js';
 import { checkAccess } from '../sources/access.js';
 import { watchInto } from '../sources/watches.js';
@@ -22,36 +22,32 @@ export interface ClusterOptions {
   leaseSeconds: number;
 }
 
-interface Parts {
+interface Parts extends Runtime {
   state: ClusterState;
   client: ApiClient;
-  log: Logger;
   metrics: Metrics;
-  signal: AbortSignal;
 }
 
-async function waitForAccess({ state, client, log, signal }: Parts): Promise<void> {
+async function waitForAccess({ state, client, clock, log, signal }: Parts): Promise<void> {
   for (let failures = 1; !signal.aborted; failures++) {
     try {
       return await checkAccess(state, client, signal);
     } catch (error) {
       if (error instanceof SetupError) throw error;
       if (signal.aborted) return;
-      log.warn(
-        { server: client.connection.server, error: messageOf(error) },
-        'cannot reach the API server; will retry',
-      );
-      await pause(backoffMs(failures, error), signal);
+      const { server } = client.connection;
+      log.warn({ server, error: messageOf(error) }, 'cannot reach the API server; will retry');
+      await clock.sleep(backoffMs(failures, error), signal);
     }
   }
 }
 
 /** Resolves when the signal has aborted and the lease is released. */
 export async function followCluster(parts: Parts, options: ClusterOptions): Promise<void> {
-  const { state, client, log, metrics, signal } = parts;
+  const { state, client, clock, log, metrics, signal } = parts;
   await waitForAccess(parts);
-  metrics.reflectors = watchInto(state, { client, log, signal });
-  while (state.sync === 'loading' && !signal.aborted) await pause(10, signal);
+  metrics.reflectors = watchInto(state, parts);
+  while (state.sync === 'loading' && !signal.aborted) await clock.sleep(10, signal);
   if (signal.aborted) return;
   log.info({ nodes: state.nodes.size, pods: state.pods.size, policies: state.policies.size }, 'ready');
 
@@ -60,18 +56,13 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
     const schedulerNames = options.schedulerName ?? [];
-    startControllers({ state, client, log, signal: term, schedulerNames }, (policy) =>
-      metrics.observeEviction(policy),
-    );
+    startControllers({ ...parts, signal: term, schedulerNames }, (policy) => metrics.observeEviction(policy));
   };
   if (options.leaderElect) {
-    const {
-      leaseName: name,
-      leaseNamespace: namespace = client.connection.namespace,
-      leaseSeconds: durationSeconds,
-    } = options;
+    const { leaseName: name, leaseSeconds: durationSeconds } = options;
+    const namespace = options.leaseNamespace ?? client.connection.namespace;
     const identity = `${hostname()}_${randomUUID()}`;
-    await new Election({ client, log, name, namespace, identity, durationSeconds }).run(lead, signal);
+    await new Election({ ...parts, name, namespace, identity, durationSeconds }).run(lead);
   } else if (!options.readOnly) {
     lead(signal);
   }

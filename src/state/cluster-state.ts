@@ -1,4 +1,5 @@
 import { validate } from '../api/validation.js';
+import type { Clock } from '../kube/clock.js';
 import { groupRecord, policyRecord } from '../objects/custom-resources.js';
 import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
@@ -50,11 +51,16 @@ export class ClusterState {
   readonly membership = new Membership(this.nodes, this.groups);
   readonly podIndex = new PodIndex(this.pods, this.membership);
   readonly resolver = new PolicyResolver(this.policies, this.workloads);
-  readonly reservations = new Reservations(this.pods, () => this.sync !== 'behind');
-  readonly restartHold = new RestartHold(this.pods);
+  readonly reservations: Reservations;
+  readonly restartHold: RestartHold;
 
   readonly syncChanges = new Listeners<[]>();
   private presentSync: SyncStatus = 'loading';
+
+  constructor(clock: Clock) {
+    this.reservations = new Reservations(this.pods, clock, () => this.sync !== 'behind');
+    this.restartHold = new RestartHold(this.pods, clock);
+  }
 
   get sync(): SyncStatus {
     return this.presentSync;

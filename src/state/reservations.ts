@@ -2,6 +2,7 @@
  * Seats that were promised to pods which are not yet seen bound. They live in this process alone.
  * A reservation has no timer while its pod exists, because the scheduler's binds can queue for minutes.
  */
+import type { Clock } from '../kube/clock.js';
 import type { PodRecord } from '../objects/pod.js';
 import { Counter } from './counter.js';
 import { Listeners } from './listeners.js';
@@ -26,11 +27,12 @@ export class Reservations {
   readonly changes = new Listeners<[revision: string]>();
   readonly byGroup = new Counter<string>();
   private readonly byPod = new Map<string, Reservation>();
-  private readonly expiries = new Map<string, NodeJS.Timeout>();
+  private readonly cancellers = new Map<string, () => void>();
   private readonly deleted = new Set<string>();
 
   constructor(
     private readonly pods: Store<PodRecord>,
+    private readonly clock: Clock,
     private readonly stateIsCurrent: () => boolean,
   ) {
     pods.changes.add(({ uid, node }, _, after) => {
@@ -78,12 +80,12 @@ export class Reservations {
 
   private expireLater(uid: string): void {
     const expire = (): void => (this.stateIsCurrent() ? this.release(uid) : this.expireLater(uid));
-    this.expiries.set(uid, setTimeout(expire, UNSEEN_POD_MS).unref());
+    this.cancellers.set(uid, this.clock.after(UNSEEN_POD_MS, expire));
   }
 
   private cancelExpiry(uid: string): void {
-    clearTimeout(this.expiries.get(uid));
-    this.expiries.delete(uid);
+    this.cancellers.get(uid)?.();
+    this.cancellers.delete(uid);
   }
 
   private rememberDeletion(uid: string): void {

@@ -2,6 +2,7 @@
  * Reservations die with the process, but the binds that they stood for may still be queued in the scheduler.
  * So a revision is held while any other pod of it that was unbound at our start is unaccounted for.
  */
+import type { Clock } from '../kube/clock.js';
 import type { PodRecord } from '../objects/pod.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
@@ -12,10 +13,13 @@ export const QUIET_MS = 30_000;
 
 export class RestartHold {
   readonly releases = new Listeners<[revision: string]>();
-  private readonly suspects = new Map<string, Set<string>>();
-  private quiet: NodeJS.Timeout | undefined;
+  private readonly unaccounted = new Map<string, Set<string>>();
+  private cancelQuiet: (() => void) | undefined;
 
-  constructor(pods: Store<PodRecord>) {
+  constructor(
+    pods: Store<PodRecord>,
+    private readonly clock: Clock,
+  ) {
     pods.changes.add((pod, _, after) => {
       if ((pod.node || after?.life !== 'active') && this.accountFor(pod) && pod.node) this.restartQuiet();
     });
@@ -26,33 +30,34 @@ export class RestartHold {
       const adapter = adapterFor(pod.owner);
       // A pod with a fixed seat takes that seat whatever became of its reservation.
       if (!pod.owner || !adapter?.ownsPods || adapter.fixedSeat || pod.unbound?.gated) continue;
-      this.suspects.set(pod.owner.uid, (this.suspects.get(pod.owner.uid) ?? new Set<string>()).add(pod.uid));
+      this.unaccounted.set(
+        pod.owner.uid,
+        (this.unaccounted.get(pod.owner.uid) ?? new Set<string>()).add(pod.uid),
+      );
     }
     this.restartQuiet();
   }
 
   holds(revision: string): boolean {
-    return this.suspects.has(revision);
+    return this.unaccounted.has(revision);
   }
 
-  /** The pod is bound, gone, or being asked about, so no bind of it is queued. Returns whether it was in doubt. */
+  /** The pod is bound, gone, or being asked about, so no bind of it is queued. Returns whether it was awaited. */
   accountFor({ uid, owner }: PodRecord): boolean {
-    const suspects = owner && this.suspects.get(owner.uid);
-    if (!owner || !suspects?.delete(uid)) return false;
-    if (suspects.size === 0) this.release(owner.uid);
+    const unaccounted = owner && this.unaccounted.get(owner.uid);
+    if (!owner || !unaccounted?.delete(uid)) return false;
+    if (unaccounted.size === 0) this.release(owner.uid);
     return true;
   }
 
   private release(revision: string): void {
-    this.suspects.delete(revision);
+    this.unaccounted.delete(revision);
     this.releases.notify(revision);
   }
 
   private restartQuiet(): void {
-    clearTimeout(this.quiet);
-    this.quiet = setTimeout(
-      () => this.suspects.forEach((_, revision) => this.release(revision)),
-      QUIET_MS,
-    ).unref();
+    this.cancelQuiet?.();
+    const releaseAll = (): void => this.unaccounted.forEach((_, revision) => this.release(revision));
+    this.cancelQuiet = this.clock.after(QUIET_MS, releaseAll);
   }
 }

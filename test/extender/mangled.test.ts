@@ -9,6 +9,7 @@ import { summarisePolicy } from '../../src/reports/status-report.js';
 import { loadInto } from '../../src/sources/files.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
+import { FakeClock } from '../support/fake-clock.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import { localVolume, spill } from '../support/objects.js';
 
@@ -51,7 +52,7 @@ function report(state) {
 }
 
 t.test('a mangled request is answered or clearly refused', async (t) => {
-  const cluster = new FakeCluster(undefined, spill(60), { catchUpMs: 0 });
+  const cluster = new FakeCluster(undefined, spill(60));
   const ours = {
     Pod: cluster.pod({ metadata: { creationTimestamp: '2026-01-01T00:00:00Z' } }),
     NodeNames: NODES,
@@ -60,7 +61,7 @@ t.test('a mangled request is answered or clearly refused', async (t) => {
     (body) => JSON.stringify(body),
   );
   const answered = async (url, payload) => {
-    const reply = await cluster.app.inject({ method: 'POST', url, payload });
+    const reply = await cluster.clock.runUntil(cluster.app.inject({ method: 'POST', url, payload }));
     return reply.statusCode === 200 || (reply.statusCode === 400 && reply.json().Error.length > 0);
   };
   await t.resolves(
@@ -82,7 +83,7 @@ const objects = [
 ];
 
 t.test('a mangled watch event is stored or refused, and the state still answers', async (t) => {
-  const state = new ClusterState();
+  const state = new ClusterState(new FakeClock());
   const events = fc.oneof(...objects.map((object) => fc.tuple(fc.constant(object), mangled([object]))));
   const survives = ([type, object], action) => {
     try {
@@ -100,7 +101,7 @@ t.test('a mangled watch event is stored or refused, and the state still answers'
 t.test('a mangled manifest is loaded or refused with its place', async (t) => {
   const text = mangled(objects).map((object) => stringify(object));
   const survives = (content) => {
-    const [state, manifests] = [new ClusterState(), { manifests: [], faults: [] }];
+    const [state, manifests] = [new ClusterState(new FakeClock()), { manifests: [], faults: [] }];
     try {
       parseManifests(content, 'file', manifests);
       loadInto(state, manifests, 'default');

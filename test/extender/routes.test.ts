@@ -1,4 +1,3 @@
-import { setImmediate as nextTurn } from 'node:timers/promises';
 import t from 'tap';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
@@ -71,7 +70,7 @@ t.test('a reservation ends when its pod is bound or deleted, not when it fails',
   t.equal(cluster.state.reservations.size, 0);
 });
 
-t.test('pods that no policy selects pass everything at once, even on a broken view', async (t) => {
+t.test('pods that no policy selects pass everything at once, even on a broken watch', async (t) => {
   const cluster = new FakeCluster();
   cluster.run({ 'spot-0': 7, 'on-demand-0': 3 });
   cluster.state.sync = 'behind';
@@ -123,14 +122,14 @@ t.test('each revision is counted alone, against the larger replicas', async (t) 
   t.same(await cluster.passed(TYPED), [...SPOT, ...ON_DEMAND]);
 });
 
-t.test('a request waits for the view to catch up with the scheduler', async (t) => {
+t.test('a request waits for the state to catch up with the scheduler', async (t) => {
   const cluster = new FakeCluster(undefined, spill());
   const pods = cluster.run({ 'spot-0': 7, 'on-demand-0': 3 });
   const during = async (Pod, catchUp) => {
     const reply = cluster.passed(Pod);
-    for (let i = 0; i < 20; i++) await nextTurn();
+    await cluster.clock.advance(100);
     catchUp();
-    return reply;
+    return cluster.clock.runUntil(reply);
   };
   const replacement = cluster.pod();
   t.same(
@@ -146,10 +145,10 @@ t.test('a request waits for the view to catch up with the scheduler', async (t) 
   t.same(await during(cluster.pod(ownedBy(unseen)), () => cluster.put(unseen)), SPOT);
 });
 
-t.test('when the view does not catch up, the pod is held rather than spilled or let go', async (t) => {
-  const cluster = new FakeCluster(undefined, spill(), { catchUpMs: 20 });
+t.test('when the state does not catch up, the pod is held rather than spilled or let go', async (t) => {
+  const cluster = new FakeCluster(undefined, spill());
   cluster.run({ 'spot-0': 7, 'on-demand-0': 3 });
-  t.same(await cluster.passed(cluster.pod()), []);
+  t.same(await cluster.clock.runUntil(cluster.passed(cluster.pod())), []);
   t.match(
     await reason(cluster, cluster.pod(ownedBy(workload('ReplicaSet', 'x', 1, { metadata: { uid: 'x' } })))),
     "has not seen the pod's owner",
@@ -162,7 +161,7 @@ t.test('a spill waits for its delay, and for an offer of more than the nominated
   const aged = (seconds, ...more) =>
     cluster.put(
       cluster.pod(
-        { metadata: { creationTimestamp: new Date(Date.now() - seconds * 1000).toISOString() } },
+        { metadata: { creationTimestamp: new Date(cluster.clock.now() - seconds * 1000).toISOString() } },
         ...more,
       ),
     );

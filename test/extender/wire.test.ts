@@ -3,6 +3,7 @@ import t from 'tap';
 import { loadInto } from '../../src/sources/files.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
+import { FakeClock } from '../support/fake-clock.js';
 import { appFor, FakeCluster, NODES } from '../support/fake-cluster.js';
 import { node } from '../support/objects.js';
 
@@ -101,7 +102,7 @@ t.test('replies have the shape of the request', async (t) => {
 });
 
 t.test('nothing is decided before the view is synced', async (t) => {
-  const app = appFor(new ClusterState());
+  const app = appFor(new ClusterState(new FakeClock()));
   const ask = (url) => app.inject({ method: 'POST', url, payload: { Pod, NodeNames: NODES } });
   t.match((await ask('/filter')).json(), { NodeNames: null, Error: 'still reading the cluster' });
   t.equal((await ask('/prioritize')).statusCode, 503);
@@ -111,7 +112,7 @@ t.test('nothing is decided before the view is synced', async (t) => {
 for (const shape of ['names', 'nodes']) {
   t.test(`a real scheduler's requests with ${shape} get the replies that it acted on`, async (t) => {
     const { objects, exchanges } = JSON.parse(readFileSync(`test/fixtures/scheduler-${shape}.json`, 'utf8'));
-    const [state, manifests] = [new ClusterState(), { manifests: [], faults: [] }];
+    const [state, manifests] = [new ClusterState(new FakeClock()), { manifests: [], faults: [] }];
     parseManifests(JSON.stringify(objects), shape, manifests);
     loadInto(state, manifests, 'default');
     state.sync = 'fixed';

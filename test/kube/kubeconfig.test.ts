@@ -4,84 +4,9 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { ApiClient } from '../../src/kube/client.js';
-import { ApiError } from '../../src/kube/errors.js';
-import { EventRecorder } from '../../src/kube/events.js';
 import { loadConnection } from '../../src/kube/kubeconfig.js';
-import { parseQuantity } from '../../src/kube/quantity.js';
-import { WorkQueue } from '../../src/kube/work-queue.js';
 import { fakeApi } from '../support/fake-api.js';
-import { silent } from '../support/fake-cluster.js';
 import { listenOnLoopback, scratch } from '../support/processes.js';
-import { until } from '../support/until.js';
-
-t.test('quantities in all their spellings', async (t) => {
-  const amounts = {
-    '1': 1,
-    '+1.5Ki': 1536,
-    '1Mi': 2 ** 20,
-    '2Ei': 2 ** 61,
-    '1k': 1e3,
-    '1M': 1e6,
-    '1E': 1e18,
-    '1E3': 1e3,
-    '12e-1': 2,
-    '.5G': 5e8,
-    '5.': 5,
-    '1500m': 2,
-  };
-  for (const [text, amount] of Object.entries(amounts)) t.equal(parseQuantity(text), amount, text);
-  t.same(
-    ['0.07', 0.1, '250m', '1500u', '1n'].map((cpu) => parseQuantity(cpu, 3)),
-    [70, 100, 250, 2, 1],
-  );
-  for (const text of ['', 'Mi', '1K', '1 Gi', '1ki', '0x10', '1e'])
-    t.ok(Number.isNaN(parseQuantity(text)), text);
-});
-
-function queueOf(t, job, options = {}) {
-  const stop = new AbortController();
-  t.teardown(() => stop.abort());
-  return new WorkQueue(
-    { name: 'test', log: silent, signal: stop.signal, perSecond: Infinity, concurrency: 1, ...options },
-    job,
-  );
-}
-
-t.test('a key runs once for many adds, and again if it is added while it runs', async (t) => {
-  const runs = [];
-  const queue = queueOf(t, async (key) => void (runs.push(key) === 1 && queue.add(key)));
-  for (const key of ['a', 'b', 'a', 'a']) queue.add(key);
-  queue.add('late', 3_600_000);
-  queue.add('late', 200);
-  await until('the last key', () => runs.includes('late'));
-  t.same(runs, ['a', 'b', 'a', 'late']);
-});
-
-t.test('Retry-After holds back the whole queue, and the rate is limited', async (t) => {
-  const starts = [];
-  const queue = queueOf(t, () => {
-    if (starts.push(Date.now()) === 1) throw new ApiError(429, 'slow down', 600);
-  });
-  for (const key of ['a', 'b']) queue.add(key);
-  await until('the retry', () => starts.length === 3);
-  t.ok(starts[1] - starts[0] >= 600);
-
-  const [began, limited] = [Date.now(), []];
-  const slow = queueOf(t, () => void limited.push(Date.now()), { perSecond: 10 });
-  for (let i = 0; i < 16; i++) slow.add(`${i}`);
-  await until('every job', () => limited.length === 16);
-  t.ok(limited[15] - began >= 500);
-});
-
-t.test('a repeated event is sent once', async (t) => {
-  const { client, calls } = await fakeApi(t, ({ response }) => response.end('{}'));
-  const recorder = new EventRecorder(client, { log: silent, signal: new AbortController().signal });
-  for (const message of ['first', 'first', 'second']) {
-    recorder.record({ about: { namespace: 'shop', uid: 'u' }, type: 'Normal', reason: 'R', message });
-    await until(message, () => calls.some(({ body }) => body.includes(message)));
-  }
-  t.equal(calls.length, 2);
-});
 
 function kubeconfig(folder, name, cluster, user) {
   const file = join(folder, `${Math.random()}`);

@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import t from 'tap';
+import { systemClock } from '../../src/kube/clock.js';
 import { list } from '../../src/kube/list.js';
 import { Reflector } from '../../src/kube/reflector.js';
 import { RESOURCES } from '../../src/objects/resources.js';
@@ -20,15 +21,16 @@ async function watching(t, idleMs?) {
       response.end(JSON.stringify({ metadata: { resourceVersion: state.version }, items: state.pods }));
   });
   const log = pino({ level: 'warn' }, { write: (text) => state.logs.push(text) });
+  const stop = new AbortController();
   const reflector = new Reflector(
     { client, resource: RESOURCES.pods },
     cluster.state.pods,
-    log,
+    { clock: systemClock, log, signal: stop.signal },
     () => undefined,
     idleMs,
   );
-  const stop = new AbortController();
-  const done = reflector.run(stop.signal);
+
+  const done = reflector.run();
   t.teardown(() => stop.abort());
   const watch = async (n) => {
     const call = await until(

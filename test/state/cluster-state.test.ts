@@ -4,6 +4,7 @@ import t from 'tap';
 import { ClusterState } from '../../src/state/cluster-state.js';
 import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
 import { QUIET_MS } from '../../src/state/restart-hold.js';
+import { FakeClock } from '../support/fake-clock.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { node, nodeGroup, pod } from '../support/objects.js';
 
@@ -40,7 +41,7 @@ t.test('after any sequence of events the indexes equal a recount', async (t) => 
     ),
   );
   const agrees = (events) => {
-    const state = new ClusterState();
+    const state = new ClusterState(new FakeClock());
     const truth = { nodes: new Map(), groups: new Map(), pods: new Map() };
     for (const [action, [table, key, object]] of events) {
       if (action === 'put') truth[table].set(key, object);
@@ -109,19 +110,11 @@ t.test("a node's pods count in a group only while its labels put it there", asyn
 });
 
 t.test('only a reservation for a pod that never shows up expires', async (t) => {
-  const timers = [];
-  const original = globalThis.setTimeout;
-  t.capture(globalThis, 'setTimeout', (action, ms, ...rest) => {
-    const timer = original(action, ms, ...rest);
-    timers.push({ ms, fire: () => timer._destroyed || action() });
-    return timer;
-  });
-  const elapse = (ms) => timers.filter((timer) => timer.ms === ms).forEach(({ fire }) => fire());
   const cluster = new FakeCluster();
   const [seen, late, never] = [cluster.put(cluster.pod()), cluster.pod(), cluster.pod()];
   for (const one of [seen, late, never]) await cluster.filter(one);
   cluster.put(late);
-  elapse(UNSEEN_POD_MS);
+  await cluster.clock.advance(UNSEEN_POD_MS);
   t.same(
     [seen, late, never].map(({ metadata }) => Boolean(cluster.state.reservations.of(metadata.uid))),
     [true, true, false],
@@ -129,6 +122,6 @@ t.test('only a reservation for a pod that never shows up expires', async (t) => 
 
   cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
   t.same(await cluster.passed(cluster.pod()), []);
-  elapse(QUIET_MS);
+  await cluster.clock.advance(QUIET_MS);
   t.not((await cluster.passed(cluster.pod())).length, 0, 'and the hold after a restart has a limit');
 });

@@ -1,10 +1,9 @@
 /** A cluster state that the test fills by hand: Deployment web under policy web, over two spot and two on-demand nodes. */
 import type { FastifyInstance } from 'fastify';
-import { pino } from 'pino';
 import { addRoutes } from '../../src/extender/routes.js';
-import { SeatAllocator } from '../../src/extender/seat-allocator.js';
 import { buildServer } from '../../src/http/server.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
+import { FakeClock } from './fake-clock.js';
 import {
   deployment,
   type Json,
@@ -19,18 +18,18 @@ import {
   type Weights,
   workload,
 } from './objects.js';
+import { silent } from './runtime.js';
 
 export const NODES = ['spot-0', 'spot-1', 'on-demand-0', 'on-demand-1', 'outside-0'];
-export const silent = pino({ level: 'silent' });
 
 export function appFor(
   state: ClusterState,
-  { nodeWindow = 100, maxBodyBytes = 2 ** 24, catchUpMs = 60_000 } = {},
+  { nodeWindow = 100, maxBodyBytes = 2 ** 24, clock = new FakeClock() } = {},
 ): FastifyInstance {
   const app = buildServer(silent);
   addRoutes(app, {
     state,
-    allocator: new SeatAllocator(state, catchUpMs),
+    clock,
     log: silent,
     nodeWindow,
     maxBodyBytes,
@@ -44,7 +43,8 @@ export const refused = (message: string): Json => ({
 });
 
 export class FakeCluster {
-  readonly state = new ClusterState();
+  readonly clock = new FakeClock();
+  readonly state = new ClusterState(this.clock);
   readonly app: FastifyInstance;
   owner: KubeObject;
   private serial = 0;
@@ -55,7 +55,7 @@ export class FakeCluster {
       this.put(object);
     this.owner = this.scale(10);
     this.state.sync = 'current';
-    this.app = appFor(this.state, options);
+    this.app = appFor(this.state, { ...options, clock: this.clock });
   }
 
   /** Stores an object as the API server would, and returns it so. */

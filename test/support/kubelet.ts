@@ -1,11 +1,12 @@
 /** Stands in for every node's kubelet: bound pods become Ready, and deleted ones go. */
 import type { V1Pod } from '@kubernetes/client-node';
-import { pino } from 'pino';
+import { systemClock } from '../../src/kube/clock.js';
 import { hasStatus } from '../../src/kube/errors.js';
 import { Reflector } from '../../src/kube/reflector.js';
 import { WorkQueue } from '../../src/kube/work-queue.js';
 import { type Api, resourceOf } from './api.js';
 import { READY } from './objects.js';
+import { silent } from './runtime.js';
 
 export const isReady = (pod: V1Pod): boolean =>
   !pod.metadata?.deletionTimestamp &&
@@ -21,10 +22,9 @@ export class Kubelet {
     private readonly api: Api,
     signal: AbortSignal,
   ) {
-    const log = pino({ level: 'silent' });
-    const queue = new WorkQueue(
-      { name: 'kubelet', log, signal, perSecond: Infinity, concurrency: 8 },
-      (uid) => this.sync(uid),
+    const runtime = { clock: systemClock, log: silent, signal };
+    const queue = new WorkQueue(runtime, { name: 'kubelet', perSecond: Infinity, concurrency: 8 }, (uid) =>
+      this.sync(uid),
     );
     const apply = (object: unknown, exists: boolean): void => {
       const pod = object as V1Pod;
@@ -44,9 +44,12 @@ export class Kubelet {
         return () => unlisted.forEach((uid) => this.pods.delete(uid));
       },
     };
-    void new Reflector({ client: api.client, resource: resourceOf('Pod') }, store, log, () => undefined).run(
-      signal,
-    );
+    void new Reflector(
+      { client: api.client, resource: resourceOf('Pod') },
+      store,
+      runtime,
+      () => undefined,
+    ).run();
   }
 
   /** An app's pods in every namespace, terminating ones too. */

@@ -11,7 +11,12 @@ import { type Eligibility, eligibilityOf } from '../../scheduling/eligibility.js
 import { type Move, movesOf } from '../../scheduling/moves.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Context } from '../context.js';
-import type { Note } from '../status/conditions.js';
+
+/** What a workload's rebalancing is doing or waiting for: a reason and a message for the Rebalancing condition. */
+export interface Note {
+  reason: string;
+  message: string;
+}
 
 /** Where a replacement should fit, and what that node must also have room for. */
 export interface Target {
@@ -24,7 +29,7 @@ export interface BatchPlan {
   moves: Move<Target>[];
 }
 
-// A round is stored in the policy's status, which must stay small.
+// A batch is stored in the policy's status, which must stay small.
 const MOST_MOVES = 20;
 
 /** Pods that are already waiting get to new room before a replacement does. */
@@ -58,7 +63,7 @@ function isRollingOut({ workloads }: ClusterState, workload: Workload): boolean 
   return sized.length !== 1 || isRolling(own) || Boolean(own?.terminating);
 }
 
-/** Each move's room is promised, so `room` is spoilt if the plan is not carried out. */
+/** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
 export function planBatch(
   context: Pick<Context, 'state' | 'schedulerNames'>,
   { status, distributions }: WorkloadReport,

@@ -1,4 +1,4 @@
-/** How a round of evictions has turned out. */
+/** How a batch of evictions has turned out. */
 import type { MoveBatch } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { Distribution } from '../../scheduling/distribution.js';
@@ -19,7 +19,7 @@ function failed(batch: MoveBatch, lastFailure: string, now: number): MoveBatch {
   return { ...batch, evictions: [], failures: batch.failures + 1, retryAt, lastFailure };
 }
 
-/** The round without those of its evictions that did not happen. */
+/** The batch without those of its evictions that did not happen. */
 export function withoutEvictions(batch: MoveBatch, uids: readonly string[]): MoveBatch {
   const evictions = batch.evictions.filter(({ uid }) => !uids.includes(uid));
   return {
@@ -29,7 +29,7 @@ export function withoutEvictions(batch: MoveBatch, uids: readonly string[]): Mov
   };
 }
 
-/** The round as it now stands; undefined when nothing of it needs remembering. */
+/** The batch as it now stands; undefined when nothing of it needs remembering. */
 export function reviewBatch(
   state: ClusterState,
   policy: PolicyRecord,

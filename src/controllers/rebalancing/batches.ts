@@ -1,4 +1,4 @@
-/** Each policy's rounds. They are stored in its status; once we have written them, the view's copy may be behind. */
+/** Each policy's batches, which are stored in its `status.rounds`. After a write of ours, the watched copy lags. */
 import { isDeepStrictEqual } from 'node:util';
 import type { MoveBatch } from '../../api/policy-status.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
@@ -8,11 +8,11 @@ import { type Context, patchStatus } from '../context.js';
 // With this many of a policy's workloads moving or backing off, no more are started. It also bounds the status.
 export const MOST_BATCHES = 50;
 
-export function isBackingOff({ retryAt }: MoveBatch): boolean {
-  return retryAt !== undefined && Date.parse(retryAt) > Date.now();
+/** An idle batch is kept for its count of failures, which sets the length of the next back-off. */
+export function phaseOf({ evictions, retryAt }: MoveBatch, now: number): 'Moving' | 'BackingOff' | 'Idle' {
+  if (evictions.length > 0) return 'Moving';
+  return retryAt !== undefined && Date.parse(retryAt) > now ? 'BackingOff' : 'Idle';
 }
-
-const isBusy = (batch: MoveBatch): boolean => batch.evictions.length > 0 || isBackingOff(batch);
 
 export class BatchStore {
   private readonly byPolicyUid = new Map<string, readonly MoveBatch[]>();
@@ -28,21 +28,25 @@ export class BatchStore {
   }
 
   isFull(policy: PolicyRecord): boolean {
-    return this.of(policy).filter(isBusy).length >= MOST_BATCHES;
+    return this.of(policy).filter((batch) => !this.isIdle(batch)).length >= MOST_BATCHES;
   }
 
-  /** Replaces the round of one workload. To make room, a back-off that has run out is forgotten. */
+  /** Replaces the batch of one workload. To make room, a back-off that has run out is forgotten. */
   put(policy: PolicyRecord, batch: MoveBatch): Promise<void> {
     const others = this.of(policy).filter(({ workload }) => workload !== batch.workload);
-    const spent = others.length >= MOST_BATCHES && others.find((other) => !isBusy(other));
+    const spent = others.length >= MOST_BATCHES && others.find((other) => this.isIdle(other));
     return this.save(policy, [...others.filter((other) => other !== spent), batch]);
   }
 
   async save(policy: PolicyRecord, all: readonly MoveBatch[]): Promise<void> {
-    const rounds = all.filter(({ evictions, failures }) => evictions.length + failures > 0);
-    if (isDeepStrictEqual(rounds, this.of(policy))) return;
-    const status = { rounds: rounds.length > 0 ? rounds : null };
+    const batches = all.filter(({ evictions, failures }) => evictions.length + failures > 0);
+    if (isDeepStrictEqual(batches, this.of(policy))) return;
+    const status = { rounds: batches.length > 0 ? batches : null };
     if (await patchStatus(this.context, RESOURCES.policies, policy, status))
-      this.byPolicyUid.set(policy.uid, rounds);
+      this.byPolicyUid.set(policy.uid, batches);
+  }
+
+  private isIdle(batch: MoveBatch): boolean {
+    return phaseOf(batch, this.context.clock.now()) === 'Idle';
   }
 }

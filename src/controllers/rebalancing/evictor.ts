@@ -14,14 +14,13 @@ import type { Move } from '../../scheduling/moves.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Store } from '../../state/store.js';
 import type { Context } from '../context.js';
-import type { Note } from '../status/conditions.js';
-import type { Target } from './batch-plan.js';
+import type { Note, Target } from './batch-plan.js';
 
 export interface Eviction {
   policy: PolicyRecord;
   distribution: Distribution;
   move: Move<Target>;
-  /** How many of the revision's pods this round has already evicted. */
+  /** How many of the revision's pods this batch has already evicted. */
   alreadyEvicted: number;
 }
 

@@ -1,6 +1,6 @@
 /**
- * Moves misplaced pods in rounds: evict a few of one workload, then see where their replacements land.
- * One pass at a time covers the whole cluster, so two workloads are never promised the same room.
+ * Moves misplaced pods in batches: evict a few of one workload, then see where their replacements land.
+ * One pass at a time covers the whole cluster, so two workloads are never promised the same capacity.
  */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
@@ -17,25 +17,25 @@ import { Listeners } from '../../state/listeners.js';
 import type { Context } from '../context.js';
 import { evictionEvent } from '../policy-events.js';
 import { onCurrent } from '../queues.js';
-import { MOVING, type Note } from '../status/conditions.js';
-import { type BatchPlan, planBatch, waitingPodsFirst } from './batch-plan.js';
+import { type BatchPlan, type Note, planBatch, waitingPodsFirst } from './batch-plan.js';
 import { reviewBatch, withoutEvictions } from './batch-review.js';
-import { BatchStore, isBackingOff, MOST_BATCHES } from './batches.js';
+import { BatchStore, MOST_BATCHES, phaseOf } from './batches.js';
 import { evict, type Eviction, isStillDue, STALE } from './evictor.js';
 
 const SETTLE_MS = 1000;
 // Deadlines pass, and disruption budgets, which are not watched, come to allow an eviction.
 const RECHECK_MS = 5000;
 
+export const MOVING = 'Moving';
 const moving = (pods: number): Note => ({ reason: MOVING, message: `moving ${plural(pods, 'pod')}` });
 
 export class Rebalancer {
   /** A policy's notes changed. */
   readonly changes = new Listeners<[policy: string]>();
-  private readonly rounds: BatchStore;
+  private readonly batches: BatchStore;
   /** By policy UID. */
   private notes = new Map<string, readonly Note[]>();
-  /** Why a workload's last round did not start, by its UID. It is not tried again before `until`. */
+  /** Why a workload's last batch did not start, by its UID. It is not tried again before `until`. */
   private readonly refusals = new Map<string, { note: Note; until: number }>();
   private readonly queue: WorkQueue;
   private capacity: Capacity | undefined;
@@ -44,9 +44,9 @@ export class Rebalancer {
     private readonly context: Context,
     private readonly onEviction: (policy: string) => void,
   ) {
-    const { state, log, signal } = context;
-    this.rounds = new BatchStore(context);
-    this.queue = new WorkQueue({ name: 'rebalance', log, signal, perSecond: 1, concurrency: 1 }, () =>
+    const { state, signal } = context;
+    this.batches = new BatchStore(context);
+    this.queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
       this.pass(),
     );
     const check = (): void => this.queue.add('', SETTLE_MS);
@@ -60,22 +60,22 @@ export class Rebalancer {
   }
 
   private async pass(): Promise<void> {
-    const { state, signal, log } = this.context;
+    const { state, clock, signal, log } = this.context;
     const policies = [...state.policies.values()].filter(
-      (policy) => policy.maxUnavailable || this.rounds.of(policy).length > 0,
+      (policy) => policy.maxUnavailable || this.batches.of(policy).length > 0,
     );
     const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
     for (const [workload, { until }] of this.refusals)
-      if (until <= Date.now()) this.refusals.delete(workload);
+      if (until <= clock.now()) this.refusals.delete(workload);
     for (const policy of policies) {
       if (!mayAct()) return;
-      const reviewed = this.rounds
+      const reviewed = this.batches
         .of(policy)
-        .flatMap((batch) => reviewBatch(state, policy, batch, Date.now()) ?? []);
-      // An unsaved review leaves the round open, which holds up only its own workload.
-      await this.rounds.save(policy, reviewed).catch((error: unknown) => {
+        .flatMap((batch) => reviewBatch(state, policy, batch, clock.now()) ?? []);
+      // An unsaved review leaves the batch open, which holds up only its own workload.
+      await this.batches.save(policy, reviewed).catch((error: unknown) => {
         if (!signal.aborted)
-          log.warn({ policy: keyOf(policy), error: messageOf(error) }, 'rounds not saved; will retry');
+          log.warn({ policy: keyOf(policy), error: messageOf(error) }, 'status.rounds not saved; will retry');
       });
       await yieldToRequests();
     }
@@ -92,7 +92,7 @@ export class Rebalancer {
         if (note) notes.push({ ...note, message: `${nameOf(workload)}: ${note.message}` });
         await yieldToRequests();
       }
-      if (notes.length + this.rounds.of(policy).length > 0) this.queue.add('', RECHECK_MS);
+      if (notes.length + this.batches.of(policy).length > 0) this.queue.add('', RECHECK_MS);
       notes.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));
       this.notes.set(policy.uid, notes);
       if (!isDeepStrictEqual(notes, before.get(policy.uid))) this.changes.notify(keyOf(policy));
@@ -100,19 +100,19 @@ export class Rebalancer {
   }
 
   private async rebalance(policy: PolicyRecord, workload: Workload): Promise<Note | undefined> {
-    const { state } = this.context;
+    const { state, clock } = this.context;
     const { compiled, maxUnavailable } = policy;
     if (!compiled || !maxUnavailable || !state.resolver.governs(policy, workload)) return undefined;
-    const last = this.rounds.of(policy).find((batch) => batch.workload === nameOf(workload));
-    if (last?.evictions.length) return moving(last.evictions.length);
-    if (last && isBackingOff(last)) {
+    const last = this.batches.of(policy).find((batch) => batch.workload === nameOf(workload));
+    if (last && phaseOf(last, clock.now()) === 'Moving') return moving(last.evictions.length);
+    if (last && phaseOf(last, clock.now()) === 'BackingOff') {
       return { reason: 'BackingOff', message: `${last.lastFailure}; the next try is at ${last.retryAt}` };
     }
     const report = reportWorkload(state, compiled, workload);
     if (report.status.misplaced === 0) return undefined;
     const refusal = this.refusals.get(workload.uid);
     if (refusal) return refusal.note;
-    if (this.rounds.isFull(policy))
+    if (this.batches.isFull(policy))
       return { reason: 'Queued', message: `${MOST_BATCHES} workloads are moving or backing off` };
 
     const plan = planBatch(this.context, report, maxUnavailable, () => this.currentCapacity());
@@ -124,16 +124,16 @@ export class Rebalancer {
       if (error instanceof ApiError) waitMs = Math.max(waitMs, error.retryAfterMs);
       return { reason: 'EvictionRefused', message: messageOf(error) };
     });
-    if (note.reason !== MOVING) this.refusals.set(workload.uid, { note, until: Date.now() + waitMs });
+    if (note.reason !== MOVING) this.refusals.set(workload.uid, { note, until: clock.now() + waitMs });
     return note;
   }
 
   private currentCapacity(): Capacity {
     if (this.capacity) return this.capacity;
-    const { state } = this.context;
-    const capacity = (this.capacity = new Capacity(state, waitingPodsFirst(state, Date.now())));
+    const { state, clock } = this.context;
+    const capacity = (this.capacity = new Capacity(state, waitingPodsFirst(state, clock.now())));
     for (const policy of state.policies.values()) {
-      for (const { node, requests } of this.rounds.of(policy).flatMap(({ evictions }) => evictions))
+      for (const { node, requests } of this.batches.of(policy).flatMap(({ evictions }) => evictions))
         capacity.assume(node, requests);
     }
     return capacity;
@@ -149,7 +149,7 @@ export class Rebalancer {
     const attempt = async (eviction: Eviction, dryRun: boolean): Promise<Note | undefined> =>
       (await isStillDue(context, eviction)) ? evict(context, eviction.move.pod, dryRun) : STALE;
     const evictions = moves.map((move, alreadyEvicted) => ({ policy, distribution, move, alreadyEvicted }));
-    // A rehearsal, so that a round which cannot start causes no writes.
+    // A dry run first, so that a batch which cannot start causes no writes.
     let refusal = evictions[0] && (await attempt(evictions[0], true));
     if (refusal) return refusal;
 
@@ -157,7 +157,7 @@ export class Rebalancer {
     const batch: MoveBatch = {
       workload: nameOf(revision.workload),
       revisionUID: revision.uid,
-      startedAt: new Date().toISOString(),
+      startedAt: new Date(context.clock.now()).toISOString(),
       generation: policy.generation,
       replicas: revision.owner.replicas,
       expectedMisplaced: distribution.misplaced - moves.length,
@@ -169,7 +169,7 @@ export class Rebalancer {
       })),
       failures,
     };
-    await this.rounds.put(policy, batch);
+    await this.batches.put(policy, batch);
 
     let evicted = 0;
     for (const eviction of evictions) {
@@ -183,7 +183,7 @@ export class Rebalancer {
       this.onEviction(keyOf(policy));
     }
     const spared = moves.slice(evicted).map(({ pod }) => pod.uid);
-    await this.rounds.put(policy, withoutEvictions(batch, spared));
+    await this.batches.put(policy, withoutEvictions(batch, spared));
     return refusal && evicted === 0 ? refusal : moving(evicted);
   }
 }

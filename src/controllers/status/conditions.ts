@@ -2,14 +2,9 @@ import type { Condition } from '../../api/policy-status.js';
 import { clip, listSome } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { CONDITIONS, type Problem } from '../../reports/problems.js';
+import type { Note } from '../rebalancing/batch-plan.js';
+import { MOVING } from '../rebalancing/rebalancer.js';
 
-/** A reason and a message for the Rebalancing condition. */
-export interface Note {
-  reason: string;
-  message: string;
-}
-
-export const MOVING = 'Moving';
 const LONGEST_MESSAGE = 2000;
 
 /** `notes` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
@@ -29,18 +24,12 @@ export function conditionsOf(
   ): Condition => {
     const status = holds ? 'True' : 'False';
     const before = stored(type);
+    const messages = found.map(({ message }) => message);
     return {
       type,
       status,
       reason: found[0]?.reason ?? fallback[0],
-      message:
-        clip(
-          listSome(
-            found.map(({ message }) => message),
-            '; ',
-          ),
-          LONGEST_MESSAGE,
-        ) || fallback[1],
+      message: clip(listSome(messages, '; '), LONGEST_MESSAGE) || fallback[1],
       observedGeneration: policy.generation,
       lastTransitionTime:
         before?.status === status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, ''),

@@ -10,8 +10,9 @@ import type { ClusterState } from '../../state/cluster-state.js';
 import { type Context, isStored, patchStatus } from '../context.js';
 import { transitionEvents } from '../policy-events.js';
 import { checkQueue, onCurrent, reconciler } from '../queues.js';
+import type { Note } from '../rebalancing/batch-plan.js';
 import type { Rebalancer } from '../rebalancing/rebalancer.js';
-import { conditionsOf, type Note } from './conditions.js';
+import { conditionsOf } from './conditions.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
@@ -46,11 +47,17 @@ export function policyStatusOf(
 }
 
 export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
-  const { state, signal, schedulerNames, recorder } = context;
+  const { state, clock, signal, schedulerNames, recorder } = context;
   const queue = reconciler(context, 'policy status', WRITES_PER_SECOND, (key) => {
     const policy = state.policies.get(key);
     if (!policy) return undefined;
-    const status = policyStatusOf(state, policy, schedulerNames, rebalancer.notesOn(policy), new Date());
+    const status = policyStatusOf(
+      state,
+      policy,
+      schedulerNames,
+      rebalancer.notesOn(policy),
+      new Date(clock.now()),
+    );
     if (isStored(status, policy.status)) return undefined;
     return async () => {
       if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;

@@ -1,7 +1,7 @@
 import t from 'tap';
 import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
 import { fakeApi } from '../../support/fake-api.js';
-import { FakeCluster, silent } from '../../support/fake-cluster.js';
+import { FakeCluster } from '../../support/fake-cluster.js';
 import {
   deployment,
   merge,
@@ -12,9 +12,10 @@ import {
   REBALANCE,
   workload,
 } from '../../support/objects.js';
+import { fakeRuntime } from '../../support/runtime.js';
 import { until } from '../../support/until.js';
 
-/** A view at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
+/** A state at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
 async function outcome(t, truth = {}, evictionStatus = 201) {
   const cluster = new FakeCluster(undefined, REBALANCE);
   cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
@@ -41,31 +42,25 @@ async function outcome(t, truth = {}, evictionStatus = 201) {
     const items = [merge(stored[plural], truth[plural] ?? {}), ...(constant[plural] ?? [])];
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
   });
-  const stop = new AbortController();
-  const context = {
-    state: cluster.state,
-    client,
-    log: silent,
-    signal: stop.signal,
-    schedulerNames: [],
-    recorder: { record() {} },
-  };
+  const runtime = fakeRuntime(t, cluster.clock);
+  const context = { ...runtime, state: cluster.state, client, schedulerNames: [], recorder: { record() {} } };
   const rebalancer = new Rebalancer(context, () => undefined);
+  await cluster.clock.advance(1000);
   const [{ reason }] = await until('a pass', () =>
     rebalancer.notesOn(cluster.state.policies.get('default/web')),
   );
-  stop.abort();
+  runtime.stop();
   return [
     reason,
     calls.filter(({ request }) => request.method !== 'GET').map(({ url }) => url.pathname.split('/').at(-1)),
   ];
 }
 
-t.test('a round is rehearsed, stored, and only then carried out', async (t) => {
+t.test('a batch is tried as a dry run, stored, and only then carried out', async (t) => {
   t.same(await outcome(t), ['Moving', ['eviction', 'status', 'eviction']]);
 });
 
-t.test('nothing is evicted or written when the server knows better than the view', async (t) => {
+t.test('nothing is evicted or written when the server knows better than the state', async (t) => {
   const truths = [
     { propagationpolicies: { metadata: { generation: 2 } } },
     { deployments: { metadata: { generation: 2 } } },

@@ -1,0 +1,9 @@
+import type { Logger } from 'pino';
+import type { Clock } from './clock.js';
+
+/** What every background task is given. It stops when the signal aborts. */
+export interface Runtime {
+  clock: Clock;
+  log: Logger;
+  signal: AbortSignal;
+}

@@ -1,0 +1,41 @@
+import t from 'tap';
+import { ApiError } from '../../src/kube/errors.js';
+import { WorkQueue } from '../../src/kube/work-queue.js';
+import { FakeClock } from '../support/fake-clock.js';
+import { fakeRuntime } from '../support/runtime.js';
+
+const clock = new FakeClock();
+const queueOf = (t, job, options = {}) =>
+  new WorkQueue(
+    fakeRuntime(t, clock),
+    { name: 'test', perSecond: Infinity, concurrency: 1, ...options },
+    job,
+  );
+
+t.test('a key runs once for many adds, and again if it is added while it runs', async (t) => {
+  const runs = [];
+  const queue = queueOf(t, async (key) => void (runs.push(key) === 1 && queue.add(key)));
+  for (const key of ['a', 'b', 'a', 'a']) queue.add(key);
+  queue.add('late', 3_600_000);
+  queue.add('late', 200);
+  await clock.advance(200);
+  t.same(runs, ['a', 'b', 'a', 'late']);
+});
+
+t.test('Retry-After holds back the whole queue, and the rate is limited', async (t) => {
+  const starts = [];
+  const queue = queueOf(t, () => {
+    if (starts.push(clock.now()) === 1) throw new ApiError(429, 'slow down', 600);
+  });
+  for (const key of ['a', 'b']) queue.add(key);
+  await clock.advance(600);
+  t.equal(starts.length, 3);
+  t.ok(starts[1] - starts[0] >= 600);
+
+  const [began, limited] = [clock.now(), []];
+  const slow = queueOf(t, () => void limited.push(clock.now()), { perSecond: 10 });
+  for (let i = 0; i < 16; i++) slow.add(`${i}`);
+  await clock.advance(600);
+  t.equal(limited.length, 16);
+  t.ok(limited[15] - began >= 500);
+});

@@ -1,0 +1,65 @@
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import type { Clock } from '../../src/kube/clock.js';
+
+/** Time that passes only when the test says so. */
+export class FakeClock implements Clock {
+  /** Added to `now` alone, as when somebody sets the system's time. */
+  skewMs = 0;
+  private elapsed = 0;
+  private readonly timers = new Set<{ at: number; action: () => void }>();
+
+  now(): number {
+    return Date.UTC(2026, 0, 1) + this.elapsed + this.skewMs;
+  }
+
+  monotonic(): number {
+    return this.elapsed;
+  }
+
+  after(ms: number, action: () => void): () => void {
+    const timer = { at: this.elapsed + Math.max(ms, 0), action };
+    this.timers.add(timer);
+    return () => this.timers.delete(timer);
+  }
+
+  sleep(ms: number, signal?: AbortSignal): Promise<void> {
+    return new Promise((resolve) => {
+      const done = (): void => {
+        cancel();
+        signal?.removeEventListener('abort', done);
+        resolve();
+      };
+      const cancel = this.after(ms, done);
+      signal?.addEventListener('abort', done);
+      if (signal?.aborted) done();
+    });
+  }
+
+  /** Runs, in order, every timer that falls due, and what each sets off within the process. */
+  async advance(ms: number): Promise<void> {
+    const end = this.elapsed + ms;
+    while (await this.runNextTimer(end));
+    this.elapsed = end;
+  }
+
+  /** Moves on from timer to timer until the promise settles. */
+  async runUntil<T>(promise: Promise<T>): Promise<T> {
+    let settled = false;
+    const result = promise.finally(() => (settled = true));
+    const run = async (): Promise<void> => {
+      while (!settled) await this.runNextTimer(Infinity, () => settled);
+    };
+    return (await Promise.all([result, run()]))[0];
+  }
+
+  private async runNextTimer(latest: number, isOver = () => false): Promise<boolean> {
+    // A work queue starts one job in each turn of the event loop.
+    for (let turn = 0; turn < 20 && !isOver(); turn++) await nextTurn();
+    const [timer] = [...this.timers].filter(({ at }) => at <= latest).sort((a, b) => a.at - b.at);
+    if (!timer || isOver()) return false;
+    this.timers.delete(timer);
+    this.elapsed = timer.at;
+    timer.action();
+    return true;
+  }
+}

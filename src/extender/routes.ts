@@ -1,7 +1,7 @@
 /** The routes that the scheduler calls. */
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
-import { BodyReader } from '../http/body.js';
+import { acceptBodies, parseBody } from '../http/body.js';
 import { NOT_SYNCED } from '../http/probes.js';
 import { RequestError } from '../http/request-error.js';
 import type { Clock } from '../kube/clock.js';
@@ -26,7 +26,7 @@ export interface RouteOptions {
   observe: (verb: string, outcome: string, seconds: number) => void;
 }
 
-type Request = FastifyRequest<{ Querystring: { dryRun?: unknown } }>;
+type Request = FastifyRequest<{ Body: Buffer; Querystring: { dryRun?: unknown } }>;
 
 /** A slip such as `dryRun=yes` or `dryrun=true` must not reserve a seat. `All` is how the Kubernetes API spells it. */
 function isDryRun({ query: { dryRun, ...others } }: Request): boolean {
@@ -54,16 +54,10 @@ export function addRoutes(
   app: FastifyInstance,
   { state, clock, log, nodeWindow, maxBodyBytes, observe }: RouteOptions,
 ): void {
-  const bodies = new BodyReader(maxBodyBytes);
   const allocator = new SeatAllocator(state, clock);
   const window = new NodeWindow(nodeWindow);
 
-  // Every body is JSON, whatever curl calls it, and the handlers read it themselves.
-  app.addHook('onRequest', ({ headers }, _reply, done) => {
-    headers['content-type'] = 'application/json';
-    done();
-  });
-  app.addContentTypeParser('application/json', (_request, _payload, done) => done(null));
+  acceptBodies(app, maxBodyBytes);
 
   function route<R extends PodRequest>(
     verb: 'filter' | 'prioritize' | 'preempt',
@@ -71,26 +65,27 @@ export function addRoutes(
     replyTo: (request: R, decision: Decision) => unknown,
   ): void {
     const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
-      let outcome = 'error';
-      try {
-        const request = read(await bodies.read(http.raw));
-        if (state.sync === 'loading') {
-          if (verb === 'filter') return filterFailure(NOT_SYNCED);
-          throw new RequestError(503, NOT_SYNCED);
-        }
-        const { pod, nodeNames } = request;
-        const attempt = !isDryRun(http) && state.reservations.canHold(pod);
-        const asked = { pod, nodeNames, attempt, guessedRevision: guessRevision(state, request, attempt) };
-        const decision =
-          verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked, verb);
-        if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, decision), 'decision');
-        outcome = outcomeOf(decision);
-        return replyTo(request, decision);
-      } finally {
-        observe(verb, outcome, reply.elapsedTime / 1000);
+      const request = read(parseBody(http.body, maxBodyBytes));
+      if (state.sync === 'loading') {
+        if (verb !== 'filter') throw new RequestError(503, NOT_SYNCED);
+        observe(verb, 'error', reply.elapsedTime / 1000);
+        return filterFailure(NOT_SYNCED);
       }
+      const { pod, nodeNames } = request;
+      const attempt = !isDryRun(http) && state.reservations.canHold(pod);
+      const asked = { pod, nodeNames, attempt, guessedRevision: guessRevision(state, request, attempt) };
+      const decision =
+        verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked, verb);
+      if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, decision), 'decision');
+      const body = replyTo(request, decision);
+      observe(verb, outcomeOf(decision), reply.elapsedTime / 1000);
+      return body;
     };
-    for (const prefix of ['', '/schedule']) app.post(`${prefix}/${verb}`, handler);
+    const onError = (_request: Request, reply: FastifyReply, _error: Error, done: () => void): void => {
+      observe(verb, 'error', reply.elapsedTime / 1000);
+      done();
+    };
+    for (const prefix of ['', '/schedule']) app.post(`${prefix}/${verb}`, { onError }, handler);
   }
 
   route('filter', readNodesRequest, (request, decision) => filterReply(state, window, request, decision));

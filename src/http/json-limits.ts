@@ -1,4 +1,5 @@
 /** JSON.parse cannot be interrupted, and `[{},{},...]` grows twentyfold in memory, so bodies are measured first. */
+import { RequestError } from './request-error.js';
 
 const DEEPEST = 1000;
 // Real objects have a value for every 20 to 30 bytes. A parsed value costs up to 70 bytes of heap.
@@ -28,11 +29,11 @@ function endOfString(text: string, start: number): number {
   return text.length;
 }
 
-/** Why the text is unsafe to parse under a body limit of `maxBytes`, or undefined if it is safe. */
-export function whyUnsafe(text: string, maxBytes: number): { status: number; message: string } | undefined {
+/** Throws if the text is unsafe to parse under a body limit of `maxBytes`. */
+export function checkJsonLimits(text: string, maxBytes: number): void {
   const mostValues = Math.floor(maxBytes / BYTES_PER_VALUE);
   // The scheduler's usual request, a pod and a list of names, ends here.
-  if (text.length <= 2 * mostValues && hasFewBrackets(text)) return undefined;
+  if (text.length <= 2 * mostValues && hasFewBrackets(text)) return;
   let depth = 0;
   let values = 0;
   for (let at = 0; at < text.length; at++) {
@@ -40,12 +41,10 @@ export function whyUnsafe(text: string, maxBytes: number): { status: number; mes
     if (code === QUOTE) at = endOfString(text, at);
     else if (code === CLOSE_LIST || code === CLOSE_OBJECT) depth--;
     else if (code === COMMA || code === OPEN_LIST || code === OPEN_OBJECT) {
-      if (code !== COMMA && ++depth > DEEPEST) {
-        return { status: 400, message: `the body is nested more than ${DEEPEST} levels deep` };
-      }
+      if (code !== COMMA && ++depth > DEEPEST)
+        throw new RequestError(400, `the body is nested more than ${DEEPEST} levels deep`);
       if (++values > mostValues)
-        return { status: 413, message: `the body holds more than ${mostValues} JSON values` };
+        throw new RequestError(413, `the body holds more than ${mostValues} JSON values`);
     }
   }
-  return undefined;
 }

@@ -3,11 +3,11 @@ import { existsSync, readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import type { RequestOptions } from 'node:https';
 import { dirname, join, resolve } from 'node:path';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { KubeConfig } from '@kubernetes/client-node';
 import { parse } from 'yaml';
 import { z } from 'zod';
 import { messageOf, SetupError } from './errors.js';
-import { decodeText } from './text.js';
 
 export interface ConfigSources {
   /** A file that was asked for by name, and so must exist. */
@@ -36,7 +36,7 @@ const tokenFilesSchema = z.object({
 /** Adds a file to `config`. Returns its users' `tokenFile` settings, which the client library ignores. */
 function mergeFile(config: KubeConfig, part: KubeConfig, file: string): [string, string | undefined][] {
   try {
-    const text = decodeText(readFileSync(file));
+    const text = legacyHookDecode(readFileSync(file));
     const document: unknown = parse(text, { logLevel: 'error' });
     if (document === null) return [];
     part.loadFromString(text, { onInvalidEntry: 'filter' });

@@ -1,11 +1,3 @@
-/** Decodes a file or a body as editors and shells write it: UTF-8, or UTF-16 with a byte order mark. */
-export function decodeText(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 3);
-  if (mark.startsWith('fffe')) return new TextDecoder('utf-16le').decode(bytes);
-  if (mark.startsWith('feff')) return new TextDecoder('utf-16be').decode(bytes);
-  return bytes.toString('utf8', mark === 'efbbbf' ? 3 : 0);
-}
-
 export function clip(text: string, length: number): string {
   return text.length > length ? `${text.slice(0, length - 3)}...` : text;
 }

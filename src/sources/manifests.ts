@@ -2,10 +2,11 @@
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
-import { LineCounter, parseAllDocuments, visit } from 'yaml';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../kube/errors.js';
-import { compareText, decodeText } from '../kube/text.js';
+import { compareText } from '../kube/text.js';
 
 export interface Manifest {
   /** Such as `shop.yaml, document 2, item 5`. */
@@ -26,6 +27,16 @@ const headSchema = z.looseObject({ apiVersion: z.string().min(1), kind: z.string
 const DEEPEST = 100;
 // The parser weighs each use of an anchor by the aliases inside it, so this admits reuse but no bomb.
 const MOST_ALIASES = 10_000;
+
+// kubectl reads YAML 1.1, in which a bare `yes` is a boolean and 010 is octal. But keys, dates and `12:30` stay
+// text, and floats are read as in YAML 1.2, because the library's 1.1 takes the label value `e2` for one.
+const isKept = (tag: Tags[number]): boolean =>
+  typeof tag === 'string' || !/float|timestamp|TIME|BIN/.test(`${tag.tag} ${tag.format}`);
+const AS_KUBECTL = {
+  schema: 'yaml-1.1',
+  customTags: (tags: Tags): Tags => [...tags.filter(isKept), 'intOct', 'float', 'floatExp', 'floatNaN'],
+  stringKeys: true,
+};
 
 function isTooDeep(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null) return false;
@@ -69,29 +80,16 @@ export function parseManifests(text: string, file: string, into: Manifests): voi
     const clean = text.replace(/^\uFEFF/gm, '').replace(/\r(?!\n)/g, '\n');
     // kubectl also reads JSON objects one after another, as jq prints them.
     const documents = clean.startsWith('{') ? clean.replace(/\}[ \t]*\r?\n(?=\{)/g, '}\n--- ') : clean;
-    parseAllDocuments(documents, {
-      lineCounter,
-      prettyErrors: false,
-      merge: true,
-      logLevel: 'error',
-    }).forEach((document, index) =>
+    const options = { ...AS_KUBECTL, lineCounter, prettyErrors: false, logLevel: 'error' } as const;
+    parseAllDocuments(documents, options).forEach((document, index) =>
       add(`${file}, document ${index + 1}`, () => {
-        const [error] = document.errors;
+        // `stringKeys` objects to an alias as a key, which kubectl accepts.
+        const error = document.errors.find(({ code }) => code !== 'NON_STRING_KEY');
         if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
-        visit(document, { Scalar: (key, node) => void (key !== 'key' && readAsKubectl(node)) });
         return document.toJS({ maxAliasCount: MOST_ALIASES });
       }),
     );
   }
-}
-
-/** kubectl reads YAML 1.1, in which a bare `yes` or `off` is a boolean and 010 is octal. */
-function readAsKubectl(node: { type?: string; source?: string; value: unknown }): void {
-  if (node.type !== 'PLAIN' || !node.source) return;
-  if (/^([yY]|[yY]es|YES|[oO]n|ON)$/.test(node.source)) node.value = true;
-  else if (/^([nN]|[nN]o|NO|[oO]ff|OFF)$/.test(node.source)) node.value = false;
-  else if (/^0[0-7]+$/.test(node.source)) node.value = parseInt(node.source, 8);
-  else if (/^[1-9]\d*(_\d+)+$/.test(node.source)) node.value = Number(node.source.replaceAll('_', ''));
 }
 
 async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
@@ -120,7 +118,7 @@ export async function readManifests(paths: readonly string[]): Promise<Manifests
       if (files.length === 0) result.faults.push(`${path}: holds no .yaml, .yml or .json file`);
       for (const file of files) {
         const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file));
-        parseManifests(decodeText(bytes), file === '-' ? 'standard input' : file, result);
+        parseManifests(legacyHookDecode(bytes), file === '-' ? 'standard input' : file, result);
       }
     } catch (error) {
       const why = messageOf(error).replace(/^E[A-Z]+: /, '');

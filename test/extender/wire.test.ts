@@ -101,7 +101,7 @@ t.test('replies have the shape of the request', async (t) => {
   );
 });
 
-t.test('nothing is decided before the view is synced', async (t) => {
+t.test('nothing is decided before the cluster has been read', async (t) => {
   const app = appFor(new ClusterState(new FakeClock()));
   const ask = (url) => app.inject({ method: 'POST', url, payload: { Pod, NodeNames: NODES } });
   t.match((await ask('/filter')).json(), { NodeNames: null, Error: 'still reading the cluster' });

@@ -5,6 +5,7 @@ import { parse, stringify } from 'yaml';
 import { nodeGroupSpecSchema } from '../../src/api/node-group.js';
 import { policySpecSchema } from '../../src/api/policy.js';
 import { loadFiles } from '../../src/cli/load.js';
+import { parseManifests } from '../../src/sources/manifests.js';
 import { deployment, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
 import { scratch } from '../support/processes.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
@@ -82,6 +83,41 @@ t.test('files as people save them read like clean ones', async (t) => {
       name,
     );
   }
+});
+
+t.test('bare words and numbers are read as kubectl reads them', async (t) => {
+  const read = (text) => {
+    const into = { manifests: [], faults: [] };
+    parseManifests(`apiVersion: v1\nkind: Pod\n${text}`, 'pod.yaml', into);
+    return into.manifests[0]?.object.value ?? into.faults;
+  };
+  const cases = {
+    yes: true,
+    Off: false,
+    n: false,
+    '010': 8,
+    '0o17': 15,
+    '0x1F': 31,
+    '1_000': 1000,
+    '1e3': 1000,
+    '.5': 0.5,
+  };
+  for (const [text, value] of Object.entries(cases)) t.equal(read(`value: ${text}`), value, text);
+  for (const text of [
+    'e2',
+    'E5',
+    '.',
+    '1.2.3',
+    '12:30',
+    '2026-01-01',
+    '2026-01-01T00:00:00Z',
+    '0b11',
+    '500m',
+  ])
+    t.equal(read(`value: ${text}`), text, text);
+  t.strictSame(read('value: {y: a, on: b, no: c}'), { y: 'a', on: 'b', no: 'c' }, 'keys');
+  t.strictSame(read('key: &k a\nvalue: {*k : b}'), { a: 'b' }, 'an alias as a key');
+  t.strictSame(read('base: &b {a: 1, b: 1}\nvalue: {<<: *b, b: 2}'), { a: 1, b: 2 }, 'a merge');
 });
 
 t.test('every fault is reported at once, with file, document and field', async (t) => {

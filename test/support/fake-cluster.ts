@@ -24,7 +24,7 @@ export const NODES = ['spot-0', 'spot-1', 'on-demand-0', 'on-demand-1', 'outside
 
 export function appFor(
   state: ClusterState,
-  { nodeWindow = 100, maxBodyBytes = 2 ** 24, clock = new FakeClock() } = {},
+  { nodeWindow = 100, maxBodyBytes = 2 ** 24, clock = new FakeClock(), observe = () => undefined } = {},
 ): FastifyInstance {
   const app = buildServer(silent);
   addRoutes(app, {
@@ -33,7 +33,7 @@ export function appFor(
     log: silent,
     nodeWindow,
     maxBodyBytes,
-    observe: () => undefined,
+    observe,
   });
   return app;
 }

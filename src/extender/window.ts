@@ -1,6 +1,7 @@
+import { LRUCache } from 'lru-cache';
 import type { CandidateNodes, Location } from '../scheduling/candidate-nodes.js';
 
-// More than a cluster has node groups. Starting over only costs a moment's evenness.
+// More than a cluster has node groups.
 const MOST_CURSORS = 10_000;
 
 /**
@@ -8,7 +9,7 @@ const MOST_CURSORS = 10_000;
  * Each group's window starts where its last one ended, so that all of its nodes get their turn.
  */
 export class NodeWindow {
-  private readonly cursors = new Map<string, number>();
+  private readonly cursors = new LRUCache<string, number>({ max: MOST_CURSORS });
 
   /** A size of 0 passes every node. */
   constructor(private readonly size: number) {}
@@ -17,7 +18,6 @@ export class NodeWindow {
   take(candidates: CandidateNodes, location: Location): number[] {
     const group = typeof location === 'string' ? '' : location.name;
     const positions = candidates.take(location, this.size || Infinity, this.cursors.get(group) ?? 0);
-    if (this.cursors.size >= MOST_CURSORS) this.cursors.clear();
     if (positions.length === this.size) this.cursors.set(group, (positions.at(-1) ?? 0) + 1);
     return positions;
   }

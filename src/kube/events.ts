@@ -1,5 +1,6 @@
 /** Records Kubernetes Events. A repeat within ten minutes is dropped, and so is an Event that is refused. */
 import { randomUUID } from 'node:crypto';
+import { LRUCache } from 'lru-cache';
 import type { ApiClient } from './client.js';
 import { hasStatus, messageOf } from './errors.js';
 import { pathOf, type Resource } from './resource.js';
@@ -20,8 +21,9 @@ const MOST_REMEMBERED = 4096;
 const LONGEST_MESSAGE = 1024;
 
 export class EventRecorder {
-  /** Oldest first. */
-  private readonly recent = new Map<string, { event: ClusterEvent; at: number; name: string }>();
+  private readonly recent = new LRUCache<string, { event: ClusterEvent; at: number; name: string }>({
+    max: MOST_REMEMBERED,
+  });
   private readonly queue: WorkQueue;
 
   constructor(
@@ -35,18 +37,15 @@ export class EventRecorder {
 
   record(event: ClusterEvent): void {
     const now = this.runtime.clock.now();
-    for (const [key, { at }] of this.recent) {
-      if (now - at < REPEAT_MS && this.recent.size < MOST_REMEMBERED) break;
-      this.recent.delete(key);
-    }
+
     const key = `${event.about.uid} ${event.reason} ${event.message}`;
-    if (this.recent.has(key)) return;
+    if (now - (this.recent.peek(key)?.at ?? -Infinity) < REPEAT_MS) return;
     this.recent.set(key, { event, at: now, name: `kube-apportion.${randomUUID()}` });
     this.queue.add(key);
   }
 
   private async send(key: string): Promise<void> {
-    const entry = this.recent.get(key);
+    const entry = this.recent.peek(key);
     if (!entry) return;
     const { about, type, reason, message } = entry.event;
     const time = new Date(entry.at).toISOString();

@@ -2,6 +2,7 @@
  * Seats that were promised to pods which are not yet seen bound. They live in this process alone.
  * A reservation has no timer while its pod exists, because the scheduler's binds can queue for minutes.
  */
+import { LRUCache } from 'lru-cache';
 import type { Clock } from '../kube/clock.js';
 import type { PodRecord } from '../objects/pod.js';
 import { Counter } from './counter.js';
@@ -28,7 +29,7 @@ export class Reservations {
   readonly byGroup = new Counter<string>();
   private readonly byPod = new Map<string, Reservation>();
   private readonly cancellers = new Map<string, () => void>();
-  private readonly deleted = new Set<string>();
+  private readonly deleted = new LRUCache<string, true>({ max: DELETIONS_REMEMBERED });
 
   constructor(
     private readonly pods: Store<PodRecord>,
@@ -38,7 +39,7 @@ export class Reservations {
     pods.changes.add(({ uid, node }, _, after) => {
       this.cancelExpiry(uid);
       if (node || after?.life !== 'active') this.release(uid);
-      if (!after && !node) this.rememberDeletion(uid);
+      if (!after && !node) this.deleted.set(uid, true);
     });
   }
 
@@ -86,13 +87,5 @@ export class Reservations {
   private cancelExpiry(uid: string): void {
     this.cancellers.get(uid)?.();
     this.cancellers.delete(uid);
-  }
-
-  private rememberDeletion(uid: string): void {
-    this.deleted.add(uid);
-    for (const oldest of this.deleted) {
-      if (this.deleted.size <= DELETIONS_REMEMBERED) break;
-      this.deleted.delete(oldest);
-    }
   }
 }

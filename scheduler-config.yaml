@@ -33,7 +33,7 @@ extenders:
     preemptVerb: preempt
     # Sends node names instead of whole Node objects, which are hundreds of times larger.
     nodeCacheCapable: true
-    # kube-apportion waits up to 3 s for its view to catch up with the scheduler's.
+    # kube-apportion waits up to 3 s for its watches to catch up with the scheduler's.
     httpTimeout: 5s
     # This is the cluster's only scheduler, so while the extender is down pods are placed without
     # weights rather than not at all. Set false for a scheduler that serves only weighted workloads.

@@ -4,7 +4,7 @@ export const REQUIRE_POLICY = 'kube-apportion/require-policy';
 /** On a pod, set by us: the seat that its deletion cost stands for. It marks that cost as ours. */
 export const SEAT = 'kube-apportion/seat';
 
-/** On a pod, set by us: `<answer>/<serial>`. Changing it makes the scheduler try the pod again. */
+/** On a pod, set by us: `<fingerprint>/<serial>`. Changing it makes the scheduler try the pod again. */
 export const REQUEUE = 'kube-apportion/wake';
 
 export const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';

@@ -3,6 +3,7 @@ import { ApiClient } from '../kube/client.js';
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { compareText, listSome } from '../kube/text.js';
+import type { Identity } from '../objects/metadata.js';
 import { loadInto } from '../sources/files.js';
 import { listInto } from '../sources/lists.js';
 import { readManifests } from '../sources/manifests.js';
@@ -63,10 +64,7 @@ export async function loadSnapshot(
   return { state, namespace, live: { client, stores } };
 }
 
-interface Named {
-  namespace: string;
-  name: string;
-}
+type Named = Pick<Identity, 'namespace' | 'name'>;
 
 export function inScope<R extends Named>(records: Iterable<R>, namespace: string | undefined): R[] {
   return [...records]

@@ -84,12 +84,8 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
       ? await loadSnapshot(live ? scope : options)
       : { state: new ClusterState(systemClock), namespace: undefined };
   const { state } = snapshot;
-  const proposed = loadInto(
-    state,
-    proposal,
-    options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default',
-  );
-  const keys = new Set(proposed.map(keyOf));
+  const defaultNamespace = options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default';
+  const keys = new Set(loadInto(state, proposal, defaultNamespace).map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
   const policies = inScope(state.policies.values(), keys.size > 0 ? undefined : snapshot.namespace).filter(
     (policy) => keys.size === 0 || keys.has(keyOf(policy)),

@@ -4,6 +4,7 @@ import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
 import { pathOf, type Resource } from '../kube/resource.js';
 import type { Runtime } from '../kube/runtime.js';
+import type { Identity } from '../objects/metadata.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
@@ -14,13 +15,10 @@ export interface Context extends Runtime {
   recorder: Pick<EventRecorder, 'record'>;
   /** The schedulers that call us; empty if not known. */
   schedulerNames: readonly string[];
+  onEviction: (policy: string) => void;
 }
 
-interface Target {
-  uid: string;
-  namespace: string;
-  name: string;
-}
+type Target = Pick<Identity, 'uid' | 'namespace' | 'name'>;
 
 /** Each patch names the UID, so it fails if the object was re-created. Returns undefined then, or if it is gone. */
 async function patch({ client, signal }: Context, path: string, body: object): Promise<unknown> {

@@ -1,18 +1,13 @@
 /** The Events that are recorded on a policy. */
 import type { Condition } from '../api/policy-status.js';
-import type { ClusterEvent } from '../kube/events.js';
+import type { ClusterEvent, EventType } from '../kube/events.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { RESOURCES } from '../objects/resources.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
 const WORRYING_REBALANCE = ['BackingOff', 'DisruptionBudget', 'EvictionRefused'];
 
-function event(
-  policy: PolicyRecord,
-  type: ClusterEvent['type'],
-  reason: string,
-  message: string,
-): ClusterEvent {
+function event(policy: PolicyRecord, type: EventType, reason: string, message: string): ClusterEvent {
   const { apiVersion, kind } = RESOURCES.policies;
   const { namespace, name, uid } = policy;
   return { about: { apiVersion, kind, namespace, name, uid }, type, reason, message };

@@ -7,13 +7,10 @@ import { keepGroupStatus } from './status/group-status.js';
 import { keepPolicyStatus } from './status/policy-status.js';
 
 /** Starts everything that writes to the cluster. It all stops when the signal aborts. */
-export function startControllers(
-  options: Omit<Context, 'recorder'>,
-  onEviction: (policy: string) => void,
-): void {
+export function startControllers(options: Omit<Context, 'recorder'>): void {
   const context = { ...options, recorder: new EventRecorder(options.client, options) };
   requeueRefusedPods(context);
   keepDeletionCosts(context);
   keepGroupStatus(context);
-  keepPolicyStatus(context, new Rebalancer(context, onEviction));
+  keepPolicyStatus(context, new Rebalancer(context));
 }

@@ -72,7 +72,7 @@ export function addRoutes(
         return filterFailure(NOT_SYNCED);
       }
       const { pod, nodeNames } = request;
-      const attempt = !isDryRun(http) && state.reservations.canHold(pod);
+      const attempt = !isDryRun(http) && state.reservations.canReserve(pod);
       const asked = { pod, nodeNames, attempt, guessedRevision: guessRevision(state, request, attempt) };
       const decision =
         verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked, verb);

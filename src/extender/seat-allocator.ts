@@ -27,7 +27,7 @@ export class SeatAllocator {
   /** Decides on the state as it is, and changes nothing. */
   decide(request: SeatRequest, trusted = true): Decision {
     // The pod may have been bound or deleted while its request waited.
-    const attempt = request.attempt && this.state.reservations.canHold(request.pod);
+    const attempt = request.attempt && this.state.reservations.canReserve(request.pod);
     return decide(this.state, { ...request, attempt, now: this.clock.now() }, request.nodeNames, trusted);
   }
 

@@ -10,7 +10,7 @@ export function addProbes(
   metrics: { contentType: string; render(): Promise<string> },
 ): void {
   app.get('/healthz', () => 'ok\n');
-  // A view that has fallen behind still places pods, so it stays ready.
+  // A replica whose watches have fallen behind still places pods, so it stays ready.
   app.get('/readyz', (_, reply) =>
     state.sync === 'loading' ? reply.code(503).send(`${NOT_SYNCED}\n`) : 'ok\n',
   );

@@ -29,9 +29,7 @@ const statusSchema = z.object({
 });
 
 export async function readBody(response: IncomingMessage): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  for await (const chunk of response) chunks.push(chunk as Buffer);
-  return Buffer.concat(chunks);
+  return Buffer.concat((await response.toArray()) as Buffer[]);
 }
 
 async function refusalOf(response: IncomingMessage): Promise<ApiError> {

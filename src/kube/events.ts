@@ -8,9 +8,11 @@ import type { Runtime } from './runtime.js';
 import { clip } from './text.js';
 import { WorkQueue } from './work-queue.js';
 
+export type EventType = 'Normal' | 'Warning';
+
 export interface ClusterEvent {
   about: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
-  type: 'Normal' | 'Warning';
+  type: EventType;
   reason: string;
   message: string;
 }

@@ -1,4 +1,8 @@
-/** Reads a whole collection page by page, without holding it in memory or blocking the event loop for long. */
+/**
+ * Reads a whole collection page by page, and each page in slices. At the benchmark's 150,000 pods, parsing whole
+ * pages instead raises the peak at start from 227 to 267 MiB, the time to ready from 15 to 27 s, and the p99 of
+ * /filter during a relist from 26 to 57 ms (medians of three rounds, taken in turns).
+ */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { z } from 'zod';
 import { type ApiClient, readBody } from './client.js';

@@ -14,35 +14,30 @@ export class Metrics {
   private readonly registry = new Registry();
   readonly contentType = this.registry.contentType;
 
-  readonly leader = new Gauge(this.named('leader', '1 while this replica writes to the cluster.'));
+  readonly leader = this.gauge('leader', '1 while this replica writes to the cluster.');
   private readonly requests = new Histogram({
-    ...this.named(
-      'request_duration_seconds',
-      "Time taken to answer the scheduler's requests.",
-      'verb',
-      'outcome',
-    ),
+    name: `${PREFIX}request_duration_seconds`,
+    help: "Time taken to answer the scheduler's requests.",
+    labelNames: ['verb', 'outcome'],
     buckets: [0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1, 2.5, 5],
+    registers: [this.registry],
   });
-  private readonly writes = new Counter(
-    this.named('writes_total', 'Writes sent to the API server.', 'resource', 'code'),
+  private readonly writes = this.counter(
+    'writes_total',
+    'Writes sent to the API server.',
+    'resource',
+    'code',
   );
-  private readonly evictions = new Counter(
-    this.named('evictions_total', 'Pods evicted by rebalancing.', 'policy'),
-  );
-  private readonly desired = new Gauge(this.named('pods_desired', "An entry's share.", 'policy', 'entry'));
-  private readonly placed = new Gauge(
-    this.named('pods_placed', "Pods on an entry's nodes.", 'policy', 'entry'),
-  );
-  private readonly waiting = new Gauge(this.named('pods_waiting', 'Pods without a node.', 'policy'));
-  private readonly misplaced = new Gauge(
-    this.named('pods_misplaced', 'Pods without a seat within replicas.', 'policy'),
-  );
-  private readonly reservations = new Gauge(
-    this.named('reservations', 'Seats promised to pods not yet seen bound.'),
-  );
-  private readonly watchAge = new Gauge(
-    this.named('watch_age_seconds', 'Time since a watch last heard anything.', 'resource'),
+  private readonly evictions = this.counter('evictions_total', 'Pods evicted by rebalancing.', 'policy');
+  private readonly desired = this.gauge('pods_desired', "An entry's share.", 'policy', 'entry');
+  private readonly placed = this.gauge('pods_placed', "Pods on an entry's nodes.", 'policy', 'entry');
+  private readonly waiting = this.gauge('pods_waiting', 'Pods without a node.', 'policy');
+  private readonly misplaced = this.gauge('pods_misplaced', 'Pods without a seat within replicas.', 'policy');
+  private readonly reservations = this.gauge('reservations', 'Seats promised to pods not yet seen bound.');
+  private readonly watchAge = this.gauge(
+    'watch_age_seconds',
+    'Time since a watch last heard anything.',
+    'resource',
   );
 
   constructor(private readonly state: ClusterState) {
@@ -98,11 +93,11 @@ export class Metrics {
     return this.registry.metrics();
   }
 
-  private named(
-    name: string,
-    help: string,
-    ...labelNames: string[]
-  ): { name: string; help: string; labelNames: string[]; registers: Registry[] } {
-    return { name: PREFIX + name, help, labelNames, registers: [this.registry] };
+  private gauge(name: string, help: string, ...labelNames: string[]): Gauge {
+    return new Gauge({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
+  }
+
+  private counter(name: string, help: string, ...labelNames: string[]): Counter {
+    return new Counter({ name: PREFIX + name, help, labelNames, registers: [this.registry] });
   }
 }

@@ -10,7 +10,7 @@ import {
 } from '../api/policy.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
 import { CompiledPolicy } from '../placement/compiled-policy.js';
-import { type Identity, identityOf, metadataSchema } from './schema.js';
+import { type Identity, identityOf, metadataSchema } from './metadata.js';
 
 const envelopeSchema = z.object({
   metadata: metadataSchema,
@@ -30,7 +30,7 @@ export interface PolicyRecord extends Identity {
   /** As stored; only for telling whether it changed. */
   spec: unknown;
   selectors: readonly ResourceSelector[];
-  /** Exactly one of `layout` and `fault` is set. */
+  /** Exactly one of `compiled` and `fault` is set. */
   compiled: CompiledPolicy | undefined;
   fault: string | undefined;
   /** Undefined when the policy does not ask for rebalancing. */

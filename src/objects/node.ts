@@ -1,16 +1,8 @@
 import { z } from 'zod';
 import { validate } from '../api/validation.js';
 import type { NodeInfo } from '../placement/fit.js';
-import {
-  type Identity,
-  identityOf,
-  listOf,
-  metadataSchema,
-  NO_LABELS,
-  quantities,
-  resourcesOf,
-  text,
-} from './schema.js';
+import { type Identity, identityOf, metadataSchema } from './metadata.js';
+import { listOf, NO_LABELS, quantities, resourcesOf, text } from './schema.js';
 
 const nodeSchema = z.object({
   metadata: metadataSchema,

@@ -3,7 +3,8 @@ import { z } from 'zod';
 import type { Labels, Selector } from '../api/selector.js';
 import type { Resource } from '../kube/resource.js';
 import type { Workload } from '../placement/selection.js';
-import { type Identity, identityOf, metadataSchema, NO_LABELS, requirements, textMap } from './schema.js';
+import { type Identity, identityOf, metadataSchema } from './metadata.js';
+import { NO_LABELS, requirements, textMap } from './schema.js';
 
 const count = z.int().min(0).nullish();
 

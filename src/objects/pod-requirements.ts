@@ -49,15 +49,8 @@ const known = interner<PodRequirements>();
 export function requirementsOf(spec: RequirementSpec): PodRequirements {
   const { containers, initContainers, resources, overhead, nodeSelector, tolerations, affinity } = spec;
   const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  const key = JSON.stringify([
-    containers,
-    initContainers,
-    resources,
-    overhead,
-    nodeSelector,
-    tolerations,
-    required,
-  ]);
+  const sizes = [containers, initContainers, resources, overhead];
+  const key = JSON.stringify([sizes, nodeSelector, tolerations, required]);
   return known(key, () => ({
     requests: requestsOf(spec),
     tolerations: tolerations ?? [],

@@ -4,18 +4,16 @@ import type { Labels } from '../api/selector.js';
 import type { PodRequirements } from '../placement/fit.js';
 import { COST_BASE, type RankedPod } from '../placement/seating.js';
 import { internText } from './intern.js';
-import { requirementFields, requirementsOf } from './pod-requirements.js';
 import {
   type Identity,
   identityOf,
-  listOf,
   metadataSchema,
-  NO_LABELS,
   ownerOf,
   type OwnerReference,
   secondsOf,
-  text,
-} from './schema.js';
+} from './metadata.js';
+import { requirementFields, requirementsOf } from './pod-requirements.js';
+import { listOf, NO_LABELS, text } from './schema.js';
 
 export const podSchema = z.object({
   metadata: metadataSchema.nullish(),
@@ -47,7 +45,7 @@ export interface Unbound {
   nominatedNode: string | undefined;
   /** The scheduler's message, if it has found no node. */
   refusal: string | undefined;
-  /** Our last wake-up annotation. */
+  /** The annotation with which we last requeued it. */
   requeueMark: string | undefined;
   gated: boolean;
 }

@@ -2,7 +2,8 @@ import { z } from 'zod';
 import { labelOf } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import type { NodeTerm } from '../placement/fit.js';
-import { type Identity, identityOf, metadataSchema, NO_LABELS, nodeSelectorSchema, text } from './schema.js';
+import { type Identity, identityOf, metadataSchema } from './metadata.js';
+import { NO_LABELS, nodeSelectorSchema, text } from './schema.js';
 
 const claimSchema = z.object({ metadata: metadataSchema, spec: z.object({ volumeName: text }).nullish() });
 

@@ -56,7 +56,8 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
     const schedulerNames = options.schedulerName ?? [];
-    startControllers({ ...parts, signal: term, schedulerNames }, (policy) => metrics.observeEviction(policy));
+    const onEviction = (policy: string): void => metrics.observeEviction(policy);
+    startControllers({ ...parts, signal: term, schedulerNames, onEviction });
   };
   if (options.leaderElect) {
     const { leaseName: name, leaseSeconds: durationSeconds } = options;

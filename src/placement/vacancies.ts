@@ -24,13 +24,14 @@ export interface Vacancy {
 
 /** One vacancy for each entry, lowest seat first. */
 export function vacanciesOf({ entries, seats, replicas, taken, fixedSeat, strays }: Occupancy): Vacancy[] {
-  const home = fixedSeat === undefined ? undefined : seats.ownerOf(fixedSeat);
+  const fixed = fixedSeat === undefined ? undefined : seats.ownerOf(fixedSeat);
   return entries
     .map((_, entry): Vacancy => {
       // Open even at the maximum: after an edit of the policy, the pods in its way leave later in the same rollout.
-      if (fixedSeat !== undefined && entry === home) return { entry, seat: fixedSeat, status: 'open' };
+      if (fixedSeat !== undefined && entry === fixed) return { entry, seat: fixedSeat, status: 'open' };
       // The seats within a StatefulSet's share belong to other ordinals, present or not.
-      const spokenFor = home === undefined ? 0 : (seats.split(replicas)[entry] ?? 0) + (strays?.[entry] ?? 0);
+      const spokenFor =
+        fixed === undefined ? 0 : (seats.split(replicas)[entry] ?? 0) + (strays?.[entry] ?? 0);
       const seat = seats.next(entry, Math.max(taken[entry] ?? 0, spokenFor));
       return { entry, seat, status: seat === Infinity ? 'capped' : seat <= replicas ? 'open' : 'spill' };
     })
@@ -43,8 +44,8 @@ export function eligibleVacancies(
   hasCandidate: (entry: number) => boolean,
   maySpill: boolean,
 ): Vacancy[] {
-  const offered = (wanted: Vacancy['status']): Vacancy[] =>
+  const withStatus = (wanted: Vacancy['status']): Vacancy[] =>
     vacancies.filter(({ entry, status }) => status === wanted && hasCandidate(entry));
-  const open = offered('open');
-  return open.length > 0 || !maySpill ? open : offered('spill');
+  const open = withStatus('open');
+  return open.length > 0 || !maySpill ? open : withStatus('spill');
 }

@@ -16,20 +16,19 @@ export interface Finding {
   advice: string[];
 }
 
-const finding = (state: Finding['state'], summary: string, ...advice: string[]): Finding => ({
-  state,
-  summary,
-  advice,
-});
+const finding =
+  (state: Finding['state']) =>
+  (summary: string, ...advice: string[]): Finding => ({ state, summary, advice });
+const [waiting, misplaced, unmanaged] = [finding('Waiting'), finding('Misplaced'), finding('Unmanaged')];
 
 export function judgeUnmanaged(
   pod: PodRecord,
   eligibility: Eligibility,
   revision: Revision | undefined,
 ): Finding {
-  if (pod.life !== 'active') return finding('Leaving', `It is ${pod.life}, so it holds no seat.`);
+  if (pod.life !== 'active') return finding('Leaving')(`It is ${pod.life}, so it holds no seat.`);
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
-    return finding(pod.node ? 'Unmanaged' : 'Waiting', `Its ${eligibility.reason}.`, 'Correct the policy.');
+    return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }
   const why = revision
     ? `No policy selects ${nameOf(revision.workload)}.`
@@ -38,61 +37,49 @@ export function judgeUnmanaged(
     ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
     : [];
   return pod.requiresPolicy && !pod.node
-    ? finding(
-        'Waiting',
+    ? waiting(
         `${why} It waits for a policy.`,
         ...advice,
         `To run without one, remove the ${REQUIRE_POLICY} annotation.`,
       )
-    : finding('Unmanaged', `${why} The scheduler alone decides where it runs.`, ...advice);
+    : unmanaged(`${why} The scheduler alone decides where it runs.`, ...advice);
 }
 
 export function judgeBound(
-  pod: PodRecord,
-  { policy, compiled, revision, tied }: Managed,
+  { query, policy, compiled, revision, tied }: Managed,
   distribution: Distribution,
   entry: number,
   seat: number | undefined,
 ): Finding {
-  const home = distribution.homeOf(pod);
+  const { pod } = query;
+  const fixed = distribution.fixedEntryOf(pod);
   const here = compiled.entries[entry]?.name;
-  if (here && seat !== undefined && seat <= revision.replicas && (home ?? entry) === entry) {
-    return finding('Placed', `It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
+  if (here && seat !== undefined && seat <= revision.replicas && (fixed ?? entry) === entry) {
+    return finding('Placed')(`It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
   }
   let why = `${here} has more than its share, and this pod is among the first to leave on a scale-down.`;
   if (!here) why = `Node ${pod.node} is in none of the policy's node groups.`;
-  else if (home !== undefined) why = `It runs in ${here}, but its ordinal's seat is not there.`;
+  else if (fixed !== undefined) why = `It runs in ${here}, but its ordinal's seat is not there.`;
 
   if (tied) {
-    return finding('Misplaced', `${why} Its volume cannot follow it, so it is never evicted.`);
+    return misplaced(`${why} Its volume cannot follow it, so it is never evicted.`);
   }
   if (policy.maxUnavailable === undefined) {
-    return finding('Misplaced', why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
+    return misplaced(why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
   }
-  if (pod.doNotEvict)
-    return finding('Misplaced', why, 'Remove its do-not-evict annotation to let rebalancing move it.');
+  if (pod.doNotEvict) return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.');
   const progress = policy.status.conditions.find(({ type }) => type === 'Rebalancing')?.message;
-  return finding(
-    'Misplaced',
-    why,
-    progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.',
-  );
+  return misplaced(why, progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.');
 }
 
-export function judgeWaiting(
-  state: ClusterState,
-  capacity: Capacity,
-  pod: PodRecord,
-  eligibility: Managed,
-  now: number,
-): Finding {
-  const { compiled, vacancies, spillAt, tied } = eligibility;
+export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: Managed): Finding {
+  const { query, compiled, vacancies, spillAt, tied } = managed;
+  const { pod, now } = query;
   if (pod.unbound?.gated) {
-    return finding('Waiting', 'It has scheduling gates.', 'The scheduler takes it up when they are removed.');
+    return waiting('It has scheduling gates.', 'The scheduler takes it up when they are removed.');
   }
   if (tied) {
-    return finding(
-      'Waiting',
+    return waiting(
       'Its volume rules out its entry, so it may run wherever the volume allows.',
       'Make room on a node that can use the volume.',
     );
@@ -100,12 +87,11 @@ export function judgeWaiting(
   const open = vacancies.filter(({ status }) => status === 'open');
   if (open.length === 0) {
     return vacancies.some(({ status }) => status === 'capped')
-      ? finding(
-          'Waiting',
+      ? waiting(
           'Every entry has its share or is at its maximum.',
           'Raise maxReplicas, add an entry, or lower replicas.',
         )
-      : finding('Waiting', 'Every seat is taken: its owner has more pods than replicas.');
+      : waiting('Every seat is taken: its owner has more pods than replicas.');
   }
 
   const names = open.map(({ entry }) => compiled.entries[entry]?.name).join(' or ');
@@ -117,8 +103,7 @@ export function judgeWaiting(
     .map(({ entry }) => capacity.find(compiled, entry, pod))
     .find((found) => typeof found !== 'string');
   if (roomy) {
-    return finding(
-      'Waiting',
+    return waiting(
       `A seat is vacant in ${names}, and node ${roomy.name} seems to have room.`,
       pod.unbound?.refusal === undefined
         ? `No scheduler has refused it. If it stays Pending, check that one called ${pod.schedulerName} is running.`
@@ -136,7 +121,7 @@ export function judgeWaiting(
   if (spillAt === Infinity) advice.push('To fall back to other entries instead, set whenFull: Spill.');
   else if (now < spillAt) advice.push(`Or wait: it may spill at ${new Date(spillAt).toISOString()}.`);
   else advice.push('It may spill now, to any entry below its maximum that has a node for it.');
-  return finding('Waiting', `Its seat is in ${names}, where no node can take it.`, ...missing, ...advice);
+  return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice);
 }
 
 /** Adds the likeliest cause of all: that the pod's scheduler never asked us. */
@@ -149,8 +134,8 @@ export function schedulerFinding(pod: PodRecord, found: Finding, schedulerNames:
       advice: [`Set schedulerName: ${schedulerNames[0]} in the pod template.`, ...found.advice],
     };
   }
-  const inDoubt = schedulerNames.length === 0 && schedulerName === 'default-scheduler';
-  if (!inDoubt || found.state === 'Placed' || fingerprintIn(unbound?.refusal ?? '')) return found;
+  const mayNotCallUs = schedulerNames.length === 0 && schedulerName === 'default-scheduler';
+  if (!mayNotCallUs || found.state === 'Placed' || fingerprintIn(unbound?.refusal ?? '')) return found;
   const check =
     'Check that default-scheduler calls kube-apportion. With the Helm chart, set schedulerName: kube-apportion.';
   return { ...found, advice: [...found.advice, check] };

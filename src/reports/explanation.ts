@@ -41,12 +41,9 @@ export interface Explanation extends Finding {
 // Seats from here on are too far away to be of any use to a reader.
 const FAR = 2 ** 31;
 
-function entryVerdicts(
-  state: ClusterState,
-  capacity: Capacity,
-  pod: PodRecord,
-  { compiled, occupancy, vacancies }: Managed,
-): EntryVerdict[] {
+function entryVerdicts(state: ClusterState, capacity: Capacity, managed: Managed): EntryVerdict[] {
+  const { query, compiled, occupancy, vacancies } = managed;
+  const { pod } = query;
   const verdictOn = (vacancy: Vacancy): string => {
     const { entry, seat, status } = vacancy;
     if (status !== 'open') return whyClosed(occupancy, vacancy);
@@ -98,13 +95,13 @@ export function explainPod(
   const seat = fixedSeatOf(eligibility.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const capacity = new Capacity(state);
   const finding = pod.node
-    ? judgeBound(pod, eligibility, distribution, entry, seat)
-    : judgeWaiting(state, capacity, pod, eligibility, now);
+    ? judgeBound(eligibility, distribution, entry, seat)
+    : judgeWaiting(state, capacity, eligibility);
   return {
     ...chain,
     entry: compiled.entries[entry]?.name ?? null,
     seat: seat ?? null,
-    entries: entryVerdicts(state, capacity, pod, eligibility),
+    entries: entryVerdicts(state, capacity, eligibility),
     ...schedulerFinding(pod, finding, schedulerNames ?? eligibility.policy.status.schedulerNames),
   };
 }

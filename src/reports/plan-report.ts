@@ -30,12 +30,9 @@ function plannedMoves(state: ClusterState, { distributions }: WorkloadReport): P
   for (const distribution of distributions) {
     const { entries } = distribution.compiled;
     for (const { from, to } of movesOf(state, distribution, () => true)) {
-      const move = moves.get(`${from} ${to}`) ?? {
-        from: entries[from]?.name ?? null,
-        to: entries[to]?.name ?? '',
-        pods: 0,
-      };
-      moves.set(`${from} ${to}`, { ...move, pods: move.pods + 1 });
+      const key = `${from} ${to}`;
+      const pods = (moves.get(key)?.pods ?? 0) + 1;
+      moves.set(key, { from: entries[from]?.name ?? null, to: entries[to]?.name ?? '', pods });
     }
   }
   return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);

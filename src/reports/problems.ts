@@ -29,12 +29,12 @@ export interface Problem {
 /** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
 export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
 
+const problemsWith =
+  (condition: Problem['condition']) =>
+  (reason: string, message: string): Problem => ({ condition, reason, message });
+
 function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generator<Problem> {
-  const problem = (reason: string, message: string): Problem => ({
-    condition: 'GroupsReady',
-    reason,
-    message,
-  });
+  const problem = problemsWith('GroupsReady');
   for (const { name: group } of compiled.groups) {
     const record = state.groups.get(group);
     if (!record) yield problem('GroupMissing', `node group ${group} does not exist`);
@@ -62,7 +62,7 @@ function describe({ kind, name, labelSelector }: ResourceSelector): string {
 }
 
 function* selectionProblems(state: ClusterState, { policy, selected }: PolicyReport): Generator<Problem> {
-  const problem = (reason: string, message: string): Problem => ({ condition: 'Selecting', reason, message });
+  const problem = problemsWith('Selecting');
   for (const selector of policy.selectors) {
     const unserved = whyUnserved(selector, policy.namespace);
     if (unserved) {
@@ -90,11 +90,8 @@ function* selectionProblems(state: ClusterState, { policy, selected }: PolicyRep
 
 function* workloadProblems(report: WorkloadReport, schedulerNames: readonly string[]): Generator<Problem> {
   const { status, refused, foreignCosts, schedulers } = report;
-  const problem = (condition: Problem['condition'], reason: string, what: string): Problem => ({
-    condition,
-    reason,
-    message: `${nameOf(status)}: ${what}`,
-  });
+  const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
+    problemsWith(condition)(reason, `${nameOf(status)}: ${what}`);
   for (const [scheduler, pods] of [...schedulers].sort()) {
     if (callsUs(schedulerNames, scheduler)) continue;
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
@@ -131,9 +128,7 @@ export function problemsOf(
   const problems: Problem[] = [
     ...(policy.compiled
       ? groupProblems(state, policy.compiled)
-      : [
-          { condition: 'Valid', reason: 'Invalid', message: `the spec is invalid: ${policy.fault}` } as const,
-        ]),
+      : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
     ...selectionProblems(state, report),
     ...workloads.flatMap((workload) => [...workloadProblems(workload, schedulerNames)]),
   ];

@@ -1,4 +1,4 @@
-/** The room on nodes, less what has been promised to pods that are still to come. Use one for a moment only. */
+/** The free resources of nodes, less what is assumed for pods that are still to come. Use one for a moment only. */
 import { listSome, plural } from '../kube/text.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -7,20 +7,20 @@ import { type PodRequirements, type Resources, sumResources, whyUnfit } from '..
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 
-/** Promises a node's room to those who come first. */
-export type FirstClaims = (capacity: Capacity, node: NodeRecord) => void;
+/** Assumes on a node the pods that would get there first. */
+export type AssumeAhead = (capacity: Capacity, node: NodeRecord) => void;
 
 export class Capacity {
   private readonly used = new Map<string, Resources>();
   private readonly assumed = new Map<string, Resources>();
-  private readonly claimed = new Set<string>();
-  /** Room only shrinks, so a search that failed would fail again. By needs, then by the groups searched. */
+  private readonly visited = new Set<string>();
+  /** Capacity only shrinks, so a failed search would fail again. By requirements, then by the groups searched. */
   private readonly failures = new Map<PodRequirements, Map<string, string>>();
 
-  /** `firstClaims` is asked once about each node, and only when that node turns out to have room. */
+  /** `assumeAhead` is called once for each node, and only when a pod turns out to fit there. */
   constructor(
     private readonly state: ClusterState,
-    private readonly firstClaims?: FirstClaims,
+    private readonly assumeAhead?: AssumeAhead,
   ) {}
 
   assume(node: string, requests: Resources): void {
@@ -55,9 +55,9 @@ export class Capacity {
     const obstacles = new Map<string, number>();
     for (const node of this.state.nodesOf(compiled, entry)) {
       let why = this.whyUnfit(node, pod);
-      if (!why && !this.claimed.has(node.name)) {
-        this.claimed.add(node.name);
-        this.firstClaims?.(this, node);
+      if (!why && !this.visited.has(node.name)) {
+        this.visited.add(node.name);
+        this.assumeAhead?.(this, node);
         why = this.whyUnfit(node, pod);
       }
       if (!why) return node;

@@ -45,7 +45,7 @@ export class Distribution {
   }
 
   /** The entry in which a StatefulSet's pod belongs; undefined for other pods, which are interchangeable. */
-  homeOf(pod: PodRecord): number | undefined {
+  fixedEntryOf(pod: PodRecord): number | undefined {
     const seat = fixedSeatOf(this.revision, pod);
     if (seat === undefined) return undefined;
     return seat > this.revision.replicas ? NO_ENTRY : this.seats.ownerOf(seat);
@@ -55,12 +55,12 @@ export class Distribution {
     const pods = this.podsIn(entry);
     if (entry === NO_ENTRY) return pods.length;
     if (this.revision.adapter.fixedSeat)
-      return pods.filter((pod) => (this.homeOf(pod) ?? entry) !== entry).length;
+      return pods.filter((pod) => (this.fixedEntryOf(pod) ?? entry) !== entry).length;
     return Math.max(pods.length - (this.shares[entry] ?? 0), 0);
   }
 
   /** The entries of the next `count` seats that are vacant within `replicas`, lowest first. */
-  nextVacant(count: number): number[] {
+  private nextVacant(count: number): number[] {
     const vacant = this.shares.flatMap((share, entry) => {
       const taken = this.podsIn(entry).length;
       const length = Math.max(Math.min(share - taken, count), 0);
@@ -74,10 +74,10 @@ export class Distribution {
 
   /** The entry that each unbound pod is waiting for. Pods for which there is no seat are left out. */
   awaited(): number[] {
-    const homes = this.unbound.flatMap((pod) => this.homeOf(pod) ?? []);
+    const fixed = this.unbound.flatMap((pod) => this.fixedEntryOf(pod) ?? []);
     return [
-      ...homes.filter((entry) => entry !== NO_ENTRY),
-      ...this.nextVacant(this.unbound.length - homes.length),
+      ...fixed.filter((entry) => entry !== NO_ENTRY),
+      ...this.nextVacant(this.unbound.length - fixed.length),
     ];
   }
 
@@ -87,9 +87,10 @@ export class Distribution {
     for (const [entry, pods] of this.byEntry) {
       const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
       const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
-      assignSeats(ours, (taken) => this.seats.next(entry, taken), presentSeat).forEach((seat, pod) =>
-        seating.set(pod, seat),
-      );
+      const nthSeat = (taken: number): number => this.seats.next(entry, taken);
+      const first = assignSeats(ours, nthSeat, presentSeat);
+      const last = assignSeats(others, (taken) => nthSeat(ours.length + taken), presentSeat);
+      for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
       assignSeats(others, (taken) => this.seats.next(entry, ours.length + taken), presentSeat).forEach(
         (seat, pod) => seating.set(pod, seat),
       );

@@ -26,7 +26,7 @@ export function* movesOf<Target>(
   const { compiled, shares, seats, occupied } = distribution;
   const surplus = new Map(occupied.map((entry) => [entry, distribution.misplacedIn(entry)]));
   const taken = shares.map((_, entry) => distribution.podsIn(entry).length);
-  const heldIn = (entry: number): number => taken[entry] ?? 0;
+  const takenIn = (entry: number): number => taken[entry] ?? 0;
   const candidates = occupied
     .filter((from) => surplus.get(from))
     .flatMap((from) => distribution.podsIn(from).map((pod) => ({ pod, from })))
@@ -34,19 +34,19 @@ export function* movesOf<Target>(
 
   for (const { pod, from } of candidates) {
     const left = surplus.get(from) ?? 0;
-    const home = distribution.homeOf(pod);
-    if (left === 0 || home === from || home === NO_ENTRY) continue;
+    const fixed = distribution.fixedEntryOf(pod);
+    if (left === 0 || fixed === from || fixed === NO_ENTRY) continue;
     const behind =
-      home === undefined
+      fixed === undefined
         ? [...shares.keys()]
-            .filter((entry) => heldIn(entry) < (shares[entry] ?? 0))
-            .sort((a, b) => seats.next(a, heldIn(a)) - seats.next(b, heldIn(b)))
-        : [home].filter((entry) => seats.next(entry, heldIn(entry)) < Infinity);
+            .filter((entry) => takenIn(entry) < (shares[entry] ?? 0))
+            .sort((a, b) => seats.next(a, takenIn(a)) - seats.next(b, takenIn(b)))
+        : [fixed].filter((entry) => seats.next(entry, takenIn(entry)) < Infinity);
     for (const to of behind) {
       const target = isTiedAwayFrom(state, compiled, pod, [to]) ? undefined : accept(pod, to);
       if (target === undefined) continue;
       surplus.set(from, left - 1);
-      taken[to] = heldIn(to) + 1;
+      taken[to] = takenIn(to) + 1;
       yield { pod, from, to, target };
       break;
     }

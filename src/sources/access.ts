@@ -6,44 +6,35 @@ import { pathOf } from '../kube/resource.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
-/** Undefined for a failure that may pass by itself, such as a refused connection. */
-export function asSetupError(
-  error: unknown,
-  { client, resource, namespace }: Source,
-): SetupError | undefined {
+function remedyFor(error: unknown, { client, resource, namespace }: Source): string | undefined {
   const { server } = client.connection;
-  if (error instanceof SetupError) return error;
-  if (hasStatus(error, 401)) {
-    return new SetupError(
-      `${server} refused the login: renew the kubeconfig's credentials, or choose another --context`,
-    );
-  }
+  if (hasStatus(error, 401))
+    return `${server} refused the login: renew the kubeconfig's credentials, or choose another --context`;
   if (hasStatus(error, 403)) {
     const scope = resource.namespaced && namespace ? `in namespace ${namespace}` : 'across the cluster';
-    return new SetupError(
-      `missing rights: grant list and watch on ${resource.plural} ${scope} (${error.message})`,
-    );
+    return `missing rights: grant list and watch on ${resource.plural} ${scope} (${error.message})`;
   }
-  if (hasStatus(error, 404) && (resource === RESOURCES.groups || resource === RESOURCES.policies)) {
-    return new SetupError(
-      `the ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`,
-    );
-  }
-  if (error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY/.test(String(error.code))) {
-    return new SetupError(
-      `cannot trust ${server} (${messageOf(error)}): check the kubeconfig's certificate-authority`,
-    );
-  }
+  if (hasStatus(error, 404) && (resource === RESOURCES.groups || resource === RESOURCES.policies))
+    return `the ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`;
+  if (error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY/.test(String(error.code)))
+    return `cannot trust ${server} (${messageOf(error)}): check the kubeconfig's certificate-authority`;
   return undefined;
+}
+
+/** Undefined for a failure that may pass by itself, such as a refused connection. */
+export function asSetupError(error: unknown, source: Source): SetupError | undefined {
+  if (error instanceof SetupError) return error;
+  const remedy = remedyFor(error, source);
+  return remedy ? new SetupError(remedy) : undefined;
 }
 
 /** Tries a small list of each resource. Throws a SetupError if trying again cannot help. */
 export async function checkAccess(
-  { stores }: ClusterState,
+  state: ClusterState,
   client: ApiClient,
   signal: AbortSignal,
 ): Promise<void> {
-  for (const { resource } of stores) {
+  for (const { resource } of state.stores) {
     await client.json({ path: pathOf(resource), query: { limit: '1' }, signal }).catch((error: unknown) => {
       throw asSetupError(error, { client, resource }) ?? error;
     });

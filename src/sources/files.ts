@@ -2,8 +2,9 @@
 import type { Labels } from '../api/selector.js';
 import { type Fault, isObject, ValidationError } from '../api/validation.js';
 import { SetupError } from '../kube/errors.js';
+import type { Identity, Metadata } from '../objects/metadata.js';
 import type { OwnerRecord } from '../objects/owner.js';
-import { type Identity, type Metadata, NO_LABELS } from '../objects/schema.js';
+import { NO_LABELS } from '../objects/schema.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adoptOrphans, madeUpUid } from './hand-written.js';
 import { faultsIn } from './manifest-check.js';

@@ -3,7 +3,6 @@ import { isEmptySelector, type Labels, matches } from '../api/selector.js';
 import { compareText } from '../kube/text.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { OwnerReference } from '../objects/schema.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision, WorkloadIndex } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
@@ -11,20 +10,10 @@ import { adapterFor } from '../workloads/kinds.js';
 export const madeUpUid = (kind: string, namespace: string, name: string): string =>
   `${kind}/${namespace}/${name}`;
 
-function ownerNamed(
-  workloads: WorkloadIndex,
-  namespace: string,
-  reference: OwnerReference,
-): OwnerRecord | undefined {
-  return workloads
-    .owners(namespace)
-    .find(({ kind, name }) => kind === reference.kind && name === reference.name);
-}
-
 /** The revisions that a pod could belong to: by its owner's name, else by its labels. */
 export function guessRevisions(workloads: WorkloadIndex, pod: PodRecord, labels: Labels): Revision[] {
   if (pod.owner && !adapterFor(pod.owner)) return [];
-  const named = pod.owner && ownerNamed(workloads, pod.namespace, pod.owner);
+  const named = pod.owner && workloads.named(pod.namespace, pod.owner);
   const revision = workloads.revision(named?.uid);
   if (revision?.adapter.ownsPods) return [revision];
   const selects = ({ selector }: OwnerRecord): boolean =>
@@ -43,7 +32,7 @@ export function adoptOrphans(
     const { parent, namespace } = owner;
     if (!parent || workloads.parentOf(owner)) continue;
     const uid =
-      ownerNamed(workloads, namespace, parent)?.uid ??
+      workloads.named(namespace, parent)?.uid ??
       (parent.uid || madeUpUid(parent.kind, namespace, parent.name));
     workloads.storeOf(owner)?.set({ ...owner, parent: { ...parent, uid } });
   }

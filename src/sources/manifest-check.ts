@@ -4,8 +4,8 @@ import { nodeGroupSpecSchema } from '../api/node-group.js';
 import { policySpecSchema } from '../api/policy.js';
 import { type Fault, faultsOf, withoutNulls } from '../api/validation.js';
 import type { Resource } from '../kube/resource.js';
+import { metadataSchema } from '../objects/metadata.js';
 import { RESOURCES } from '../objects/resources.js';
-import { metadataSchema } from '../objects/schema.js';
 import type { Manifest } from './manifests.js';
 
 const anything = z.unknown().optional();

@@ -1,10 +1,10 @@
 import { validate } from '../api/validation.js';
 import type { Clock } from '../kube/clock.js';
 import { groupRecord, policyRecord } from '../objects/custom-resources.js';
+import type { Identity } from '../objects/metadata.js';
 import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
-import type { Identity } from '../objects/schema.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
 import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import { meetsTerms } from '../placement/fit.js';

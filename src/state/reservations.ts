@@ -51,8 +51,8 @@ export class Reservations {
     return this.byPod.get(uid);
   }
 
-  /** False for a pod that will never be bound on our answer: typed by hand, already bound, or on its way out. */
-  canHold(pod: PodRecord): boolean {
+  /** False for a pod that will never be bound after our reply: typed by hand, already bound, or on its way out. */
+  canReserve(pod: PodRecord): boolean {
     const awaitsNode = ({ node, life }: PodRecord): boolean => !node && life === 'active';
     return (
       pod.uid !== '' &&

@@ -30,10 +30,8 @@ export class RestartHold {
       const adapter = adapterFor(pod.owner);
       // A pod with a fixed seat takes that seat whatever became of its reservation.
       if (!pod.owner || !adapter?.ownsPods || adapter.fixedSeat || pod.unbound?.gated) continue;
-      this.unaccounted.set(
-        pod.owner.uid,
-        (this.unaccounted.get(pod.owner.uid) ?? new Set<string>()).add(pod.uid),
-      );
+      const siblings = this.unaccounted.get(pod.owner.uid) ?? new Set<string>();
+      this.unaccounted.set(pod.owner.uid, siblings.add(pod.uid));
     }
     this.restartQuiet();
   }

@@ -1,6 +1,6 @@
 import type { ReflectorStore } from '../kube/reflector.js';
 import type { Resource } from '../kube/resource.js';
-import type { Identity } from '../objects/schema.js';
+import type { Identity } from '../objects/metadata.js';
 import { Listeners } from './listeners.js';
 
 /** `record` is the later of the two. */

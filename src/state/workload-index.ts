@@ -1,5 +1,6 @@
 /** The owners of pods, of every kind, and the way from a pod through its revision to its workload and back. */
 import { validate } from '../api/validation.js';
+import type { OwnerReference } from '../objects/metadata.js';
 import { ownerRecord, type OwnerRecord, ownerSchema } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Workload } from '../placement/selection.js';
@@ -53,6 +54,10 @@ export class WorkloadIndex {
   owners(namespace?: string): OwnerRecord[] {
     if (namespace !== undefined) return [...this.byNamespace.get(namespace)];
     return this.stores.flatMap((store) => [...store.values()]);
+  }
+
+  named(namespace: string, { kind, name }: OwnerReference): OwnerRecord | undefined {
+    return this.owners(namespace).find((owner) => owner.kind === kind && owner.name === name);
   }
 
   /** A ReplicaSet's Deployment. Undefined if its parent is of a kind that is not watched, or has not been seen. */

@@ -1,5 +1,5 @@
+import { identityOf, ownerOf } from '../objects/metadata.js';
 import { namespaced } from '../objects/resources.js';
-import { identityOf, ownerOf } from '../objects/schema.js';
 import type { WorkloadAdapter } from './adapter.js';
 
 export const replicaSetAdapter: WorkloadAdapter = {

@@ -99,7 +99,7 @@ t.test("somebody else's cost is left alone and reported, and ours go with the po
   t.same(costs(cluster).filter(Boolean), [5]);
 });
 
-t.test('a waiting pod is woken by each kind of change, also one made while we were down', async (t) => {
+t.test('a waiting pod is requeued by each kind of change, also one made while we were down', async (t) => {
   const cluster = await E2eCluster.open(t, shared, {
     groups: { spot: [20], 'on-demand': [20], edge: [20] },
     stanza: { ignorable: false },
@@ -126,7 +126,7 @@ t.test('a waiting pod is woken by each kind of change, also one made while we we
   t.ok(cluster.proxy.writes(/kube-apportion\/wake/).length <= 8, 'without a loop');
 });
 
-t.test('a wake-up works when the replica that answers sees the change later than the writer', async (t) => {
+t.test('a requeue works when the replica that answers sees the change later than the writer', async (t) => {
   const cluster = await E2eCluster.open(t, shared, { bare: true });
   await cluster.startExtender('--read-only');
   await cluster.startReplica(`--kubeconfig=${plane.kubeconfig}`);

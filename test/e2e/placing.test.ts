@@ -113,36 +113,39 @@ t.test('a pod whose bind fails five times holds one reservation throughout', asy
   await untilEqual('reservations', () => cluster.reservations(), 0);
 });
 
-t.test('namesakes in another namespace, and policies that name nothing, affect nobody', async (t) => {
-  const cluster = await E2eCluster.open(t, shared);
-  const other = await E2eCluster.open(t, shared, { bare: true, groups: {} });
-  await other.setPolicy('web', { spot: 1, 'on-demand': 4 });
-  await cluster.setPolicy('web');
-  await cluster.setPolicy('ghost', { nowhere: 1 });
-  await Promise.all([cluster, other].map(({ api }) => api.create(deployment('web', 10))));
-  await cluster.api.createAll([
-    deployment('free', 3),
-    pod('debug', { metadata: { labels: { app: 'debug' } } }),
-  ]);
-  await cluster.expectSplit([7, 3], 'web');
-  await untilEqual(
-    'the namesake',
-    () =>
-      other
-        .pods()
-        .map(groupOf)
-        .filter((group) => group === 'on-demand').length,
-    8,
-  );
-  await untilEqual('bound pods', () => cluster.bound, 14);
-  await cluster.api.create(pod('lookalike', { metadata: { labels: { app: 'web' } } }));
-  await untilEqual('bound pods', () => cluster.bound, 15);
-  t.match(
-    await cluster.condition('GroupsReady', 'GroupMissing', 'ghost'),
-    'node group nowhere does not exist',
-  );
-  t.match(await cluster.condition('Selecting', 'NoMatch', 'ghost'), 'Deployment/ghost matches nothing');
-});
+t.test(
+  'workloads of the same name in another namespace, and policies that name nothing, affect nobody',
+  async (t) => {
+    const cluster = await E2eCluster.open(t, shared);
+    const other = await E2eCluster.open(t, shared, { bare: true, groups: {} });
+    await other.setPolicy('web', { spot: 1, 'on-demand': 4 });
+    await cluster.setPolicy('web');
+    await cluster.setPolicy('ghost', { nowhere: 1 });
+    await Promise.all([cluster, other].map(({ api }) => api.create(deployment('web', 10))));
+    await cluster.api.createAll([
+      deployment('free', 3),
+      pod('debug', { metadata: { labels: { app: 'debug' } } }),
+    ]);
+    await cluster.expectSplit([7, 3], 'web');
+    await untilEqual(
+      'the other workload',
+      () =>
+        other
+          .pods()
+          .map(groupOf)
+          .filter((group) => group === 'on-demand').length,
+      8,
+    );
+    await untilEqual('bound pods', () => cluster.bound, 14);
+    await cluster.api.create(pod('lookalike', { metadata: { labels: { app: 'web' } } }));
+    await untilEqual('bound pods', () => cluster.bound, 15);
+    t.match(
+      await cluster.condition('GroupsReady', 'GroupMissing', 'ghost'),
+      'node group nowhere does not exist',
+    );
+    t.match(await cluster.condition('Selecting', 'NoMatch', 'ghost'), 'Deployment/ghost matches nothing');
+  },
+);
 
 t.test('a node in two entries counts in the first', async (t) => {
   const cluster = await E2eCluster.open(t, shared, { groups: { spot: [20], 'on-demand': [20] } });

@@ -155,7 +155,7 @@ t.test('when the state does not catch up, the pod is held rather than spilled or
   );
 });
 
-t.test('a spill waits for its delay, and for an offer of more than the nominated node', async (t) => {
+t.test('a spill waits for its delay, and for more candidates than the nominated node', async (t) => {
   const cluster = new FakeCluster(undefined, spill(60));
   cluster.run({ 'on-demand-0': 3 });
   const aged = (seconds, ...more) =>

@@ -38,7 +38,7 @@ t.test('by name beats by labels beats by kind, then the oldest, then by name', a
 });
 
 t.test('the most dispensable pods get the last seats', async (t) => {
-  const sitter = (uid, fields) => ({
+  const ranked = (uid, fields) => ({
     uid,
     phase: 'Running',
     readySince: 10,
@@ -47,13 +47,13 @@ t.test('the most dispensable pods get the last seats', async (t) => {
     ...fields,
   });
   const inOrder = [
-    sitter('steady'),
-    sitter('younger', { created: 2 }),
-    sitter('restarted', { restarts: 1 }),
-    sitter('newly ready', { readySince: 20 }),
-    sitter('unready', { readySince: undefined }),
-    sitter('unknown', { phase: 'Unknown', readySince: undefined }),
-    sitter('pending', { phase: 'Pending', readySince: undefined }),
+    ranked('steady'),
+    ranked('younger', { created: 2 }),
+    ranked('restarted', { restarts: 1 }),
+    ranked('newly ready', { readySince: 20 }),
+    ranked('unready', { readySince: undefined }),
+    ranked('unknown', { phase: 'Unknown', readySince: undefined }),
+    ranked('pending', { phase: 'Pending', readySince: undefined }),
   ];
   const seating = assignSeats(
     inOrder.toReversed(),

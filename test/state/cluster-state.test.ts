@@ -43,13 +43,13 @@ t.test('after any sequence of events the indexes equal a recount', async (t) => 
   const agrees = (events) => {
     const state = new ClusterState(new FakeClock());
     const truth = { nodes: new Map(), groups: new Map(), pods: new Map() };
-    for (const [action, [table, key, object]] of events) {
-      if (action === 'put') truth[table].set(key, object);
-      else truth[table].delete(key);
-      if (action !== 'relist') state[table][action](object);
+    for (const [action, [store, key, object]] of events) {
+      if (action === 'put') truth[store].set(key, object);
+      else truth[store].delete(key);
+      if (action !== 'relist') state[store][action](object);
       else {
-        const sweep = state[table].beginList();
-        truth[table].forEach((listed) => state[table].put(listed));
+        const sweep = state[store].beginList();
+        truth[store].forEach((listed) => state[store].put(listed));
         sweep();
       }
     }

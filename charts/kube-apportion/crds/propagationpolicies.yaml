@@ -243,15 +243,15 @@ spec:
                     properties:
                       workload: { description: The workload's kind and name., type: string }
                       revisionUID: { description: The UID of the pods' owner., type: string }
-                      startedAt: { description: When the round began., type: string, format: date-time }
+                      startedAt: { description: When the batch began., type: string, format: date-time }
                       generation: { description: The policy's generation then., type: integer }
                       replicas: { description: The owner's replicas then., type: integer }
                       expectedMisplaced:
-                        { description: How many pods stay misplaced if the round succeeds., type: integer }
-                      failures: { description: Failed rounds in a row., type: integer }
-                      lastFailure: { description: Why the last round failed., type: string }
+                        { description: How many pods stay misplaced if the batch succeeds., type: integer }
+                      failures: { description: Failed batches in a row., type: integer }
+                      lastFailure: { description: Why the last batch failed., type: string }
                       retryAt:
-                        { description: No round starts before this time., type: string, format: date-time }
+                        { description: No batch starts before this time., type: string, format: date-time }
                       evictions:
                         description: The evicted pods whose replacements are still to be placed.
                         type: array

@@ -24,7 +24,7 @@ rules:
   - { apiGroups: [group.kubeedge.io], resources: [nodegroups/status], verbs: [patch] }
   - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies], verbs: [list, watch] }
   - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies/status], verbs: [patch] }
-  # Deletion costs and wake-ups are annotations.
+  # Deletion costs are annotations, and so is the mark that requeues a pod.
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
   {{- if .Values.rbac.allowEviction }}

@@ -5,7 +5,7 @@ import type { PodRecord } from '../../objects/pod.js';
 import type { Resources } from '../../placement/fit.js';
 import { callsUs, type Workload } from '../../placement/selection.js';
 import type { WorkloadReport } from '../../reports/workload-report.js';
-import type { Capacity, FirstClaims } from '../../scheduling/capacity.js';
+import type { AssumeAhead, Capacity } from '../../scheduling/capacity.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { type Eligibility, eligibilityOf } from '../../scheduling/eligibility.js';
 import { type Move, movesOf } from '../../scheduling/moves.js';
@@ -33,7 +33,7 @@ export interface BatchPlan {
 const MOST_MOVES = 20;
 
 /** Pods that are already waiting get to new room before a replacement does. */
-export function waitingPodsFirst(state: ClusterState, now: number): FirstClaims {
+export function waitingPodsFirst(state: ClusterState, now: number): AssumeAhead {
   let waiting: Map<PodRecord, Eligibility> | undefined;
   return (capacity, node) => {
     waiting ??= new Map(

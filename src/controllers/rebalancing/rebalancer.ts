@@ -40,10 +40,7 @@ export class Rebalancer {
   private readonly queue: WorkQueue;
   private capacity: Capacity | undefined;
 
-  constructor(
-    private readonly context: Context,
-    private readonly onEviction: (policy: string) => void,
-  ) {
+  constructor(private readonly context: Context) {
     const { state, signal } = context;
     this.batches = new BatchStore(context);
     this.queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
@@ -180,7 +177,7 @@ export class Rebalancer {
       const why = `it was misplaced on ${here}, and ${compiled.entries[to]?.name} is behind and has room`;
       context.recorder.record(evictionEvent(policy, pod.name, why));
       context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
-      this.onEviction(keyOf(policy));
+      context.onEviction(keyOf(policy));
     }
     const spared = moves.slice(evicted).map(({ pod }) => pod.uid);
     await this.batches.put(policy, withoutEvictions(batch, spared));

@@ -12,7 +12,7 @@ export function conditionsOf(
   policy: PolicyRecord,
   problems: readonly Problem[],
   notes: readonly Note[] | undefined,
-  now: Date,
+  now: number,
 ): Condition[] {
   const stored = (type: string): Condition | undefined =>
     policy.status.conditions.find((one) => one.type === type);
@@ -32,7 +32,9 @@ export function conditionsOf(
       message: clip(listSome(messages, '; '), LONGEST_MESSAGE) || fallback[1],
       observedGeneration: policy.generation,
       lastTransitionTime:
-        before?.status === status ? before.lastTransitionTime : now.toISOString().replace(/\.\d+/, ''),
+        before?.status === status
+          ? before.lastTransitionTime
+          : new Date(now).toISOString().replace(/\.\d+/, ''),
     };
   };
   const conditions = Object.entries(CONDITIONS).map(([type, fine]) => {

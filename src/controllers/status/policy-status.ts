@@ -6,7 +6,6 @@ import { keyOf, RESOURCES } from '../../objects/resources.js';
 import { reportPolicy } from '../../reports/policy-report.js';
 import { problemsOf } from '../../reports/problems.js';
 import { isBalanced } from '../../reports/workload-report.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { type Context, isStored, patchStatus } from '../context.js';
 import { transitionEvents } from '../policy-events.js';
 import { checkQueue, onCurrent, reconciler } from '../queues.js';
@@ -21,11 +20,9 @@ const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
 
 export function policyStatusOf(
-  state: ClusterState,
+  { state, clock, schedulerNames }: Pick<Context, 'state' | 'clock' | 'schedulerNames'>,
   policy: PolicyRecord,
-  schedulerNames: readonly string[],
   notes: readonly Note[] | undefined,
-  now: Date,
 ): PolicyStatus {
   const report = reportPolicy(state, policy);
   const workloads = report.workloads
@@ -42,22 +39,16 @@ export function policyStatusOf(
     ),
     workloadCount: report.workloads.length,
     workloads,
-    conditions: conditionsOf(policy, problemsOf(state, report, schedulerNames), notes, now),
+    conditions: conditionsOf(policy, problemsOf(state, report, schedulerNames), notes, clock.now()),
   };
 }
 
 export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
-  const { state, clock, signal, schedulerNames, recorder } = context;
+  const { state, signal, recorder } = context;
   const queue = reconciler(context, 'policy status', WRITES_PER_SECOND, (key) => {
     const policy = state.policies.get(key);
     if (!policy) return undefined;
-    const status = policyStatusOf(
-      state,
-      policy,
-      schedulerNames,
-      rebalancer.notesOn(policy),
-      new Date(clock.now()),
-    );
+    const status = policyStatusOf(context, policy, rebalancer.notesOn(policy));
     if (isStored(status, policy.status)) return undefined;
     return async () => {
       if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;

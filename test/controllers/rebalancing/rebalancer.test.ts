@@ -43,8 +43,15 @@ async function outcome(t, truth = {}, evictionStatus = 201) {
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
   });
   const runtime = fakeRuntime(t, cluster.clock);
-  const context = { ...runtime, state: cluster.state, client, schedulerNames: [], recorder: { record() {} } };
-  const rebalancer = new Rebalancer(context, () => undefined);
+  const context = {
+    ...runtime,
+    state: cluster.state,
+    client,
+    schedulerNames: [],
+    recorder: { record() {} },
+    onEviction() {},
+  };
+  const rebalancer = new Rebalancer(context);
   await cluster.clock.advance(1000);
   const [{ reason }] = await until('a pass', () =>
     rebalancer.notesOn(cluster.state.policies.get('default/web')),

@@ -13,3 +13,21 @@ t.test('a repeated event is sent once', async (t) => {
   }
   t.equal(calls.length, 2);
 });
+
+t.test('an event is repeated after ten minutes', async (t) => {
+  const [runtime, sent] = [fakeRuntime(t), []];
+  const recorder = new EventRecorder({ json: async ({ body }) => sent.push(body.firstTimestamp) }, runtime);
+  for (let minute = 0; minute < 25; minute++) {
+    recorder.record({
+      about: { namespace: 'shop', uid: 'u' },
+      type: 'Normal',
+      reason: 'R',
+      message: 'again',
+    });
+    await runtime.clock.advance(60_000);
+  }
+  t.same(
+    sent.map((time) => time.slice(11, 16)),
+    ['00:00', '00:10', '00:20'],
+  );
+});

@@ -4,7 +4,8 @@ import { WorkQueue } from '../../src/kube/work-queue.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { fakeRuntime } from '../support/runtime.js';
 
-const clock = new FakeClock();
+let clock;
+t.beforeEach(() => void (clock = new FakeClock()));
 const queueOf = (t, job, options = {}) =>
   new WorkQueue(
     fakeRuntime(t, clock),
@@ -38,4 +39,39 @@ t.test('Retry-After holds back the whole queue, and the rate is limited', async 
   await clock.advance(600);
   t.equal(limited.length, 16);
   t.ok(limited[15] - began >= 500);
+});
+
+for (const [status, longest] of [
+  [500, 8000],
+  [403, 300_000],
+]) {
+  t.test(`a job that gets ${status} backs off for up to ${longest} ms, and is not hurried`, async (t) => {
+    const starts = [];
+    const queue = queueOf(t, () => {
+      starts.push(clock.now());
+      throw new ApiError(status, 'no');
+    });
+    while (starts.length < 15) {
+      queue.add('a');
+      await clock.advance(longest / 4);
+    }
+    const outOfRange = starts.slice(1).filter((start, failures) => {
+      const [pause, ceiling] = [start - starts[failures], Math.min(250 * 2 ** failures, longest)];
+      return pause < ceiling / 2 - 1 || pause > ceiling + 1;
+    });
+    t.same(outOfRange, []);
+  });
+}
+
+t.test('a success starts the back-off afresh', async (t) => {
+  let runs = 0;
+  const queue = queueOf(t, () => {
+    if (++runs !== 6 && runs < 8) throw new Error('no');
+  });
+  queue.add('a');
+  await clock.advance(60_000);
+  t.equal(runs, 6);
+  queue.add('a');
+  await clock.advance(250);
+  t.equal(runs, 8);
 });

@@ -8,10 +8,14 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
+    timeout-minutes: 45
     steps:
       - uses: actions/checkout@v4
       - uses: actions/setup-node@v4
         with: { node-version: 22 }
+      # The checks install Kubernetes, Helm and actionlint with it. They fetch promtool themselves.
+      - uses: mamba-org/setup-micromamba@v2
+        with: { init-shell: none }
       - name: Check that the tag is the package's version
         run: test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"
       - run: bash .ci/run

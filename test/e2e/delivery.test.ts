@@ -1,9 +1,9 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { planeProgram } from '../support/binaries.js';
+import { actionlintCommand, planeProgram } from '../support/binaries.js';
 import { ControlPlane } from '../support/control-plane.js';
-import { ROOT, scratch, serve, succeed } from '../support/processes.js';
+import { ROOT, run, scratch, serve, succeed } from '../support/processes.js';
 
 t.setTimeout(0);
 const plane = await ControlPlane.start();
@@ -79,4 +79,17 @@ t.test("the Dockerfile's steps, run in plain folders, give a working program", a
   }
   t.notOk(existsSync(join(root, 'app/node_modules/typescript')));
   await expectWorking(t, join(root, 'usr/local/bin/kube-apportion'), join(ROOT, 'examples'));
+});
+
+t.test('actionlint accepts the release workflow, and would refuse a broken one', async (t) => {
+  t.setTimeout(0);
+  const [actionlint, args] = await actionlintCommand();
+  const workflow = readFileSync('.github/workflows/release.yaml', 'utf8');
+  const check = (input) => run(actionlint, [...args, '-'], { input });
+  t.match(await check(workflow), { code: 0 });
+  t.match(await check(workflow.replace('needs: test', 'needs: tests')), { code: 1, stdout: 'job-needs' });
+  t.match(await check(workflow.replace('"$GITHUB_ACTOR"', '$GITHUB_ACTOR')), {
+    code: 1,
+    stdout: 'shellcheck',
+  });
 });

@@ -1,7 +1,7 @@
 /** Finds the programs that the end-to-end tests run, installing them from conda-forge if need be. */
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { delimiter, join } from 'node:path';
+import { delimiter, dirname, join } from 'node:path';
 import { succeed } from './processes.js';
 
 const {
@@ -70,4 +70,17 @@ export async function helmProgram(major: 3 | 4): Promise<string> {
     process.env[setting] ??
     fromConda(`helm-${major}`, 'helm', [`kubernetes-helm=${major}`], `set ${setting} to its path`)
   );
+}
+
+/** It checks the workflows' scripts too, if it is told where shellcheck is. */
+export async function actionlintCommand(): Promise<[program: string, args: string[]]> {
+  const [actionlint, shellcheck] = ['actionlint', 'shellcheck'].map(onPath);
+  if (actionlint && shellcheck) return [actionlint, []];
+  const program = await fromConda(
+    'actionlint',
+    'actionlint',
+    ['actionlint', 'shellcheck'],
+    'put it and shellcheck on PATH',
+  );
+  return [program, [`-shellcheck=${join(dirname(program), 'shellcheck')}`]];
 }

@@ -2,7 +2,7 @@
 import Fastify from 'fastify';
 
 interface Args {
-  Body: { NodeNames: string[] };
+  Body: { NodeNames: string[]; Nodes?: { items: { metadata: { name: string } }[] } | null };
 }
 
 const app = Fastify({ bodyLimit: 2 ** 27, keepAliveTimeout: 600_000 });
@@ -11,7 +11,13 @@ let turn = 0;
 app.post('/echo', ({ body }) => body);
 app.post<Args>('/filter', ({ body }) => {
   const group = `${'abcd'[turn++ % 4]}-`;
-  return { NodeNames: body.NodeNames.filter((name) => name.startsWith(group)).slice(0, 100) };
+  if (!body.Nodes)
+    return { NodeNames: body.NodeNames.filter((name) => name.startsWith(group)).slice(0, 100) };
+  return {
+    Nodes: {
+      items: body.Nodes.items.filter(({ metadata }) => metadata.name.startsWith(group)).slice(0, 100),
+    },
+  };
 });
 app.post<Args>('/prioritize', ({ body }) => body.NodeNames.map((Host) => ({ Host, Score: 0 })));
 

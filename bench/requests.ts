@@ -1,8 +1,8 @@
-/** How long requests take, beside a route that only parses and echoes the same body. */
+/** How long requests take, beside a do-nothing extender that gets the same body and sends a reply of the same size. */
 import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Json, merge } from '../test/support/objects.js';
-import { printFigure, printHeading, printRatio, quantile } from './figures.js';
+import { printFigure, printHeading, printRatio, quantile, type Target } from './figures.js';
 import { startScript, SyntheticCluster } from './stage.js';
 import { NODE_COUNT, nodeName, syntheticNode, syntheticPod, times } from './synthetic-objects.js';
 
@@ -10,7 +10,9 @@ const ROUNDS = 5;
 const agent = new Agent({ keepAlive: true });
 
 const Pod = merge(JSON.parse(syntheticPod(0, 999, 1, 0)) as Json, { spec: { nodeName: '' }, status: null });
-const names = Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames: times(NODE_COUNT, nodeName) }));
+const withNames = (count: number): Buffer =>
+  Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames: times(count, nodeName) }));
+const names = withNames(NODE_COUNT);
 const wholeNodes = Buffer.from(
   JSON.stringify({ Pod, Nodes: { items: times(1000, syntheticNode) }, NodeNames: null }),
 );
@@ -77,7 +79,6 @@ async function checkAnswer(url: string): Promise<void> {
 
 export async function benchRequests(): Promise<void> {
   const baseline = await startScript('baseline-server');
-  const echo = `${baseline.url}/echo`;
   const start = async (
     pods: number,
     policies: number,
@@ -98,20 +99,38 @@ export async function benchRequests(): Promise<void> {
   const callsBefore = await large.cluster.control('calls');
   for (const verb of ['filter', 'prioritize']) {
     const urls = [large, fewPolicies, small].map(({ url }) => `${url}/${verb}`);
-    const [ofEcho, ofLarge, ofFewPolicies, ofSmall] = await interleave([echo, ...urls], names, 600);
-    printBoth(`\`/${verb}\` with 5,000 names against the echo`, ofLarge, ofEcho, 1.5);
+    const [ofIdle, ofLarge, ofFewPolicies, ofSmall] = await interleave(
+      [`${baseline.url}/${verb}`, ...urls],
+      names,
+      600,
+    );
+    printBoth(`\`/${verb}\` with 5,000 names against doing nothing`, ofLarge, ofIdle, 1.5);
     printBoth(`\`/${verb}\` at 150,000 pods against 15,000`, ofFewPolicies, ofSmall, 1.2);
     printBoth(`\`/${verb}\` at 1,000 policies against 10`, ofLarge, ofFewPolicies, 1.2);
   }
   await Promise.all([fewPolicies.stop(), small.stop()]);
-  const [ofEcho, ofDryRun] = await interleave([echo, `${large.url}/filter?dryRun=true`], names, 100);
-  printRatio('`/filter` as a dry run against the echo, median', 'ms', at(0.5, ofDryRun), at(0.5, ofEcho));
-  const [ofWholeEcho, ofWhole] = await interleave([echo, `${large.url}/filter`], wholeNodes, 8);
-  printRatio(
-    '`/filter` with 1,000 whole nodes against the echo, median',
-    'ms',
-    at(0.5, ofWhole),
-    at(0.5, ofWholeEcho),
+  const compare = async (
+    measure: string,
+    paths: [string, string],
+    body: Buffer,
+    count: number,
+    target?: Target,
+  ): Promise<void> => {
+    const [ours, theirs] = await interleave([large.url + paths[0], baseline.url + paths[1]], body, count);
+    printRatio(`${measure}, median`, 'ms', at(0.5, ours), at(0.5, theirs), target);
+  };
+  await compare(
+    '`/prioritize` with 100 names against doing nothing',
+    ['/prioritize', '/prioritize'],
+    withNames(100),
+    600,
+  );
+  await compare('`/filter` as a dry run against an echo', ['/filter?dryRun=true', '/echo'], names, 100);
+  await compare(
+    '`/filter` with 1,000 whole nodes against doing nothing',
+    ['/filter', '/filter'],
+    wholeNodes,
+    8,
     { atMost: 1.5 },
   );
   printFigure(

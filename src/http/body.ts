@@ -8,29 +8,35 @@ import { RequestError } from './request-error.js';
 
 /** Makes the body of every request a Buffer. */
 export function acceptBodies(app: FastifyInstance, maxBytes: number): void {
-  const bytesInFlight = new Map<IncomingMessage, number>();
+  const uploads = new Map<IncomingMessage, number>();
+  let bytesInFlight = 0;
   const count = (upload: IncomingMessage, more: number): void => {
-    const bytes = bytesInFlight.get(upload);
+    const bytes = uploads.get(upload);
     if (bytes === undefined) return;
-    const uploads = [...bytesInFlight.set(upload, bytes + more)];
-    if (uploads.reduce((sum, [, size]) => sum + size, 0) <= 2 * maxBytes) return;
+    // Fastify is about to refuse it, so no other need be refused on its account.
+    if (bytes + more > maxBytes) return forget(upload);
+    uploads.set(upload, bytes + more);
+    if ((bytesInFlight += more) <= 2 * maxBytes) return;
     // The scheduler's requests are small, so they are the last to be refused.
-    const [largest] = uploads.reduce((a, b) => (b[1] > a[1] ? b : a));
+    const [largest] = [...uploads].reduce((a, b) => (b[1] > a[1] ? b : a));
     largest.emit('error', new RequestError(503, 'too many large requests are in flight'));
   };
-  app.addHook('preParsing', ({ headers, raw }, reply, _payload, done) => {
-    // Every body is JSON, whatever curl calls it.
-    headers['content-type'] = 'application/json';
-    bytesInFlight.set(raw, 0);
-    const forget = (): boolean => bytesInFlight.delete(raw);
+  const forget = (upload: IncomingMessage): void => {
+    bytesInFlight -= uploads.get(upload) ?? 0;
+    uploads.delete(upload);
+  };
+  app.addHook('preParsing', ({ headers, raw, is404 }, reply, _payload, done) => {
+    // Every body is JSON, whatever curl calls it. Without a type, that of an unknown route is not read.
+    headers['content-type'] = is404 ? undefined : 'application/json';
+    uploads.set(raw, 0);
     raw.on('data', (chunk: Buffer) => count(raw, chunk.length));
-    raw.on('end', forget).on('error', forget);
-    reply.raw.on('close', forget);
+    for (const event of ['end', 'error']) raw.on(event, () => forget(raw));
+    reply.raw.on('close', () => forget(raw));
     done();
   });
   app.addHook('onError', (_request, reply, error, done) => {
-    // Were the connection closed, a client that is still sending would see a reset in place of the reason.
-    reply.removeHeader('connection');
+    // Fastify would close the connection, and a client that is still sending would get a reset, not the reason.
+    if (reply.hasHeader('connection') && reply.raw.shouldKeepAlive) reply.header('connection', 'keep-alive');
     if (error.code === 'FST_ERR_CTP_BODY_TOO_LARGE')
       error.message = `the body is larger than ${maxBytes / 2 ** 20} MiB (--max-body-mib)`;
     done();

@@ -1,4 +1,7 @@
-/** The one source of time. Everything that waits or reads the time is given a clock, so that tests can step it. */
+/**
+ * The one source of time. Whatever waits or reads the time is given a clock, which tests can step. Network
+ * timeouts are the exception.
+ */
 import { setTimeout as sleep } from 'node:timers/promises';
 
 export interface Clock {

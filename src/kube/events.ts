@@ -1,4 +1,4 @@
-/** Records Kubernetes Events. A repeat within ten minutes is dropped, and so is an Event that is refused. */
+/** Records Kubernetes Events. It drops a repeat within ten minutes, and an Event that is refused or unsent by then. */
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ApiClient } from './client.js';
@@ -39,7 +39,6 @@ export class EventRecorder {
 
   record(event: ClusterEvent): void {
     const now = this.runtime.clock.now();
-
     const key = `${event.about.uid} ${event.reason} ${event.message}`;
     if (now - (this.recent.peek(key)?.at ?? -Infinity) < REPEAT_MS) return;
     this.recent.set(key, { event, at: now, name: `kube-apportion.${randomUUID()}` });
@@ -48,7 +47,7 @@ export class EventRecorder {
 
   private async send(key: string): Promise<void> {
     const entry = this.recent.peek(key);
-    if (!entry) return;
+    if (!entry || this.runtime.clock.now() - entry.at >= REPEAT_MS) return;
     const { about, type, reason, message } = entry.event;
     const time = new Date(entry.at).toISOString();
     const body = {

@@ -1,6 +1,7 @@
 import { PassThrough } from 'node:stream';
 import t from 'tap';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
+import { until } from '../support/until.js';
 
 const MIB = 2 ** 20;
 const BODY = JSON.stringify({ Pod: {}, NodeNames: NODES });
@@ -22,7 +23,7 @@ t.test(
         [reply.statusCode, reply.json()],
         [413, { Error: 'the body is larger than 1 MiB (--max-body-mib)' }],
       );
-      t.not(reply.headers.connection, 'close', 'a client that is still sending can read the reply');
+      t.equal(reply.headers.connection, 'keep-alive', 'a client that is still sending can read the reply');
     }
     t.equal((await post(BODY.padEnd(MIB))).statusCode, 200);
     t.same(observed, ['filter error', 'filter error', 'filter free']);
@@ -37,6 +38,31 @@ t.test('bodies that were read or refused no longer count as in flight', async (t
     t.equal((await post(BODY.padEnd(MIB), '/bind')).statusCode, 404);
   }
 });
+
+t.test('an unknown route gets 404 without its body being read', async (t) => {
+  const { post } = server();
+  for (const body of [' '.repeat(MIB + 1), '{', new PassThrough()])
+    t.equal((await post(body, '/bind')).statusCode, 404);
+});
+
+t.test(
+  'the largest upload is refused when they add up to twice the limit, unless one is too large itself',
+  async (t) => {
+    const { post } = server();
+    const upload = async (bytes) => {
+      const stream = new PassThrough();
+      const status = post(stream).then(({ statusCode }) => statusCode);
+      stream.write(BODY.padEnd(bytes));
+      await until('the bytes to be read', () => stream.readableLength + stream.writableLength === 0);
+      return { status, end: () => stream.end() };
+    };
+    const [largest, second] = [await upload(MIB), await upload(MIB - 1000)];
+    t.equal(await (await upload(MIB + 1)).status, 413);
+    const small = await upload(2000);
+    for (const { end } of [largest, second, small]) end();
+    t.same(await Promise.all([largest.status, second.status, small.status]), [503, 200, 200]);
+  },
+);
 
 t.test('every request is counted once', async (t) => {
   const { post, observed } = server();

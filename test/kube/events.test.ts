@@ -31,3 +31,17 @@ t.test('an event is repeated after ten minutes', async (t) => {
     ['00:00', '00:10', '00:20'],
   );
 });
+
+t.test('an event that could not be sent for ten minutes is given up', async (t) => {
+  const [runtime, sent] = [fakeRuntime(t), []];
+  const json = async ({ body }) => {
+    if (runtime.clock.monotonic() < 12 * 60_000) throw new Error('unreachable');
+    sent.push(body.message);
+  };
+  const recorder = new EventRecorder({ json }, runtime);
+  for (const message of ['old', 'recent']) {
+    recorder.record({ about: { namespace: 'shop', uid: 'u' }, type: 'Normal', reason: 'R', message });
+    await runtime.clock.advance(7 * 60_000);
+  }
+  t.same(sent, ['recent']);
+});

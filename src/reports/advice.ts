@@ -9,6 +9,7 @@ import type { Eligibility, Managed } from '../scheduling/eligibility.js';
 import { fingerprintIn } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
+import { ADAPTERS } from '../workloads/kinds.js';
 
 export interface Finding {
   state: 'Placed' | 'Misplaced' | 'Waiting' | 'Unmanaged' | 'Leaving';
@@ -30,9 +31,10 @@ export function judgeUnmanaged(
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
     return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }
+  const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
   const why = revision
     ? `No policy selects ${nameOf(revision.workload)}.`
-    : `Only pods of a ReplicaSet or StatefulSet are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
+    : `Only pods of a ${served.join(' or ')} are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
   const advice = revision
     ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
     : [];

@@ -91,9 +91,6 @@ export class Distribution {
       const first = assignSeats(ours, nthSeat, presentSeat);
       const last = assignSeats(others, (taken) => nthSeat(ours.length + taken), presentSeat);
       for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
-      assignSeats(others, (taken) => this.seats.next(entry, ours.length + taken), presentSeat).forEach(
-        (seat, pod) => seating.set(pod, seat),
-      );
     }
     return seating;
   }

@@ -1,4 +1,4 @@
-# Three sites at 2:3:5, each with at least one pod. A dark site's pods wait for it instead of crowding the others.
+# Three sites at 2:3:5, each with at least one pod. An offline site's pods wait for it instead of crowding the others.
 apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: north }

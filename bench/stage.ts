@@ -1,9 +1,10 @@
 /** The processes of a benchmark. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
-import { Process, ROOT, scratch, serve, type Served } from '../test/support/processes.js';
+import { kubeconfigFor } from '../test/support/fake-api.js';
+import { Process, ROOT, serve, type Served } from '../test/support/processes.js';
 
 export async function startScript(name: string, ...args: number[]): Promise<Served> {
   const child = new Process(process.execPath, ['--import=tsx', `bench/${name}.ts`, ...args.map(String)]);
@@ -28,13 +29,7 @@ export class SyntheticCluster {
 
   /** With its controllers running, as the leader has them. */
   startExtender(): Promise<Served> {
-    const file = join(scratch(), 'kubeconfig');
-    const [clusters, contexts] = [
-      [{ name: 'x', cluster: { server: this.server.url } }],
-      [{ name: 'x', context: { cluster: 'x' } }],
-    ];
-    writeFileSync(file, JSON.stringify({ clusters, contexts, 'current-context': 'x' }));
-    return serveAsCharted(['--kubeconfig', file]);
+    return serveAsCharted(['--kubeconfig', kubeconfigFor(this.server.url)]);
   }
 
   /** Returns the number of API calls so far, once the command is done. */

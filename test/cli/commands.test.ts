@@ -237,7 +237,8 @@ t.test('a cluster that is slow to load shows progress on standard error', async 
   const { client } = await fakeApi(t, ({ response }) =>
     promise.then(() => response.end('{"metadata":{"resourceVersion":"1"},"items":[]}')),
   );
-  const command = new Process(BIN, ['status', '--kubeconfig', kubeconfigFor(client), '--context', 'a']);
+  const kubeconfig = kubeconfigFor(client.connection.server);
+  const command = new Process(BIN, ['status', '--kubeconfig', kubeconfig, '--context', 'a']);
   await command.logged(/Reading the cluster: 0 objects/);
   release();
   t.same([await command.ended, command.stdout], [0, 'No policies found.\n']);

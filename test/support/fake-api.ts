@@ -36,8 +36,8 @@ export async function fakeApi(
   return { client: new ApiClient(connection), calls };
 }
 
-/** A kubeconfig file whose current context, `a`, is the client's server. */
-export function kubeconfigFor({ connection: { server } }: ApiClient): string {
+/** A kubeconfig file whose current context, `a`, is a server that asks for no credentials. */
+export function kubeconfigFor(server: string): string {
   const file = join(scratch(), 'config');
   const [clusters, contexts] = [
     [{ name: 'a', cluster: { server } }],

@@ -137,7 +137,7 @@ export async function listInterfaces(t: Test, routesToTry: string[]): Promise<Re
       JSON.stringify({ metadata: { name: 'written', uid: 'written', resourceVersion: '1' }, items }),
     );
   });
-  const kubeconfig = kubeconfigFor(client);
+  const kubeconfig = kubeconfigFor(client.connection.server);
   const { url, process } = await serve(['--kubeconfig', kubeconfig]);
   t.teardown(() => process.stop());
   const interfaces = {

@@ -101,10 +101,10 @@ export class Rebalancer {
     const { compiled, maxUnavailable } = policy;
     if (!compiled || !maxUnavailable || !state.resolver.governs(policy, workload)) return undefined;
     const last = this.batches.of(policy).find((batch) => batch.workload === nameOf(workload));
-    if (last && phaseOf(last, clock.now()) === 'Moving') return moving(last.evictions.length);
-    if (last && phaseOf(last, clock.now()) === 'BackingOff') {
+    const phase = last && phaseOf(last, clock.now());
+    if (last && phase === 'Moving') return moving(last.evictions.length);
+    if (last && phase === 'BackingOff')
       return { reason: 'BackingOff', message: `${last.lastFailure}; the next try is at ${last.retryAt}` };
-    }
     const report = reportWorkload(state, compiled, workload);
     if (report.status.misplaced === 0) return undefined;
     const refusal = this.refusals.get(workload.uid);

@@ -20,7 +20,11 @@ groups:
         annotations:
           summary: Requests from the scheduler or to the webhook are failing.
       - alert: KubeApportionPodsWaiting
-        expr: max by (policy) (kube_apportion_pods_waiting) > 0
+        # A move's replacement may wait for a new node while the old pod serves.
+        expr: >-
+          max by (policy) (kube_apportion_pods_waiting) > 0
+          unless max by (policy) (kube_apportion_pods_waiting)
+          <= max by (policy) (kube_apportion_pods_moving{phase="Scheduling"})
         for: 15m
         labels: { severity: warning }
         annotations:

@@ -18,9 +18,21 @@ export const PINNED = 'kube-apportion/pinned';
 
 export const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 
+/** Besides `true`, it takes a duration. */
+export const DO_NOT_DISRUPT = 'karpenter.sh/do-not-disrupt';
+
 /** The annotations, with their values, by which autoscalers are told to leave a pod running. */
 export const DO_NOT_EVICT = [
   ['cluster-autoscaler.kubernetes.io/safe-to-evict', 'false'],
-  ['karpenter.sh/do-not-disrupt', 'true'],
+  [DO_NOT_DISRUPT, 'true'],
   ['karpenter.sh/do-not-evict', 'true'],
 ] as const;
+
+/** The label by which a Deployment tells its ReplicaSets' pods apart. */
+export const TEMPLATE_HASH = 'pod-template-hash';
+
+/** A label, set by us on a pod that we have released from its ReplicaSet: the `pod-template-hash` that it had. */
+export const RELEASED = 'kube-apportion/released';
+
+/** On a released pod, set by us: its move, as JSON. */
+export const MOVE = 'kube-apportion/move';

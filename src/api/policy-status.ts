@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { MovePhase } from './move.js';
 
 export interface Counts {
   desired: number;
@@ -20,6 +21,19 @@ export interface WorkloadStatus extends Counts {
   gated?: number;
   pinned?: number;
   entries: EntryStatus[];
+}
+
+/** One pod's move. */
+export interface MoveStatus {
+  workload: string;
+  pod: string;
+  strategy: 'Surge' | 'Evict';
+  phase: MovePhase;
+  /** The groups that its replacement is meant for. */
+  nodeGroupNames: readonly string[];
+  /** No node had room, so its replacement is meant to make an autoscaler add one. */
+  probe: boolean;
+  message: string;
 }
 
 const conditionSchema = z.object({
@@ -49,8 +63,14 @@ const batchSchema = z.object({
       uid: z.string(),
       node: z.string(),
       requests: z.record(z.string(), z.number()),
+      /** The groups of the entry that it moves to. */
+      nodeGroupNames: z.array(z.string()).optional(),
+      /** That room is held by pods of lower priority. */
+      preempts: z.boolean().optional(),
     }),
   ),
+  /** Since when nothing but its controller has kept a replacement from being created. */
+  unreplacedSince: z.string().optional(),
   failures: z.number(),
   retryAt: z.string().optional(),
   lastFailure: z.string().optional(),
@@ -93,5 +113,7 @@ export interface PolicyStatus extends Counts {
   split: string;
   workloadCount: number;
   workloads: WorkloadStatus[];
+  /** Null when there are none, which removes the field. */
+  moves: MoveStatus[] | null;
   conditions: Condition[];
 }

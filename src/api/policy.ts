@@ -60,7 +60,13 @@ export const policySpecSchema = z.strictObject({
     spillAfterSeconds: count.optional(),
   }),
   inject: z.enum(['NodeAffinity', 'SchedulerName']).optional(),
-  rebalance: z.strictObject({ maxUnavailable: count.min(1).optional() }).optional(),
+  rebalance: z
+    .strictObject({
+      strategy: z.enum(['Surge', 'Evict']).optional(),
+      maxUnavailable: count.min(1).optional(),
+      retryAfterSeconds: count.min(1).optional(),
+    })
+    .optional(),
 });
 
 export type PolicySpec = z.infer<typeof policySpecSchema>;

@@ -43,6 +43,12 @@ export function labelOf(labels: Labels, key: string): string | undefined {
   return Object.hasOwn(labels, key) ? labels[key] : undefined;
 }
 
+/** As in Kubernetes, anything but a 64-bit integer in decimal is neither above nor below. */
+function isAbove(...texts: [string | undefined, string | undefined]): boolean {
+  const [a, b] = texts.map((text = '') => (/^[+-]?\d+$/.test(text) ? BigInt(text) : undefined));
+  return a !== undefined && b !== undefined && a > b && a < 2n ** 63n && b >= -(2n ** 63n);
+}
+
 function meets(labels: Labels, { key, operator, values }: Requirement): boolean {
   const value = labelOf(labels, key);
   const listed = value !== undefined && (values?.includes(value) ?? false);
@@ -56,9 +62,9 @@ function meets(labels: Labels, { key, operator, values }: Requirement): boolean 
     case 'DoesNotExist':
       return value === undefined;
     case 'Gt':
-      return Number(value || NaN) > Number(values?.[0]);
+      return isAbove(value, values?.[0]);
     case 'Lt':
-      return Number(value || NaN) < Number(values?.[0]);
+      return isAbove(values?.[0], value);
     default:
       return false;
   }

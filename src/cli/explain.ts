@@ -1,8 +1,9 @@
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
-import { listSome } from '../kube/text.js';
+import { listSome, withRelativeTimes } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
+import { describeMove } from '../reports/move-report.js';
 import { listInto } from '../sources/lists.js';
 import { inScope, loadSnapshot, named, type Snapshot, withProgress } from './load.js';
 import type { ReadOptions } from './options.js';
@@ -33,7 +34,7 @@ function drawEntries(terminal: Terminal, { entries }: Explanation): string[] {
 }
 
 function draw(terminal: Terminal, explanation: Explanation): string[] {
-  const { node, entry, policy, outranked, seat, state } = explanation;
+  const { node, entry, policy, outranked, seat, state, move } = explanation;
   const chain = {
     Pod: keyOf(explanation),
     Node: node ? `${node}${entry ? ` (${entry})` : ''}` : '<none>',
@@ -46,6 +47,7 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
       (outranked.length > 0 ? `, which takes precedence over ${listSome(outranked)}` : ''),
     Seat: seat === null ? null : `${seat} (replicas: ${explanation.replicas})`,
     Refusal: explanation.schedulerMessage,
+    Move: move && withRelativeTimes(describeMove(move), systemClock.now()),
   };
   return paragraphs([
     Object.entries(chain).flatMap(([label, text]) =>

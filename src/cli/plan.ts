@@ -43,7 +43,7 @@ function drawComparison(terminal: Terminal, { workloads, rebalance }: PolicyPlan
   if (workloads.some(({ moves }) => moves.length > 0)) {
     outcomes.push(
       rebalance
-        ? 'Rebalancing would evict them as room allows.'
+        ? 'Rebalancing would move them as room allows.'
         : 'Without rebalance they move only when they are replaced.',
     );
   }
@@ -121,7 +121,9 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
   );
   if (policies.length === 0) throw new SetupError('no PropagationPolicy was found to plan');
   const compare = live || state.nodes.size > 0;
-  const plans = policies.map((policy) => planPolicy(state, policy, options.replicas ?? USUAL_SIZES, compare));
+  const plans = policies.map((policy) =>
+    planPolicy(state, policy, options.replicas ?? USUAL_SIZES, compare, systemClock.now()),
+  );
   process.stdout.write(
     render(options.output, { policies: plans }, (terminal) =>
       paragraphs(plans.map((one) => drawPlan(terminal, one))),

@@ -171,7 +171,9 @@ export function buildProgram(name: string): Command {
   );
   addExplain(command('explain', 'say why a pod is where it is', 'web-7d4b9-x2k4p -n shop'));
   addNodes(command('nodes', "show a group's nodes and how full they are", 'spot', '-o json'));
-  addUngate(command('ungate', 'lift our scheduling gate from every pod', '--context prod', '-n shop'));
+  addUngate(
+    command('ungate', 'lift our gate from every pod, and undo open moves', '--context prod', '-n shop'),
+  );
   return program.addHelpText(
     'after',
     examples(['plan policy.yaml', 'status -A', 'serve --from examples/cluster']),

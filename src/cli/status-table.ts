@@ -1,5 +1,8 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
+import { systemClock } from '../kube/clock.js';
+import { withRelativeTimes } from '../kube/text.js';
 import { keyOf, nameOf } from '../objects/resources.js';
+import { describeMove, MOVING } from '../reports/move-report.js';
 import type { PolicySummary } from '../reports/status-report.js';
 import { totalOf } from '../reports/workload-report.js';
 import { paragraphs } from './output.js';
@@ -66,11 +69,16 @@ function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   const problems = policy.problems
     .filter(({ reason }) => reason !== 'Progressing')
     .map(({ message }) => message);
-  if (policy.rebalancing && policy.misplaced > 0) problems.push(`rebalancing ${policy.rebalancing.message}`);
+  const { rebalancing, moves } = policy;
+  // The moves are counted afresh, and so say it better.
+  if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== MOVING))
+    problems.push(`rebalancing ${rebalancing.message}`);
+  const told = (message: string): string => withRelativeTimes(message, systemClock.now());
   return [
     `${paint(terminal, `Policy ${keyOf(policy)}`, 'bold')}: ${state}`,
     ...paragraphs(policy.workloads.map((workload) => drawWorkload(terminal, workload))),
-    ...problems.flatMap((message) => wrap(terminal, '  ! ', message, 'yellow')),
+    ...problems.flatMap((message) => wrap(terminal, '  ! ', told(message), 'yellow')),
+    ...moves.flatMap((move) => wrap(terminal, '  > ', told(`${move.workload}: ${describeMove(move)}`))),
   ];
 }
 

@@ -13,6 +13,8 @@ export interface StatusOptions extends ReadOptions {
 }
 
 const REDRAW_MS = 250;
+// Times such as "in 4m" grow old while nothing changes.
+const REFRESH_MS = 15_000;
 const CLEAR_SCREEN = '\x1b[H\x1b[2J';
 
 async function watch(
@@ -23,15 +25,15 @@ async function watch(
   if (!live) return;
   const { pino } = await import('pino');
   const signal = shutdownSignal();
-  let changed = true;
+  let refreshAt = 0;
   for (const source of [state.syncChanges, ...live.stores.map(({ changes }) => changes)])
-    source.add(() => (changed = true));
+    source.add(() => (refreshAt = 0));
   const log = pino({ level: 'warn', base: null }, process.stderr);
   watchInto(state, { ...live, namespace, clock: systemClock, log, signal });
   const separator = { table: process.stdout.isTTY ? CLEAR_SCREEN : '\n', yaml: '---\n', json: '' }[format];
   for (let shown = ''; !signal.aborted; await systemClock.sleep(REDRAW_MS, signal)) {
-    if (!changed) continue;
-    changed = false;
+    if (systemClock.now() < refreshAt) continue;
+    refreshAt = systemClock.now() + REFRESH_MS;
     const stale =
       state.sync === 'behind' && format === 'table' ? 'Out of touch with the cluster; retrying.\n' : '';
     const picture = draw() + stale;
@@ -49,7 +51,7 @@ export async function status(name: string | undefined, options: StatusOptions): 
   const summarise = (): PolicySummary[] =>
     inScope(state.policies.values(), namespace)
       .filter((policy) => !wanted || policy.name === wanted)
-      .map((policy) => summarisePolicy(state, policy, options.schedulerName));
+      .map((policy) => summarisePolicy(state, policy, systemClock.now(), options.schedulerName));
   if (options.watch)
     return watch(snapshot, options.output, () =>
       render(options.output, { policies: summarise() }, drawStatus),

@@ -1,9 +1,9 @@
-import { unboundPods, ungateAll } from '../controllers/pinning/ungate.js';
+import { ungateAll } from '../controllers/ungate.js';
 import { ApiClient } from '../kube/client.js';
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { plural } from '../kube/text.js';
-import { keyOf } from '../objects/resources.js';
+import { keyOf, RESOURCES } from '../objects/resources.js';
 import { readFailure } from '../sources/access.js';
 import { connect } from './connect.js';
 import type { SourceOptions } from './options.js';
@@ -14,15 +14,19 @@ export interface UngateOptions extends SourceOptions {
 }
 
 export async function ungate(options: UngateOptions): Promise<void> {
-  const source = unboundPods(new ApiClient(await connect(options)), options.namespace);
-  let count = 0;
-  const left = await ungateAll(source, systemClock, (pod) => {
-    count++;
-    console.log(`${printable(keyOf(pod))} ungated`);
+  const client = new ApiClient(await connect(options));
+  const source = { client, namespace: options.namespace, resource: RESOURCES.pods };
+  const done = { gated: 0, released: 0 };
+  const left = await ungateAll(source, systemClock, ({ pod, state }) => {
+    done[state]++;
+    console.log(`${printable(keyOf(pod))} ${state === 'gated' ? 'ungated' : 'put back'}`);
   }).catch((error: unknown) => {
     throw readFailure(error, source);
   });
-  console.log(`${plural(count, 'pod')} ungated`);
+  if (done.released > 0) console.log(`${plural(done.released, 'pod')} put back`);
+  console.log(`${plural(done.gated, 'pod')} ungated`);
   if (left.length > 0)
-    throw new SetupError(left.map(({ pod, why }) => `${keyOf(pod)} is still gated: ${why}`).join('\n'));
+    throw new SetupError(
+      left.map(({ pod, state, why }) => `${keyOf(pod)} is still ${state}: ${why}`).join('\n'),
+    );
 }

@@ -1,4 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
+import type { MoveOutcome } from '../api/move.js';
+import { isObject } from '../api/validation.js';
 import type { ApiClient } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import type { EventRecorder } from '../kube/events.js';
@@ -23,6 +25,7 @@ export interface Context extends Runtime {
   onEviction: (policy: string) => void;
   onPin: (policy: string) => void;
   onReplacement: (policy: string) => void;
+  onMoveEnded: (policy: string, outcome: MoveOutcome, pods: number) => void;
 }
 
 /** What a controller is doing or waiting for: a reason and a message for a condition. */
@@ -55,9 +58,11 @@ export function annotatePod(
   });
 }
 
-/** Whether the stored status already has each of these fields. It may have others, which are not ours to judge. */
+/** Whether the stored status already has each of these fields, and none that is null here. It may have others, which are not ours to judge. */
 export function isStored(status: object, stored: unknown): boolean {
-  return isDeepStrictEqual(stored, { ...(stored as object), ...status });
+  return Object.entries(status).every(([field, value]) =>
+    isDeepStrictEqual((isObject(stored) ? stored[field] : undefined) ?? null, value),
+  );
 }
 
 export function patchStatus(

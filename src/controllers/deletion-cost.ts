@@ -2,7 +2,7 @@
 import { DELETION_COST, SEAT } from '../api/annotations.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import { COST_BASE } from '../placement/seating.js';
+import { COST_BASE, LAST_SEAT } from '../placement/seating.js';
 import { Distribution } from '../scheduling/distribution.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
@@ -25,6 +25,12 @@ export function planSeats(
   const pods = state.podIndex.byOwner.get(replicaSet);
   // A scale-down deletes in no fixed order, and the gaps that it opens on the way close by themselves.
   if (pods.size > revision.owner.replicas) return undefined;
+  // A surge is being undone, and its replacement must stay the first to go.
+  if (
+    state.podIndex.releasedFrom(revision.owner).length > 0 &&
+    [...pods].some(({ seat }) => seat === LAST_SEAT)
+  )
+    return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
   return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
@@ -81,7 +87,7 @@ export function keepDeletionCosts(context: Context): void {
   );
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
-    else if (pod.seat !== undefined) want(pod, undefined);
+    else if (pod.seat !== undefined && !pod.release) want(pod, undefined);
   };
   const replanOwner = (owner: OwnerRecord, delayMs: number): void => {
     if (adapterFor(owner)?.usesDeletionCost) plans.add(owner.uid, delayMs);
@@ -91,6 +97,7 @@ export function keepDeletionCosts(context: Context): void {
     if (!after || after.version >= (sent.get(pod.uid)?.version ?? Infinity)) sent.delete(pod.uid);
     if (pod.seat === undefined && state.resolver.policiesIn(pod.namespace).size === 0) return;
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
+    if (pod.release?.surge) plans.add(pod.release.surge.replicaSet.uid, SETTLE_MS);
     const fields = ['node', 'pin', 'life', 'seat', 'foreignCost', 'owner'] as const;
     if (fields.some((field) => before?.[field] !== after?.[field])) replan(pod);
   }, signal);

@@ -5,12 +5,25 @@ import type { PodRecord } from '../objects/pod.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { Context, Note } from './context.js';
 
+export interface Refusal extends Note {
+  /** The disruption budget that refused, and whether it would allow the eviction with one more healthy pod. */
+  budget?: { name: string; isMet: boolean };
+}
+
+/** The server gives a budget's name and numbers in this sentence alone. */
+function budgetRefusal(message: string): Refusal {
+  const [, name, needed, healthy] =
+    /budget (\S+) (?:needs (\d+) healthy pods and has (\d+))?/.exec(message) ?? [];
+  const budget = name ? { name, isMet: Number(healthy) >= Number(needed) } : undefined;
+  return { reason: 'DisruptionBudget', message, budget };
+}
+
 /** Returns the refusal, if there is one. Throws when it is not known whether the pod was evicted. */
 export async function evict(
   { client, signal }: Context,
   pod: PodRecord,
   dryRun: boolean,
-): Promise<Note | undefined> {
+): Promise<Refusal | undefined> {
   const { namespace, name, uid, version } = pod;
   // With the version, a pod that has just been bound, or annotated do-not-evict, is safe.
   const deleteOptions = {
@@ -28,7 +41,7 @@ export async function evict(
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const budget = error.causes.find(({ reason }) => reason === 'DisruptionBudget');
-    if (budget) return { reason: 'DisruptionBudget', message: budget.message ?? error.message };
+    if (budget) return budgetRefusal(budget.message ?? error.message);
     if (error.status === 404 || error.status === 409) return STALE;
     // A 500 is how the server says that a pod has two budgets.
     if (error.status === 429 || error.status > 500) throw error;

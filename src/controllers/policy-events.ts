@@ -1,11 +1,20 @@
 /** The Events that are recorded on a policy. */
-import type { Condition } from '../api/policy-status.js';
+import type { MoveOutcome } from '../api/move.js';
+import type { Condition, MoveStatus } from '../api/policy-status.js';
 import type { ClusterEvent, EventType } from '../kube/events.js';
+import { withRelativeTimes } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { RESOURCES } from '../objects/resources.js';
+import { describeMove, MOVING } from '../reports/move-report.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
-const WORRYING_REBALANCE = ['BackingOff', 'DisruptionBudget', 'EvictionRefused'];
+const WORRYING_REBALANCE = [
+  'BackingOff',
+  'DisruptionBudget',
+  'EvictionRefused',
+  'ReleaseRefused',
+  'UndoRefused',
+];
 
 function event(policy: PolicyRecord, type: EventType, reason: string, message: string): ClusterEvent {
   const { apiVersion, kind } = RESOURCES.policies;
@@ -17,12 +26,27 @@ export function evictionEvent(policy: PolicyRecord, pod: string, why: string): C
   return event(policy, 'Normal', 'Evicted', `evicted pod ${pod}: ${why}`);
 }
 
+export function moveEvent(policy: PolicyRecord, move: MoveStatus, now: number): ClusterEvent {
+  return event(policy, 'Normal', MOVING, withRelativeTimes(describeMove(move), now));
+}
+
+/** For a move that did not succeed. */
+export function unmovedEvent(policy: PolicyRecord, outcome: MoveOutcome, message: string): ClusterEvent {
+  return outcome === 'failed'
+    ? event(policy, 'Warning', 'MoveFailed', message)
+    : event(policy, 'Normal', 'MoveCancelled', message);
+}
+
 export function replacementEvent(policy: PolicyRecord, pod: string, why: string): ClusterEvent {
   return event(policy, 'Normal', 'Replaced', `evicted pod ${pod}, which had no node: ${why}`);
 }
 
 /** One for each new trouble, and one for the return to balance. A change of numbers alone is no news. */
-export function transitionEvents(policy: PolicyRecord, conditions: readonly Condition[]): ClusterEvent[] {
+export function transitionEvents(
+  policy: PolicyRecord,
+  conditions: readonly Condition[],
+  now: number,
+): ClusterEvent[] {
   return conditions.flatMap(({ type, status, reason, message }) => {
     if (policy.status.conditions.some((before) => before.type === type && before.reason === reason))
       return [];
@@ -31,6 +55,6 @@ export function transitionEvents(policy: PolicyRecord, conditions: readonly Cond
       type === 'Rebalancing'
         ? WORRYING_REBALANCE.includes(reason)
         : status === 'False' && !PASSING_REASONS.includes(reason);
-    return worrying ? [event(policy, 'Warning', reason, message)] : [];
+    return worrying ? [event(policy, 'Warning', reason, withRelativeTimes(message, now))] : [];
   });
 }

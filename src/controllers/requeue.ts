@@ -3,7 +3,7 @@
  * The refusal's fingerprint is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { REQUEUE } from '../api/annotations.js';
-import type { PodRecord } from '../objects/pod.js';
+import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { callsUs } from '../placement/selection.js';
 import { eligibilityOf } from '../scheduling/eligibility.js';
 import { fingerprintIn, fingerprintOf } from '../scheduling/fingerprint.js';
@@ -100,7 +100,7 @@ export function requeueRefusedPods(context: Context): void {
 
   state.pods.changes.add((pod, _, after) => {
     if (!after?.unbound) requeues.delete(pod.uid);
-    checkRevision(pod.owner?.uid ?? '');
+    checkRevision(revisionUidOf(pod) ?? '');
   }, signal);
   state.workloads.changes.add((owner) => {
     for (const { uid } of state.workloads.revisionsOf(owner)) checkRevision(uid);

@@ -62,7 +62,8 @@ export async function list(
   signal?: AbortSignal,
 ): Promise<string> {
   const fetchPage = async (token?: string): Promise<Buffer> => {
-    const query = { limit: PAGE_SIZE, continue: token, fieldSelector: resource.fieldSelector };
+    const { fieldSelector, labelSelector } = resource;
+    const query = { limit: PAGE_SIZE, continue: token, fieldSelector, labelSelector };
     return readBody(await client.open({ path: pathOf(resource, namespace), query, signal }));
   };
   for (let page = await fetchPage(); ;) {

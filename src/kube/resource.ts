@@ -5,6 +5,7 @@ export interface Resource {
   plural: string;
   namespaced: boolean;
   fieldSelector?: string;
+  labelSelector?: string;
 }
 
 /** The URL path of a collection or, given a name, of one object. */

@@ -21,3 +21,23 @@ export function listSome(items: readonly string[], separator = ', '): string {
 }
 
 export const hostInUrl = (host: string): string => (host.includes(':') ? `[${host}]` : host);
+
+export const timestamp = (ms: number): string => new Date(ms).toISOString();
+
+/** Such as `45s`, `4m`, `3h20m` or `2d`. */
+function roughly(ms: number): string {
+  const [seconds, minutes] = [Math.ceil(ms / 1000), Math.round(ms / 60_000)];
+  if (seconds < 100) return `${seconds}s`;
+  if (minutes < 60) return `${minutes}m`;
+  if (minutes >= 48 * 60) return `${Math.round(minutes / (24 * 60))}d`;
+  return `${Math.floor(minutes / 60)}h${minutes % 60 > 0 ? `${minutes % 60}m` : ''}`;
+}
+
+/** A stored message has timestamps, which stay true. For a reader, `at <time>` becomes `in 4m`, and `until <time>` `for 4m`. */
+export function withRelativeTimes(message: string, now: number): string {
+  return message.replace(/\b(at|until) (\d{4}-[\d-]{5}T[\d:.]{8,12}Z)/g, (_, word: string, time: string) => {
+    const left = Date.parse(time) - now;
+    if (left > 0) return `${word === 'at' ? 'in' : 'for'} ${roughly(left)}`;
+    return word === 'at' ? 'now' : 'until now';
+  });
+}

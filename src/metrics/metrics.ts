@@ -1,10 +1,12 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { collectDefaultMetrics, Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { MOVE_OUTCOMES, MOVE_PHASES } from '../api/move.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
+import { reportMoves } from '../reports/move-report.js';
 import { reportPolicy } from '../reports/policy-report.js';
 import { sum } from '../reports/workload-report.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -38,6 +40,7 @@ export class Metrics {
     'Pinned pods without a node that were evicted.',
     'policy',
   );
+  readonly moves = this.counter('moves_total', 'Moves of a pod that have ended.', 'policy', 'outcome');
   private readonly policyCounters = [this.evictions, this.pins, this.replacements];
   private readonly desired = this.gauge('pods_desired', "An entry's share.", 'policy', 'entry');
   private readonly placed = this.gauge('pods_placed', "Pods on an entry's nodes.", 'policy', 'entry');
@@ -45,6 +48,7 @@ export class Metrics {
   private readonly misplaced = this.gauge('pods_misplaced', 'Pods without a seat within replicas.', 'policy');
   private readonly gated = this.gauge('pods_gated', 'Pods that have our scheduling gate.', 'policy');
   private readonly pinned = this.gauge('pods_pinned', 'Pods that are pinned to node groups.', 'policy');
+  private readonly moving = this.gauge('pods_moving', 'Pods that are being moved.', 'policy', 'phase');
   private readonly oldestGated = this.gauge(
     'oldest_gated_pod_age_seconds',
     'Age of the oldest pod that has our gate.',
@@ -68,7 +72,9 @@ export class Metrics {
     for (const kind of ['handles', 'requests', 'resources'])
       this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
     state.policies.changes.add((policy, _, after) => {
-      if (!after) for (const counter of this.policyCounters) counter.remove({ policy: keyOf(policy) });
+      if (after) return;
+      for (const counter of this.policyCounters) counter.remove({ policy: keyOf(policy) });
+      for (const outcome of MOVE_OUTCOMES) this.moves.remove({ policy: keyOf(policy), outcome });
     });
   }
 
@@ -100,12 +106,21 @@ export class Metrics {
       const { entries, total, workloads } = reportPolicy(state, policy);
       const gated = sum(workloads, ({ status }) => status.gated ?? 0);
       const pinned = sum(workloads, ({ status }) => status.pinned ?? 0);
-      reports.push({ policy: keyOf(policy), entries, total, gated, pinned });
+      const moves = policy.rebalance && reportMoves(state, policy, this.clock.now());
+      reports.push({ policy: keyOf(policy), entries, total, gated, pinned, moves });
       await yieldToRequests();
     }
-    for (const gauge of [this.desired, this.placed, this.waiting, this.misplaced, this.gated, this.pinned])
+    for (const gauge of [
+      this.desired,
+      this.placed,
+      this.waiting,
+      this.misplaced,
+      this.gated,
+      this.pinned,
+      this.moving,
+    ])
       gauge.reset();
-    for (const { policy, entries, total, gated, pinned } of reports) {
+    for (const { policy, entries, total, gated, pinned, moves } of reports) {
       if (!state.policies.get(policy)) continue;
       for (const { name: entry, desired, placed } of entries) {
         this.desired.set({ policy, entry }, desired);
@@ -116,6 +131,13 @@ export class Metrics {
       this.gated.set({ policy }, gated);
       this.pinned.set({ policy }, pinned);
       for (const counter of this.policyCounters) counter.inc({ policy }, 0);
+      if (!moves) continue;
+      for (const outcome of MOVE_OUTCOMES) this.moves.inc({ policy, outcome }, 0);
+      for (const phase of MOVE_PHASES)
+        this.moving.set(
+          { policy, phase },
+          sum(moves, (move) => Number(move.phase === phase)),
+        );
     }
     const now = this.clock.now() / 1000;
     const ageIfGated = ({ unbound, created = now }: PodRecord): number =>

@@ -25,6 +25,13 @@ export interface GroupRecord extends Identity {
   status: unknown;
 }
 
+export interface Rebalance {
+  /** Undefined: a surge where the workload allows it, and else an eviction. */
+  strategy: NonNullable<PolicySpec['rebalance']>['strategy'];
+  maxUnavailable: number;
+  retryAfterMs: number;
+}
+
 export interface PolicyRecord extends Identity {
   generation: number;
   /** As stored; only for telling whether it changed. */
@@ -35,7 +42,7 @@ export interface PolicyRecord extends Identity {
   fault: string | undefined;
   inject: PolicySpec['inject'];
   /** Undefined when the policy does not ask for rebalancing. */
-  maxUnavailable: number | undefined;
+  rebalance: Rebalance | undefined;
   status: StoredStatus;
 }
 
@@ -66,7 +73,11 @@ export function policyRecord(object: unknown): PolicyRecord {
     compiled: valid && new CompiledPolicy(valid.placement),
     fault,
     inject: valid?.inject,
-    maxUnavailable: valid?.rebalance && (valid.rebalance.maxUnavailable ?? 1),
+    rebalance: valid?.rebalance && {
+      strategy: valid.rebalance.strategy,
+      maxUnavailable: valid.rebalance.maxUnavailable ?? 1,
+      retryAfterMs: (valid.rebalance.retryAfterSeconds ?? 300) * 1000,
+    },
     status: storedStatusSchema.parse(envelope.status),
   };
 }

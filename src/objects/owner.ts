@@ -5,7 +5,7 @@ import type { Resource } from '../kube/resource.js';
 import type { Workload } from '../placement/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { type PodTemplate, templateOf, templateSchema } from './pod-template.js';
-import { NO_LABELS, requirements, textMap } from './schema.js';
+import { listOf, NO_LABELS, requirements, text, textMap } from './schema.js';
 
 const count = z.int().min(0).nullish();
 
@@ -17,10 +17,24 @@ export const ownerSchema = z.object({
       selector: z.object({ matchLabels: textMap, matchExpressions: requirements }).nullish(),
       template: templateSchema,
       ordinals: z.object({ start: count }).nullish(),
+      minReadySeconds: count,
+      progressDeadlineSeconds: count,
+      strategy: z
+        .object({
+          type: text,
+          rollingUpdate: z.object({ maxSurge: z.union([z.number(), z.string()]).nullish() }).nullish(),
+        })
+        .nullish(),
     })
     .nullish(),
   status: z
-    .object({ observedGeneration: count, replicas: count, updatedReplicas: count, readyReplicas: count })
+    .object({
+      observedGeneration: count,
+      replicas: count,
+      updatedReplicas: count,
+      availableReplicas: count,
+      conditions: listOf(z.object({ type: text, status: text, message: text })),
+    })
     .nullish(),
 });
 
@@ -32,7 +46,8 @@ export interface OwnerRecord extends Identity, Workload {
   selector: Selector | undefined;
   template: PodTemplate;
   replicas: number;
-  readyReplicas: number;
+  availableReplicas: number;
+  minReadySeconds: number;
   /** Its controller has not yet seen its latest spec. */
   unobserved: boolean;
   terminating: boolean;
@@ -45,6 +60,11 @@ export interface OwnerRecord extends Identity, Workload {
   /** Its place in its parent's history. */
   revisionNumber?: number;
   firstOrdinal?: number;
+  /** How many pods it may have beyond its replicas. Absent for a kind that cannot surge. */
+  maxSurge?: number;
+  progressDeadlineSeconds?: number;
+  /** Its controller's message, while that cannot create pods. */
+  replicaFailure?: string;
 }
 
 /** The fields that all kinds have. Each kind's adapter adds the optional ones. */
@@ -60,7 +80,8 @@ export function ownerRecord({ apiVersion, kind }: Resource, object: OwnerObject)
     selector: spec?.selector ?? undefined,
     template: templateOf(spec?.template),
     replicas: spec?.replicas ?? 1,
-    readyReplicas: status?.readyReplicas ?? 0,
+    availableReplicas: status?.availableReplicas ?? 0,
+    minReadySeconds: spec?.minReadySeconds ?? 0,
     unobserved: (status?.observedGeneration ?? 0) < generation,
     terminating: Boolean(metadata.deletionTimestamp),
   };

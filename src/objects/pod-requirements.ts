@@ -6,11 +6,22 @@ import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, t
 
 const resourcesSchema = z.object({ requests: quantities }).nullish();
 
+export const containerStatusFields = {
+  name: text,
+  allocatedResources: quantities,
+  resources: resourcesSchema,
+};
+
+type ContainerStatus = z.infer<z.ZodObject<typeof containerStatusFields>>;
+
 export const requirementFields = {
-  containers: listOf(z.object({ resources: resourcesSchema })),
-  initContainers: listOf(z.object({ resources: resourcesSchema, restartPolicy: text })),
+  containers: listOf(z.object({ name: text, resources: resourcesSchema })),
+  initContainers: listOf(z.object({ name: text, resources: resourcesSchema, restartPolicy: text })),
   resources: resourcesSchema,
   overhead: quantities,
+  resourceClaims: listOf(z.object({})),
+  priority: z.number().nullish(),
+  preemptionPolicy: text,
   nodeSelector: textMap,
   tolerations: listOf(z.object({ key: text, operator: text, value: text, effect: text })),
   affinity: z
@@ -23,19 +34,24 @@ export const requirementFields = {
 };
 
 type RequirementSpec = z.infer<z.ZodObject<typeof requirementFields>>;
+type Container = NonNullable<RequirementSpec['containers']>[number];
 
-function requestsOf(spec: RequirementSpec): Resources {
+/** What a container is specified to request, and what it has been allocated and has in fact. They differ in a resize. */
+type Sizes = z.infer<typeof quantities>[];
+
+function requestsOf(spec: RequirementSpec, sizesOf: (container: Container) => Sizes): Resources {
+  const largest = (container: Container): Resources => peakResources(sizesOf(container).map(resourcesOf));
   // Init containers run one at a time, beside the sidecars that were started before them.
   const sidecars = new Map<string, number>();
   const stages: Resources[] = [];
-  for (const { resources, restartPolicy } of spec.initContainers ?? []) {
-    for (const [name, amount] of Object.entries(resourcesOf(resources?.requests))) {
+  for (const container of spec.initContainers ?? []) {
+    for (const [name, amount] of Object.entries(largest(container))) {
       const total = amount + (sidecars.get(name) ?? 0);
       stages.push({ [name]: total });
-      if (restartPolicy === 'Always') sidecars.set(name, total);
+      if (container.restartPolicy === 'Always') sidecars.set(name, total);
     }
   }
-  const containers = (spec.containers ?? []).map(({ resources }) => resourcesOf(resources?.requests));
+  const containers = (spec.containers ?? []).map(largest);
   const peak = peakResources([...stages, sumResources([Object.fromEntries(sidecars), ...containers])]);
   return sumResources([
     { ...peak, ...resourcesOf(spec.resources?.requests) },
@@ -46,15 +62,30 @@ function requestsOf(spec: RequirementSpec): Resources {
 
 const known = interner<PodRequirements>();
 
-export function requirementsOf(spec: RequirementSpec): PodRequirements {
+export function requirementsOf(
+  spec: RequirementSpec,
+  statuses: readonly ContainerStatus[] = [],
+): PodRequirements {
   const { containers, initContainers, resources, overhead, nodeSelector, tolerations, affinity } = spec;
-  const required = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
-  const sizes = [containers, initContainers, resources, overhead];
-  const key = JSON.stringify([sizes, nodeSelector, tolerations, required]);
-  return known(key, () => ({
-    requests: requestsOf(spec),
+  const byName = new Map(statuses.map((status) => [status.name, status]));
+  const sizesOf = ({ name, resources }: Container): Sizes => {
+    const status = byName.get(name);
+    return [resources?.requests, status?.allocatedResources, status?.resources?.requests];
+  };
+  const sizes = [
+    containers?.map(sizesOf),
+    initContainers?.map((container) => [sizesOf(container), container.restartPolicy]),
+    resources,
+    overhead,
+  ];
+  const rest = {
     tolerations: tolerations ?? [],
     nodeSelector: nodeSelector ?? NO_LABELS,
-    affinity: required?.nodeSelectorTerms ?? undefined,
-  }));
+    affinity:
+      affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? undefined,
+    priority: spec.priority ?? 0,
+    preempts: spec.preemptionPolicy !== 'Never',
+    claimsDevices: Boolean(spec.resourceClaims?.length),
+  };
+  return known(JSON.stringify([sizes, rest]), () => ({ requests: requestsOf(spec, sizesOf), ...rest }));
 }

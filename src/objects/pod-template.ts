@@ -1,19 +1,35 @@
-/** What a workload's next pod will be like, in the fields that a pin or the webhook would change. */
+/** What a workload's next pod will be like, in the fields in which a running pod may differ from it. */
 import { z } from 'zod';
 import type { PodRequirements } from '../placement/fit.js';
 import { interner } from './intern.js';
 import { requirementFields, requirementsOf } from './pod-requirements.js';
-import { hasOurGate, schedulingGates } from './schema.js';
+import { hasOurGate, listOf, quantities, schedulingGates, text } from './schema.js';
 
 const { affinity, tolerations } = requirementFields;
 
+// The API server makes a limit the request of a pod that has none, but leaves a template as it was written.
+const resources = z
+  .object({ requests: quantities, limits: quantities })
+  .nullish()
+  .transform((given) => ({ requests: { ...given?.limits, ...given?.requests } }));
+const containers = listOf(z.object({ resources, restartPolicy: text }));
+
 /** A template that cannot be read counts as empty, so that its workload is still seen. */
 export const templateSchema = z
-  .object({ spec: z.object({ affinity, tolerations, schedulingGates }) })
+  .object({
+    spec: z.object({
+      affinity,
+      tolerations,
+      schedulingGates,
+      containers,
+      initContainers: containers,
+      resources: requirementFields.resources,
+    }),
+  })
   .optional()
   .catch(undefined);
 
-export interface PodTemplate extends Pick<PodRequirements, 'affinity' | 'tolerations'> {
+export interface PodTemplate extends Pick<PodRequirements, 'affinity' | 'tolerations' | 'requests'> {
   /** Its author wrote our gate into it. */
   gated: boolean;
 }
@@ -23,7 +39,7 @@ const known = interner<PodTemplate>();
 export function templateOf(template: z.infer<typeof templateSchema>): PodTemplate {
   const spec = template?.spec ?? {};
   return known(JSON.stringify(spec), () => {
-    const { affinity, tolerations } = requirementsOf(spec);
-    return { affinity, tolerations, gated: hasOurGate(spec.schedulingGates) };
+    const { affinity, tolerations, requests } = requirementsOf(spec);
+    return { affinity, tolerations, requests, gated: hasOurGate(spec.schedulingGates) };
   });
 }

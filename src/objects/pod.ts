@@ -1,18 +1,11 @@
 import { z } from 'zod';
-import {
-  DELETION_COST,
-  DO_NOT_EVICT,
-  NODE_GROUPS,
-  PINNED,
-  REQUEUE,
-  REQUIRE_POLICY,
-  SEAT,
-} from '../api/annotations.js';
+import { DELETION_COST, NODE_GROUPS, PINNED, REQUEUE, REQUIRE_POLICY, SEAT } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../placement/fit.js';
 import { COST_BASE, type RankedPod } from '../placement/seating.js';
 import { DEFAULT_SCHEDULER } from '../placement/selection.js';
+import { doNotEvictUntil } from './do-not-evict.js';
 import { type GatedPod, readGatedPod } from './gated-pod.js';
 import { interner, internText } from './intern.js';
 import {
@@ -23,7 +16,8 @@ import {
   type OwnerReference,
   secondsOf,
 } from './metadata.js';
-import { requirementFields, requirementsOf } from './pod-requirements.js';
+import { containerStatusFields, requirementFields, requirementsOf } from './pod-requirements.js';
+import { type Release, releaseOf } from './release.js';
 import { hasOurGate, listOf, NO_LABELS, schedulingGates, text } from './schema.js';
 
 export const podSchema = z.object({
@@ -40,11 +34,13 @@ export const podSchema = z.object({
   status: z
     .object({
       phase: text,
+      startTime: text,
       nominatedNodeName: text,
       conditions: listOf(
         z.object({ type: text, status: text, reason: text, message: text, lastTransitionTime: text }),
       ),
-      containerStatuses: listOf(z.object({ restartCount: z.number().nullish() })),
+      containerStatuses: listOf(z.object({ restartCount: z.number().nullish(), ...containerStatusFields })),
+      initContainerStatuses: listOf(z.object(containerStatusFields)),
     })
     .nullish(),
 });
@@ -69,7 +65,10 @@ export interface Unbound {
 }
 
 export interface PodRecord extends Identity, RankedPod {
+  /** Undefined for a released pod, even before its ReplicaSet has let go of it. */
   owner: OwnerReference | undefined;
+  /** Set while it is released from its ReplicaSet for a move. */
+  release: Release | undefined;
   /** Only an active pod holds a seat. A terminating one still takes room on its node. */
   life: 'active' | 'terminating' | 'finished';
   node: string | undefined;
@@ -80,7 +79,8 @@ export interface PodRecord extends Identity, RankedPod {
   requiresPolicy: boolean;
   /** The seat that its deletion cost stands for, if that cost is ours. */
   seat: number | undefined;
-  doNotEvict: boolean;
+  /** Milliseconds since the epoch; Infinity if for ever. */
+  doNotEvictUntil: number | undefined;
   requirements: PodRequirements;
   claims: readonly string[];
 }
@@ -105,10 +105,15 @@ function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unboun
   };
 }
 
+/** The UID of the revision that a pod belongs to, or was released from. */
+export function revisionUidOf({ owner, release }: PodRecord): string | undefined {
+  return owner?.uid ?? release?.surge?.replicaSet.uid;
+}
+
 export function podRecord(pod: Pod): PodRecord {
   const metadata = pod.metadata ?? {};
   const spec = pod.spec ?? {};
-  const { phase, conditions, containerStatuses } = pod.status ?? {};
+  const { phase, startTime, conditions, containerStatuses, initContainerStatuses } = pod.status ?? {};
   const annotations = metadata.annotations ?? NO_LABELS;
   const { uid, name, namespace, version, created } = identityOf(metadata);
   const ready = conditions?.find(({ type, status }) => type === 'Ready' && status === 'True');
@@ -118,6 +123,7 @@ export function podRecord(pod: Pod): PodRecord {
   const finished = phase === 'Succeeded' || phase === 'Failed';
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const pin = hasOurGate(spec.schedulingGates) ? undefined : annotations[NODE_GROUPS];
+  const release = releaseOf(metadata);
   // One literal with every field, so that V8 stores them all inside the object.
   return {
     uid,
@@ -125,7 +131,8 @@ export function podRecord(pod: Pod): PodRecord {
     namespace,
     version,
     created,
-    owner: ownerOf(metadata),
+    owner: release ? undefined : ownerOf(metadata),
+    release,
     life: finished ? 'finished' : metadata.deletionTimestamp ? 'terminating' : 'active',
     phase: phase === 'Running' ? 'Running' : phase === 'Unknown' ? 'Unknown' : 'Pending',
     node: spec.nodeName ? internText(spec.nodeName) : undefined,
@@ -137,8 +144,8 @@ export function podRecord(pod: Pod): PodRecord {
     requiresPolicy: annotations[REQUIRE_POLICY] === 'true',
     seat: costIsOurs ? seat : undefined,
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
-    doNotEvict: DO_NOT_EVICT.some(([key, value]) => annotations[key] === value),
-    requirements: requirementsOf(spec),
+    doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
+    requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),
     claims: claims?.length ? claims : NO_CLAIMS,
   };
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { labelOf } from '../api/selector.js';
+import { labelOf, type Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
-import type { NodeTerm } from '../placement/fit.js';
+import { meetsTerms, type NodeInfo, type NodeTerm } from '../placement/fit.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { NO_LABELS, nodeSelectorSchema, text } from './schema.js';
 
@@ -17,13 +17,17 @@ export interface ClaimRecord extends Identity {
 }
 
 export interface VolumeRecord extends Identity {
-  /** The nodes that can use it; undefined if all can. */
-  reach: readonly NodeTerm[] | undefined;
+  /** Tells whether a node can use it; undefined if all can. */
+  reaches: ((node: NodeInfo) => boolean) | undefined;
   /** It names its nodes, so no new node will ever reach it. */
   local: boolean;
 }
 
-const ZONE = 'topology.kubernetes.io/zone';
+/** The labels by which older volumes name their zones and regions, each with the node label that may stand for it. */
+const TOPOLOGY_LABELS = ['zone', 'region'].flatMap((domain) => {
+  const current = `topology.kubernetes.io/${domain}`;
+  return [current, `failure-domain.beta.kubernetes.io/${domain}`].map((key) => ({ key, current }));
+});
 
 export function claimRecord(object: unknown): ClaimRecord {
   const { metadata, spec } = validate(claimSchema, object);
@@ -32,14 +36,28 @@ export function claimRecord(object: unknown): ClaimRecord {
 
 export function volumeRecord(object: unknown): VolumeRecord {
   const { metadata, spec } = validate(volumeSchema, object);
-  // Older volumes name their zones in a label instead. The scheduler lets nodes without a zone use them too.
-  const zones = labelOf(metadata.labels ?? NO_LABELS, ZONE)?.split('__');
-  const byZone = zones && [
-    { matchExpressions: [{ key: ZONE, operator: 'In', values: zones }] },
-    { matchExpressions: [{ key: ZONE, operator: 'DoesNotExist' }] },
-  ];
-  const reach: readonly NodeTerm[] | undefined = spec?.nodeAffinity?.required?.nodeSelectorTerms ?? byZone;
-  return { ...identityOf(metadata), reach, local: reach?.every(namesNodes) ?? false };
+  const terms = spec?.nodeAffinity?.required?.nodeSelectorTerms;
+  const domains = TOPOLOGY_LABELS.flatMap((label) => {
+    const values = labelOf(metadata.labels ?? NO_LABELS, label.key)?.split('__');
+    return values ? [{ ...label, values }] : [];
+  });
+  return {
+    ...identityOf(metadata),
+    reaches: terms || domains.length > 0 ? reachOf(terms, domains) : undefined,
+    local: terms?.every(namesNodes) ?? false,
+  };
+}
+
+function reachOf(
+  terms: readonly NodeTerm[] | null | undefined,
+  domains: readonly { key: string; current: string; values: string[] }[],
+): (node: NodeInfo) => boolean {
+  // The scheduler lets a node without any of these labels use every such volume.
+  const isInDomains = (labels: Labels): boolean =>
+    domains.every(({ key, current, values }) =>
+      values.includes(labelOf(labels, key) ?? labelOf(labels, current) ?? ''),
+    ) || TOPOLOGY_LABELS.every(({ key }) => labelOf(labels, key) === undefined);
+  return (node) => (!terms || meetsTerms(node, terms)) && isInDomains(node.labels);
 }
 
 /** Drivers of local storage use kubernetes.io/hostname, or a label of their own such as topology.topolvm.io/node. */

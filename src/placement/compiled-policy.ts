@@ -27,6 +27,8 @@ export class CompiledPolicy {
   /** How long a pinned pod waits for a node before it goes on to another group or entry. */
   readonly pinnedWaitMs: number;
   private readonly groupsByName: ReadonlyMap<string, GroupRef>;
+  /** The entries that get seats. The others take no part in ties, so adding one changes no seat. */
+  private readonly seated: readonly number[];
   private readonly seatsByRotation: Seats[] = [];
 
   constructor({ staticWeightList, whenFull, spillAfterSeconds }: PolicySpec['placement']) {
@@ -40,6 +42,10 @@ export class CompiledPolicy {
     this.groups = this.entries
       .flatMap(({ groups }, entry) => groups.map((name) => ({ name, entry })))
       .map((group, index) => ({ ...group, index }));
+    const isEndless = this.entries.some(({ weight, max }) => weight > 0 && max === Infinity);
+    this.seated = this.entries.flatMap(({ weight, min, max }, entry) =>
+      max > 0 && (weight > 0 || min > 0 || !isEndless) ? [entry] : [],
+    );
     this.groupsByName = new Map(this.groups.map((group) => [group.name, group]));
     this.spillAfterMs = whenFull === 'Spill' ? (spillAfterSeconds ?? 0) * 1000 : undefined;
     this.pinnedWaitMs = (spillAfterSeconds ?? PINNED_WAIT_SECONDS) * 1000;
@@ -60,7 +66,7 @@ export class CompiledPolicy {
   }
 
   seatsFor({ namespace, name }: { namespace: string; name: string }): Seats {
-    const rotation = stableHash(`${namespace}/${name}`) % this.entries.length;
+    const rotation = this.seated[stableHash(`${namespace}/${name}`) % this.seated.length] ?? 0;
     return (this.seatsByRotation[rotation] ??= new Seats(this.entries, rotation));
   }
 }

@@ -30,6 +30,11 @@ export interface PodRequirements {
   tolerations: readonly Toleration[];
   nodeSelector: Labels;
   affinity: readonly NodeTerm[] | undefined;
+  priority: number;
+  /** It may take the room of pods of lower priority. */
+  preempts: boolean;
+  /** It has resource claims, of which a node's record tells nothing. */
+  claimsDevices: boolean;
 }
 
 export interface NodeInfo {
@@ -89,3 +94,12 @@ function combine(all: Iterable<Resources>, merge: (a: number, b: number) => numb
 
 export const sumResources = (all: Iterable<Resources>): Resources => combine(all, (a, b) => a + b);
 export const peakResources = (all: Iterable<Resources>): Resources => combine(all, Math.max);
+
+/** Room that is taken, and the priority that a pod must be above to preempt it. */
+export type Occupant = Pick<PodRequirements, 'requests' | 'priority'>;
+
+export function usedBy(occupants: readonly Occupant[], lowestPriority: number): Resources {
+  return sumResources(
+    occupants.filter(({ priority }) => priority >= lowestPriority).map(({ requests }) => requests),
+  );
+}

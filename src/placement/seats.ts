@@ -59,6 +59,27 @@ export class Seats {
     return this.lastSplit.shares;
   }
 
+  /**
+   * The split, with each exact tie for its last seats decided for an entry that has the pod already.
+   * At 1:1 and five replicas, both 3/2 and 2/3 are their own nearest split.
+   */
+  splitNearest(replicas: number, counts: readonly number[]): readonly number[] {
+    const shares = this.split(replicas);
+    const excessIn = (entry: number): number => (counts[entry] ?? 0) - (shares[entry] ?? 0);
+    const over = [...shares.keys()].filter((entry) => excessIn(entry) > 0);
+    if (over.length === 0) return shares;
+    const under = new Set([...shares.keys()].filter((entry) => excessIn(entry) < 0));
+    const nearest = [...shares];
+    for (const loser of over) {
+      const winner = [...under].find((entry) => this.isTie(shares, entry, loser));
+      if (winner === undefined) continue;
+      under.delete(winner);
+      nearest[winner] = (shares[winner] ?? 0) - 1;
+      nearest[loser] = (shares[loser] ?? 0) + 1;
+    }
+    return nearest;
+  }
+
   /** The entry that owns a seat; -1 if maximums end the sequence before it. */
   ownerOf(seat: number): number {
     let owner = this.owners.get(seat);
@@ -78,6 +99,15 @@ export class Seats {
       else high = middle;
     }
     return low;
+  }
+
+  /** Whether the last seat of `winner` and the next seat of `loser` have the same claim. */
+  private isTie(shares: readonly number[], winner: number, loser: number): boolean {
+    const [won, lost] = [this.weights[winner], this.weights[loser]];
+    const [last, next] = [(shares[winner] ?? 0) - 1, shares[loser] ?? 0];
+    if (!won || !lost || last < won.min || next >= lost.max) return false;
+    if (won.weight === lost.weight) return last === next;
+    return BigInt(won.weight) * BigInt(2 * next + 1) === BigInt(lost.weight) * BigInt(2 * last + 1);
   }
 
   private turn(entry: number): number {

@@ -1,5 +1,6 @@
 /** The conclusion of an explanation, and what to do about it. */
 import { REQUIRE_POLICY } from '../api/annotations.js';
+import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import { nameOf } from '../objects/resources.js';
 import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
@@ -7,6 +8,7 @@ import type { Capacity } from '../scheduling/capacity.js';
 import type { Distribution } from '../scheduling/distribution.js';
 import type { Eligibility, Managed } from '../scheduling/eligibility.js';
 import { fingerprintIn } from '../scheduling/fingerprint.js';
+import { isDoNotEvict, misplacedPods } from '../scheduling/moves.js';
 import { usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
@@ -39,6 +41,8 @@ export function judgeUnmanaged(
   revision: Revision | undefined,
 ): Finding {
   if (pod.life !== 'active') return finding('Leaving')(`It is ${pod.life}, so it holds no seat.`);
+  if (pod.release)
+    return misplaced('It is released from its ReplicaSet, and serves until its replacement is available.');
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
     return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }
@@ -59,28 +63,38 @@ export function judgeUnmanaged(
 }
 
 export function judgeBound(
+  state: ClusterState,
   { query, policy, compiled, revision, tied }: Managed,
   distribution: Distribution,
   entry: number,
   seat: number | undefined,
 ): Finding {
-  const { pod } = query;
+  const { pod, now } = query;
   const fixed = distribution.fixedEntryOf(pod);
   const here = compiled.entries[entry]?.name;
-  if (here && seat !== undefined && seat <= revision.replicas && (fixed ?? entry) === entry) {
-    return finding('Placed')(`It holds seat ${seat} of ${revision.replicas}, in ${here}.`);
+  if (!misplacedPods(state, distribution, now).has(pod)) {
+    const holdsSeat = seat !== undefined && seat <= revision.replicas && (fixed ?? entry) === entry;
+    return finding('Placed')(
+      holdsSeat
+        ? `It holds seat ${seat} of ${revision.replicas}, in ${here}.`
+        : `It is part of the share of ${here}.`,
+    );
   }
-  let why = `${here} has more than its share, and this pod is among the first to leave on a scale-down.`;
+  let why = `${here} has more than its share, and this pod is among the first to leave.`;
   if (!here) why = `Node ${pod.node} is in none of the policy's node groups.`;
   else if (fixed !== undefined) why = `It runs in ${here}, but its ordinal's seat is not there.`;
 
   if (tied) {
     return misplaced(`${why} Its volume cannot follow it, so it is never evicted.`);
   }
-  if (policy.maxUnavailable === undefined) {
+  if (!policy.rebalance) {
     return misplaced(why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
   }
-  if (pod.doNotEvict) return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.');
+  if (isDoNotEvict(pod, now)) {
+    const { doNotEvictUntil = Infinity } = pod;
+    const wait = doNotEvictUntil < Infinity ? [`Or wait: it ends at ${timestamp(doNotEvictUntil)}.`] : [];
+    return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.', ...wait);
+  }
   const progress = policy.status.conditions.find(({ type }) => type === 'Rebalancing')?.message;
   return misplaced(why, progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.');
 }
@@ -130,7 +144,7 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
         : `Add a node to ${group}, or make room on one. A node autoscaler sees the need only with inject: NodeAffinity.`,
     );
   if (spillAt === Infinity) advice.push(SET_SPILL);
-  else if (now < spillAt) advice.push(`Or wait: it may spill at ${new Date(spillAt).toISOString()}.`);
+  else if (now < spillAt) advice.push(`Or wait: it may spill at ${timestamp(spillAt)}.`);
   else advice.push('It may spill now, to any entry below its maximum that has a node for it.');
   return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice);
 }

@@ -1,5 +1,7 @@
 /** Why one pod is where it is, or why it is nowhere. */
-import type { PodRecord } from '../objects/pod.js';
+import type { MoveStatus } from '../api/policy-status.js';
+import { withRelativeTimes } from '../kube/text.js';
+import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { nameOf } from '../objects/resources.js';
 import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
@@ -11,6 +13,7 @@ import { pinnedForms } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { type Finding, judgeBound, judgeUnmanaged, judgeWaiting, schedulerFinding } from './advice.js';
+import { moveOfPod } from './move-report.js';
 import { judgeGated, judgePinned } from './pin-advice.js';
 
 export interface EntryVerdict {
@@ -42,6 +45,8 @@ export interface Explanation extends Finding {
   entry: string | null;
   seat: number | null;
   entries: EntryVerdict[];
+  /** The move in which it is the old pod or the replacement. */
+  move: MoveStatus | null;
 }
 
 // Seats from here on are too far away to be of any use to a reader.
@@ -74,20 +79,20 @@ function entryVerdicts(
     .map((vacancy) => ({
       name: compiled.entries[vacancy.entry]?.name ?? '',
       placed: distribution.podsIn(vacancy.entry).length,
-      desired: occupancy.seats.split(occupancy.replicas)[vacancy.entry] ?? 0,
+      desired: distribution.shares[vacancy.entry] ?? 0,
       nextSeat: vacancy.seat < FAR ? vacancy.seat : null,
       verdict: verdictOn(vacancy),
     }));
 }
 
-export function explainPod(
+function explainPlace(
   state: ClusterState,
   pod: PodRecord,
   now: number,
-  schedulerNames?: readonly string[],
-): Explanation {
+  schedulerNames: readonly string[] | undefined,
+): Omit<Explanation, 'move'> {
   const eligibility = eligibilityOf(state, { pod, attempt: false, now });
-  const revision = state.workloads.revision(pod.owner?.uid);
+  const revision = state.workloads.revision(revisionUidOf(pod));
   const [policy, ...outranked] = revision ? state.resolver.keysFor(revision.workload) : [];
   const workload = revision?.workload ?? pod.owner;
   const chain = {
@@ -121,7 +126,7 @@ export function explainPod(
   const seat = fixedSeatOf(eligibility.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const capacity = new Capacity(state);
   const finding = pod.node
-    ? judgeBound(eligibility, distribution, entry, seat)
+    ? judgeBound(state, eligibility, distribution, entry, seat)
     : (gated ?? (pod.pin ? judgePinned : judgeWaiting)(state, capacity, eligibility));
   return {
     ...chain,
@@ -130,4 +135,21 @@ export function explainPod(
     entries: entryVerdicts(state, capacity, eligibility, distribution),
     ...schedulerFinding(eligibility, finding, schedulerNames ?? eligibility.policy.status.schedulerNames),
   };
+}
+
+export function explainPod(
+  state: ClusterState,
+  pod: PodRecord,
+  now: number,
+  schedulerNames?: readonly string[],
+): Explanation {
+  const place = explainPlace(state, pod, now, schedulerNames);
+  const move = moveOfPod(state, pod, now) ?? null;
+  // A surge's replacement does not spill, and its workload is not short of it.
+  const isStandIn = move?.strategy === 'Surge' && !pod.node && !place.gated;
+  const advice = isStandIn
+    ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`]
+    : place.advice;
+  const told = (text: string): string => withRelativeTimes(text, now);
+  return { ...place, summary: told(place.summary), advice: advice.map(told), move };
 }

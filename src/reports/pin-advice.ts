@@ -1,4 +1,5 @@
 /** The conclusion of an explanation for a pod that has our gate, or a pin and no node. */
+import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Capacity } from '../scheduling/capacity.js';
 import type { Managed } from '../scheduling/eligibility.js';
@@ -17,8 +18,8 @@ export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Fi
   const shortagesOf: GateQuery['shortagesOf'] = ({ status }) => status.shortages;
   const decision = decideGate(state, new PinChooser(state), { pod, now, patientUntil: 0, shortagesOf });
   if (decision.action === 'wait') return waiting(`It stays gated: ${decision.why}.`);
-  if (decision.action === 'release')
-    return waiting(`It is gated, and is to be released without a pin: ${decision.why}.`, NO_LEADER);
+  if (decision.action === 'ungate')
+    return waiting(`It is gated, and is to be ungated without a pin: ${decision.why}.`, NO_LEADER);
   const refusal = leaderProblems(decision.query.policy).find(({ reason }) => reason === 'PinRefused');
   return waiting(
     `It is gated, and is to be pinned to ${decision.option.pin.groups.join('+')}.`,
@@ -61,8 +62,6 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
     advice.push(`No other entry took its pods either. They are tried again at ${shortage.retryAt}.`);
   else if (compiled.spillAfterMs === undefined) advice.push(SET_SPILL);
   else if (pod.unbound?.refusal !== undefined)
-    advice.push(
-      `Or wait: from ${new Date(dueAt).toISOString()} it may be replaced by a pod in another entry.`,
-    );
+    advice.push(`Or wait: a pod in another entry may replace it at ${timestamp(dueAt)}.`);
   return waiting(`${pinned}, where no node can take it (${found}).`, ...advice);
 }

@@ -2,9 +2,11 @@
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { WorkloadStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { NodeTerm } from '../placement/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../placement/pins.js';
-import { movesOf } from '../scheduling/moves.js';
+import { Moves } from '../scheduling/moves.js';
+import { entryOf } from '../scheduling/occupancy.js';
 import { pinsOfEntry, usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { type PolicyReport, reportPolicy } from './policy-report.js';
@@ -40,15 +42,23 @@ export interface PolicyPlan {
   problems: Problem[];
 }
 
-function plannedMoves(state: ClusterState, { distributions }: WorkloadReport): PlannedMove[] {
+function plannedMoves(
+  state: ClusterState,
+  compiled: CompiledPolicy,
+  { distributions, released }: WorkloadReport,
+  now: number,
+): PlannedMove[] {
+  const { entries } = compiled;
+  const begun = released.flatMap((pod) => {
+    const to = compiled.firstOf(pod.release?.surge?.nodeGroupNames ?? [])?.entry;
+    return to === undefined ? [] : { from: entryOf(state, compiled, pod), to };
+  });
+  const planned = distributions.flatMap((one) => [...new Moves(state, one, now).choose(() => true)]);
   const moves = new Map<string, PlannedMove>();
-  for (const distribution of distributions) {
-    const { entries } = distribution.compiled;
-    for (const { from, to } of movesOf(state, distribution, () => true)) {
-      const key = `${from} ${to}`;
-      const pods = (moves.get(key)?.pods ?? 0) + 1;
-      moves.set(key, { from: entries[from]?.name ?? null, to: entries[to]?.name ?? '', pods });
-    }
+  for (const { from, to } of [...begun, ...planned]) {
+    const key = `${from} ${to}`;
+    const pods = (moves.get(key)?.pods ?? 0) + 1;
+    moves.set(key, { from: entries[from]?.name ?? null, to: entries[to]?.name ?? '', pods });
   }
   return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);
 }
@@ -86,6 +96,7 @@ export function planPolicy(
   policy: PolicyRecord,
   sizes: readonly number[],
   compare: boolean,
+  now: number,
 ): PolicyPlan {
   const { namespace, name, compiled, selectors } = policy;
   const report = reportPolicy(state, policy);
@@ -105,12 +116,13 @@ export function planPolicy(
       const shares = seats?.split(replicas) ?? [];
       return { replicas, shares, waiting: replicas - sum(shares, (share) => share) };
     }),
-    rebalance: policy.maxUnavailable !== undefined,
+    rebalance: policy.rebalance !== undefined,
     inject: policy.inject ?? null,
     pins,
-    workloads: compare
-      ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one) }))
-      : [],
+    workloads:
+      compare && compiled
+        ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
+        : [],
     problems: [...problems, ...hostnameProblems(state, pins)],
   };
 }

@@ -1,7 +1,8 @@
 /** A policy as the `status` command shows it. It is counted afresh, so it needs no running controller. */
-import type { Counts, WorkloadStatus } from '../api/policy-status.js';
+import type { Counts, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { reportMoves } from './move-report.js';
 import { reportPolicy } from './policy-report.js';
 import { leaderProblems, type Problem, problemsOf } from './problems.js';
 
@@ -11,6 +12,7 @@ export interface PolicySummary extends Counts {
   balanced: boolean;
   workloads: WorkloadStatus[];
   problems: Problem[];
+  moves: MoveStatus[];
   /** The rebalancer's last word, from the stored status. */
   rebalancing: { reason: string; message: string } | null;
 }
@@ -18,6 +20,7 @@ export interface PolicySummary extends Counts {
 export function summarisePolicy(
   state: ClusterState,
   policy: PolicyRecord,
+  now: number,
   schedulerNames?: readonly string[],
 ): PolicySummary {
   const report = reportPolicy(state, policy);
@@ -35,6 +38,7 @@ export function summarisePolicy(
     ...report.total,
     workloads: report.workloads.map(({ status }) => status),
     problems,
+    moves: reportMoves(state, policy, now),
     rebalancing: rebalancing ? { reason: rebalancing.reason, message: rebalancing.message } : null,
   };
 }

@@ -3,8 +3,9 @@ import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution } from '../scheduling/distribution.js';
-import { NO_ENTRY } from '../scheduling/occupancy.js';
+import { entryOf, NO_ENTRY } from '../scheduling/occupancy.js';
 import { usesPins } from '../scheduling/pinning/pins.js';
+import { surgesAwaiting } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
@@ -13,7 +14,9 @@ export interface WorkloadReport {
   /** Its counts include pods outside every entry, which those of its entries do not. */
   status: WorkloadStatus;
   distributions: readonly Distribution[];
-  /** Unbound pods that the scheduler has tried and failed to place. */
+  /** Pods that are released for a move. They count as placed, and as misplaced. */
+  released: readonly PodRecord[];
+  /** Unbound pods that the scheduler has tried and failed to place, and for which no released pod serves. */
   refused: number;
   foreignCosts: number;
   /** How many of its pods, of those that need the extender, name each scheduler. */
@@ -62,15 +65,22 @@ export function reportWorkload(
     .map((revision) => new Distribution(state, compiled, revision));
   const own = state.workloads.get(workload.uid);
   const targets = own ? [own.replicas] : targetsOfUnwatched(revisions);
-  const splits = targets.map((replicas) => compiled.seatsFor(workload).split(replicas));
+  const counts = compiled.entries.map((_, entry) => sum(distributions, (one) => one.podsIn(entry).length));
+  const splits = targets.map((replicas) =>
+    compiled.seatsFor(workload).splitNearest(replicas, targets.length > 1 ? [] : counts),
+  );
   const awaited = distributions.flatMap((distribution) => distribution.awaited());
-  const countsOf = (entry: number): Counts => ({
-    desired: sum(splits, (shares) => shares[entry] ?? 0),
-    placed: sum(distributions, (one) => one.podsIn(entry).length),
-    ready: sum(distributions, (one) => sum(one.podsIn(entry), isReady)),
-    waiting: sum(awaited, (one) => Number(one === entry)),
-    misplaced: sum(distributions, (one) => one.misplacedIn(entry)),
-  });
+  const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
+  const countsOf = (entry: number): Counts => {
+    const leaving = released.filter((pod) => entryOf(state, compiled, pod) === entry);
+    return {
+      desired: sum(splits, (shares) => shares[entry] ?? 0),
+      placed: sum(distributions, (one) => one.podsIn(entry).length) + leaving.length,
+      ready: sum(distributions, (one) => sum(one.podsIn(entry), isReady)) + sum(leaving, isReady),
+      waiting: sum(awaited, (one) => Number(one === entry)),
+      misplaced: sum(distributions, (one) => one.misplacedIn(entry)) + leaving.length,
+    };
+  };
   const entries = compiled.entries.map(({ name }, entry) => ({ name, ...countsOf(entry) }));
 
   const schedulers = new Map<string, number>();
@@ -80,12 +90,13 @@ export function reportWorkload(
   const policy = state.resolver.policyFor(workload);
   const pinning = usesPins(policy, revisions[0]);
   for (const { revision } of distributions) {
+    const isShort = surgesAwaiting(state, revision).length === 0;
     for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       if (pod.unbound?.toPin) gated++;
       else if (pod.pin) pinned++;
       else if (usesPins(policy, revision)) unpinned++;
       else addTo(schedulers, pod.schedulerName, 1);
-      if (pod.unbound?.refusal !== undefined) refused++;
+      if (isShort && pod.unbound?.refusal !== undefined) refused++;
       if (pod.foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
     }
   }
@@ -98,5 +109,5 @@ export function reportWorkload(
     ...((pinning || gated + pinned > 0) && { gated, pinned }),
     entries,
   };
-  return { status, distributions, refused, foreignCosts, schedulers, pinning, unpinned };
+  return { status, distributions, released, refused, foreignCosts, schedulers, pinning, unpinned };
 }

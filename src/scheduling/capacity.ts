@@ -3,7 +3,14 @@ import { listSome, plural } from '../kube/text.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { type PodRequirements, type Resources, sumResources, whyUnfit } from '../placement/fit.js';
+import {
+  type Occupant,
+  type PodRequirements,
+  type Resources,
+  sumResources,
+  usedBy,
+  whyUnfit,
+} from '../placement/fit.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 
@@ -14,8 +21,9 @@ export type AssumeAhead = (capacity: Capacity, node: NodeRecord) => void;
 type Search = Generator<NodeRecord | string, never>;
 
 export class Capacity {
-  private readonly used = new Map<string, Resources>();
-  private readonly assumed = new Map<string, Resources>();
+  /** By node, then by the lowest priority that is counted. */
+  private readonly used = new Map<string, Map<number, Resources>>();
+  private readonly assumed = new Map<string, Occupant[]>();
   private readonly visited = new Set<string>();
   /** Capacity only shrinks, so a search goes on where it stopped. By requirements, then by the groups searched. */
   private readonly searches = new Map<PodRequirements, Map<string, Search>>();
@@ -26,52 +34,68 @@ export class Capacity {
     private readonly assumeAhead?: AssumeAhead,
   ) {}
 
-  assume(node: string, requests: Resources): void {
-    this.used.set(node, sumResources([this.usedOn(node), requests]));
-    this.assumed.set(node, sumResources([this.assumedOn(node), requests]));
+  assume(node: string, occupant: Occupant): void {
+    if (!this.assumed.get(node)?.push(occupant)) this.assumed.set(node, [occupant]);
+    const used = this.used.get(node);
+    used?.forEach((before, lowest) => used.set(lowest, sumResources([before, usedBy([occupant], lowest)])));
   }
 
-  assumedOn(node: string): Resources {
-    return this.assumed.get(node) ?? {};
+  assumedOn(node: string): Occupant[] {
+    return [...(this.assumed.get(node) ?? [])];
   }
 
-  whyUnfit(node: NodeRecord, pod: PodRecord): string | undefined {
+  /** The room of pods below `lowestPriority` counts as free. */
+  whyUnfit(node: NodeRecord, pod: PodRecord, lowestPriority = -Infinity): string | undefined {
     if (pod.claims.length > 0 && this.state.reachOf(pod)?.(node) === false)
       return "out of the volume's reach";
-    return whyUnfit(node, pod.requirements, this.usedOn(node.name));
+    return whyUnfit(node, pod.requirements, this.usedOn(node.name, lowestPriority));
   }
 
   /** A node of the entry that can take the pod, or else what is wrong with its nodes. */
-  find(compiled: CompiledPolicy, entry: number, pod: PodRecord): NodeRecord | string {
+  find(
+    compiled: CompiledPolicy,
+    entry: number,
+    pod: PodRecord,
+    lowestPriority = -Infinity,
+  ): NodeRecord | string {
     // Earlier entries are part of the key because they take the nodes that they share with this one.
     const key = JSON.stringify([
       compiled.entries.slice(0, entry + 1).map(({ groups }) => groups),
       pod.claims.length > 0 && pod.uid,
+      lowestPriority,
     ]);
     const searches = this.searches.get(pod.requirements) ?? new Map<string, Search>();
-    const search = searches.get(key) ?? this.search(compiled, entry, pod);
+    const search =
+      searches.get(key) ??
+      this.search(this.state.nodesOf(compiled, entry), (node) => this.whyUnfit(node, pod, lowestPriority));
     this.searches.set(pod.requirements, searches.set(key, search));
     return search.next().value;
   }
 
-  private *search(compiled: CompiledPolicy, entry: number, pod: PodRecord): Search {
+  private *search(nodes: Iterable<NodeRecord>, whyNot: (node: NodeRecord) => string | undefined): Search {
     const obstacles = new Map<string, number>();
-    for (const node of this.state.nodesOf(compiled, entry)) {
-      if (!this.visited.has(node.name) && !this.whyUnfit(node, pod)) {
+    for (const node of nodes) {
+      if (!this.visited.has(node.name) && !whyNot(node)) {
         this.visited.add(node.name);
         this.assumeAhead?.(this, node);
       }
       let why: string | undefined;
-      while (!(why = this.whyUnfit(node, pod))) yield node;
+      while (!(why = whyNot(node))) yield node;
       addTo(obstacles, why, 1);
     }
     const failure = listSome([...obstacles].sort().map(([why, nodes]) => `${plural(nodes, 'node')} ${why}`));
     for (;;) yield failure || 'no nodes';
   }
 
-  private usedOn(node: string): Resources {
-    let used = this.used.get(node);
-    if (!used) this.used.set(node, (used = this.state.podIndex.usedOn(node)));
+  private usedOn(node: string, lowestPriority: number): Resources {
+    const byPriority = this.used.get(node) ?? new Map<number, Resources>();
+    const used =
+      byPriority.get(lowestPriority) ??
+      sumResources([
+        this.state.podIndex.usedOn(node, lowestPriority),
+        usedBy(this.assumedOn(node), lowestPriority),
+      ]);
+    this.used.set(node, byPriority.set(lowestPriority, used));
     return used;
   }
 }

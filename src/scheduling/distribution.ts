@@ -9,6 +9,9 @@ import { entryOf, NO_ENTRY } from './occupancy.js';
 
 export class Distribution {
   readonly seats: Seats;
+  /** The bound pods of each entry. */
+  readonly counts: readonly number[];
+  /** The split that is nearest to the counts. */
   readonly shares: readonly number[];
   readonly bound: PodRecord[] = [];
   readonly unbound: PodRecord[] = [];
@@ -23,7 +26,6 @@ export class Distribution {
     readonly revision: Revision,
   ) {
     this.seats = compiled.seatsFor(revision.workload);
-    this.shares = this.seats.split(revision.replicas);
     for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       (pod.node ? this.bound : this.unbound).push(pod);
       const entry = pod.node || pod.pin || pod.unbound?.toPin ? entryOf(state, compiled, pod) : NO_ENTRY;
@@ -36,6 +38,8 @@ export class Distribution {
       if (pods) pods.push(pod);
       else byEntry.set(entry, [pod]);
     }
+    this.counts = compiled.entries.map((_, entry) => this.podsIn(entry).length);
+    this.shares = this.seats.splitNearest(revision.replicas, this.counts);
   }
 
   /** The entries that have pods, NO_ENTRY among them. */
@@ -59,11 +63,7 @@ export class Distribution {
   }
 
   misplacedIn(entry: number): number {
-    const pods = this.podsIn(entry);
-    if (entry === NO_ENTRY) return pods.length;
-    if (this.revision.adapter.fixedSeat)
-      return pods.filter((pod) => (this.fixedEntryOf(pod) ?? entry) !== entry).length;
-    return Math.max(pods.length - (this.shares[entry] ?? 0), 0);
+    return Math.max(this.podsIn(entry).length - (this.shares[entry] ?? 0), 0);
   }
 
   private seatedIn(entry: number): PodRecord[] {

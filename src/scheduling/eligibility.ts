@@ -10,6 +10,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { occupancyOf } from './occupancy.js';
+import { surgesAwaiting } from './released-pods.js';
 
 export interface Query {
   pod: PodRecord;
@@ -50,6 +51,9 @@ export interface Managed extends Governed {
 /** A free pod has no policy, and may have any node. */
 export type Eligibility = { kind: 'free' } | Held | Managed;
 
+// Long enough for a replacement's first attempt. After it, a nominated node keeps the pod from spilling.
+const PREEMPTION_MS = 10_000;
+
 const held = (cause: Held['cause'], reason: string): Held => ({ kind: 'held', cause, reason });
 
 /** The policy that a pod follows. This counts nothing. */
@@ -82,11 +86,21 @@ export function eligibilityOf(state: ClusterState, query: Query): Eligibility {
 
   const occupancy = occupancyOf(state, compiled, revision, pod);
   const vacancies = vacanciesOf(occupancy);
-  const spillAt =
-    (pod.created === undefined ? now : pod.created * 1000) + (compiled.spillAfterMs ?? Infinity);
+  const spillAt = (pod.created === undefined ? now : pod.created * 1000) + spillDelayOf(state, governed);
   const open = vacancies.filter(({ status }) => status === 'open').map(({ entry }) => entry);
   const tied = isTiedAwayFrom(state, compiled, pod, open);
   return { kind: 'managed', query, policy, compiled, revision, occupancy, vacancies, spillAt, tied };
+}
+
+function spillDelayOf(state: ClusterState, { policy, compiled, revision }: Governed): number {
+  const { spillAfterMs } = compiled;
+  if (spillAfterMs === undefined || surgesAwaiting(state, revision).length > 0) return Infinity;
+  // The scheduler preempts only for a pod that has been refused every node.
+  const mustPreempt = policy.status.rounds.some(
+    ({ revisionUID, evictions }) =>
+      revisionUID === revision.uid && evictions.some(({ preempts }) => preempts),
+  );
+  return mustPreempt ? Math.max(spillAfterMs, PREEMPTION_MS) : spillAfterMs;
 }
 
 function revisionOf(state: ClusterState, query: Omit<Query, 'now'>): Revision | 'unseen' | undefined {

@@ -1,7 +1,8 @@
-/** Which misplaced pods could go where. The rebalancer and `plan` both choose from this. */
+/** Which pods are misplaced, and where they could go. The rebalancer, `plan` and `explain` all ask this. */
 import type { PodRecord } from '../objects/pod.js';
 import { byDispensability } from '../placement/seating.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
 import type { Distribution } from './distribution.js';
 import { isTiedAwayFrom } from './eligibility.js';
 import { NO_ENTRY } from './occupancy.js';
@@ -14,41 +15,167 @@ export interface Move<Target> {
   target: Target;
 }
 
-/**
- * Pairs misplaced pods, the most dispensable first, with entries that are behind, the lowest seat first.
- * `accept` returns what to record for a move, or undefined to pass it over. A pod whose volume cannot follow stays.
- */
-export function* movesOf<Target>(
-  state: ClusterState,
-  distribution: Distribution,
-  accept: (pod: PodRecord, to: number) => Target | undefined,
-): Generator<Move<Target>> {
-  const { compiled, shares, seats, occupied } = distribution;
-  const surplus = new Map(occupied.map((entry) => [entry, distribution.misplacedIn(entry)]));
-  const taken = shares.map((_, entry) => distribution.podsIn(entry).length);
-  const takenIn = (entry: number): number => taken[entry] ?? 0;
-  const candidates = occupied
-    .filter((from) => surplus.get(from))
-    .flatMap((from) => distribution.podsIn(from).map((pod) => ({ pod, from })))
-    .sort((a, b) => byDispensability(a.pod, b.pod));
+/** Returns what to record for a move, or undefined to pass it over. */
+type Accept<Target> = (pod: PodRecord, to: number) => Target | undefined;
 
-  for (const { pod, from } of candidates) {
-    const left = surplus.get(from) ?? 0;
-    const fixed = distribution.fixedEntryOf(pod);
-    if (left === 0 || fixed === from || fixed === NO_ENTRY) continue;
-    const behind =
-      fixed === undefined
-        ? [...shares.keys()]
-            .filter((entry) => takenIn(entry) < (shares[entry] ?? 0))
-            .sort((a, b) => seats.next(a, takenIn(a)) - seats.next(b, takenIn(b)))
-        : [fixed].filter((entry) => seats.next(entry, takenIn(entry)) < Infinity);
-    for (const to of behind) {
-      const target = isTiedAwayFrom(state, compiled, pod, [to]) ? undefined : accept(pod, to);
-      if (target === undefined) continue;
-      surplus.set(from, left - 1);
-      taken[to] = takenIn(to) + 1;
-      yield { pod, from, to, target };
-      break;
+export function isDoNotEvict({ doNotEvictUntil = 0 }: PodRecord, now: number): boolean {
+  return now < doNotEvictUntil;
+}
+
+/** A revision's counts, as a series of moves would leave them. */
+export class Moves {
+  private readonly counts: number[];
+  private outside: number;
+  private readonly moved = new Set<PodRecord>();
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly distribution: Distribution,
+    private readonly now: number,
+  ) {
+    this.counts = [...distribution.counts];
+    this.outside = distribution.misplacedIn(NO_ENTRY);
+  }
+
+  /** How many pods are misplaced after the moves so far. */
+  get misplaced(): number {
+    return this.outside + this.surplusOf(this.counts).reduce((sum, pods) => sum + pods, 0);
+  }
+
+  /**
+   * Pairs misplaced pods with entries that are behind, the lowest seat first. A move is counted when it is yielded.
+   * Without `among`, any pod of an entry that has too many may be chosen.
+   */
+  *choose<Target>(accept: Accept<Target>, among?: ReadonlySet<PodRecord>): Generator<Move<Target>> {
+    for (let more = true; more;) {
+      more = false;
+      for (const { pod, from } of this.candidates()) {
+        if (among?.has(pod) === false || !this.hasSurplus(from)) continue;
+        const move = this.directMove(pod, from, accept);
+        if (move) yield this.count(move);
+      }
+      // An ordinal may belong to an entry that has its share only because a pod of a third entry runs there.
+      for (const { pod, from } of this.distribution.revision.adapter.fixedSeat ? this.candidates() : []) {
+        if (among?.has(pod) === false || !this.hasSurplus(from)) continue;
+        const move = this.firstOfChain(pod, from, accept, new Set([from]));
+        if (!move) continue;
+        yield this.count(move);
+        more = true;
+        break;
+      }
     }
   }
+
+  /** The pods of entries that have too many: those that may be evicted first, and then the highest seats. */
+  candidates(): { pod: PodRecord; from: number }[] {
+    const { distribution, now } = this;
+    const { fixedSeat } = distribution.revision.adapter;
+    const seating = fixedSeat ? undefined : distribution.seating(({ seat }) => seat);
+    const seatOf = (pod: PodRecord): number =>
+      fixedSeat?.(distribution.revision.owner, pod.name) ?? seating?.get(pod) ?? Number.MAX_SAFE_INTEGER;
+    return distribution.occupied
+      .filter((from) => this.hasSurplus(from))
+      .flatMap((from) => this.straysIn(from).map((pod) => ({ pod, from, seat: seatOf(pod) })))
+      .sort(
+        (a, b) =>
+          Number(isDoNotEvict(a.pod, now)) - Number(isDoNotEvict(b.pod, now)) ||
+          b.seat - a.seat ||
+          byDispensability(a.pod, b.pod),
+      );
+  }
+
+  /** The pods of an entry that could belong elsewhere. */
+  private straysIn(entry: number): PodRecord[] {
+    const { distribution } = this;
+    return distribution
+      .podsIn(entry)
+      .filter(
+        (pod) => !this.moved.has(pod) && (entry === NO_ENTRY || distribution.fixedEntryOf(pod) !== entry),
+      );
+  }
+
+  private surplusOf(counts: readonly number[]): number[] {
+    const { seats, revision } = this.distribution;
+    const shares = seats.splitNearest(revision.replicas, counts);
+    return counts.map((pods, entry) => Math.max(pods - (shares[entry] ?? 0), 0));
+  }
+
+  private hasSurplus(entry: number): boolean {
+    return entry === NO_ENTRY || (this.surplusOf(this.counts)[entry] ?? 0) > 0;
+  }
+
+  /** Whether one more pod in `to` would make no pod misplaced, there or in an entry that holds a tied seat. */
+  private isBehind(to: number): boolean {
+    const { seats, revision } = this.distribution;
+    return (this.counts[to] ?? Infinity) < (seats.splitNearest(revision.replicas, this.counts)[to] ?? 0);
+  }
+
+  private nextSeatIn(entry: number): number {
+    return this.distribution.seats.next(entry, this.counts[entry] ?? 0);
+  }
+
+  /** A pod whose volume cannot follow stays. */
+  private moveOf<Target>(
+    pod: PodRecord,
+    from: number,
+    to: number,
+    accept: Accept<Target>,
+  ): Move<Target> | undefined {
+    const target = isTiedAwayFrom(this.state, this.distribution.compiled, pod, [to])
+      ? undefined
+      : accept(pod, to);
+    return target === undefined ? undefined : { pod, from, to, target };
+  }
+
+  private directMove<Target>(pod: PodRecord, from: number, accept: Accept<Target>): Move<Target> | undefined {
+    const fixed = this.distribution.fixedEntryOf(pod);
+    const behind = (fixed === undefined ? [...this.counts.keys()] : [fixed])
+      .filter((entry) => this.isBehind(entry))
+      .sort((a, b) => this.nextSeatIn(a) - this.nextSeatIn(b));
+    for (const to of behind) {
+      const move = this.moveOf(pod, from, to, accept);
+      if (move) return move;
+    }
+    return undefined;
+  }
+
+  /** The pod's move to its ordinal's entry, if further moves can pass the surplus on to an entry that is behind. */
+  private firstOfChain<Target>(
+    pod: PodRecord,
+    from: number,
+    accept: Accept<Target>,
+    visited: Set<number>,
+  ): Move<Target> | undefined {
+    const to = this.distribution.fixedEntryOf(pod) ?? NO_ENTRY;
+    if (to === NO_ENTRY || visited.has(to) || this.isBehind(to) || this.nextSeatIn(to) === Infinity)
+      return undefined;
+    visited.add(to);
+    const goesOn = this.straysIn(to).some(
+      (next) => this.directMove(next, to, accept) ?? this.firstOfChain(next, to, accept, visited),
+    );
+    return goesOn ? this.moveOf(pod, from, to, accept) : undefined;
+  }
+
+  private count<Target>(move: Move<Target>): Move<Target> {
+    const { pod, from, to } = move;
+    this.moved.add(pod);
+    if (from === NO_ENTRY) this.outside--;
+    else this.counts[from] = (this.counts[from] ?? 0) - 1;
+    this.counts[to] = (this.counts[to] ?? 0) + 1;
+    return move;
+  }
+}
+
+/** As many pods of each entry as it has too many: those that would be moved, and then those that cannot be. */
+export function misplacedPods(state: ClusterState, distribution: Distribution, now: number): Set<PodRecord> {
+  const moves = new Moves(state, distribution, now);
+  const candidates = moves.candidates();
+  const named = new Map<number, number>();
+  const misplaced = new Set<PodRecord>();
+  for (const { pod, from } of [...moves.choose(() => true), ...candidates]) {
+    if (misplaced.has(pod) || (named.get(from) ?? 0) >= distribution.misplacedIn(from)) continue;
+    misplaced.add(pod);
+    addTo(named, from, 1);
+  }
+  return misplaced;
 }

@@ -45,7 +45,7 @@ export function waitingPodsFirst(state: ClusterState, now: number): AssumeAhead 
     };
     for (const queue of (queues ??= queuesOf(state, now))) {
       for (let next = queue.at(-1); next && comes(next); next = queue.at(-1)) {
-        capacity.assume(node.name, next[0].requirements.requests);
+        capacity.assume(node.name, next[0].requirements);
         queue.pop();
       }
       if (queue.length === 0) queues.delete(queue);

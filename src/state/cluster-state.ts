@@ -6,7 +6,6 @@ import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
 import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
-import { meetsTerms } from '../placement/fit.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
 import { PodIndex } from './pod-index.js';
@@ -103,8 +102,8 @@ export class ClusterState {
 
   /** Tells whether a node can use all of the pod's bound volumes. Undefined if they restrict nothing. */
   reachOf(pod: PodRecord): ((node: NodeRecord) => boolean) | undefined {
-    const reaches = this.volumesOf(pod).flatMap(({ reach }) => (reach ? [reach] : []));
-    return reaches.length > 0 ? (node) => reaches.every((reach) => meetsTerms(node, reach)) : undefined;
+    const tests = this.volumesOf(pod).flatMap(({ reaches }) => reaches ?? []);
+    return tests.length > 0 ? (node) => tests.every((reaches) => reaches(node)) : undefined;
   }
 
   /** Whether each of the pod's claims, and the volume bound to it, has been seen. */

@@ -2,8 +2,9 @@
  * Where each revision's pods are. They are counted by their node's set of groups rather than by entry,
  * so that no edit of a policy needs a recount, and a request reads a handful of numbers.
  */
+import type { Identity } from '../objects/metadata.js';
 import type { PodRecord } from '../objects/pod.js';
-import { type Resources, sumResources } from '../placement/fit.js';
+import { type Resources, usedBy } from '../placement/fit.js';
 import { Counter } from './counter.js';
 import type { Groups, Membership } from './membership.js';
 import { Index, type Store } from './store.js';
@@ -18,6 +19,8 @@ export class PodIndex {
   readonly byNode: Index<PodRecord>;
   /** Active pods without a node, by their owner's UID; those without an owner under the empty string. */
   readonly unbound: Index<PodRecord>;
+  /** Active pods that we have released, by their namespace and the UID of the ReplicaSet that they name. */
+  readonly released: Index<PodRecord>;
   /** Bound pods without a pin. */
   readonly placed = new Counter<Groups>();
   /** Pinned pods, by their Place, as JSON. */
@@ -28,6 +31,9 @@ export class PodIndex {
     this.byNode = new Index(pods.changes, (pod) => (pod.life === 'finished' ? undefined : pod.node));
     this.unbound = new Index(pods.changes, (pod) =>
       pod.life === 'active' && !pod.node ? (pod.owner?.uid ?? '') : undefined,
+    );
+    this.released = new Index(pods.changes, ({ life, namespace, release }) =>
+      life === 'active' && release ? `${namespace}/${release.surge?.replicaSet.uid}` : undefined,
     );
     pods.changes.add((_, before, after) => {
       if (after) this.count(after, membership.groupsOf(after.node ?? ''), 1);
@@ -45,15 +51,22 @@ export class PodIndex {
     return [...this.unbound.keys()].flatMap((owner) => [...this.unbound.get(owner)]);
   }
 
+  releasedFrom({ namespace, uid }: Identity): PodRecord[] {
+    return [...this.released.get(`${namespace}/${uid}`)];
+  }
+
   /** How many of the revision's bound or pinned pods are in each place. */
   *placesOf(revision: string): Generator<[Place, number]> {
     for (const [groups, pods] of this.placed.of(revision)) yield [[undefined, groups], pods];
     for (const [place, pods] of this.pinned.of(revision)) yield [JSON.parse(place) as Place, pods];
   }
 
-  /** What the pods on a node request between them. */
-  usedOn(node: string): Resources {
-    return sumResources([...this.byNode.get(node)].map(({ requirements }) => requirements.requests));
+  /** What the pods on a node request between them, but for those below a priority. */
+  usedOn(node: string, lowestPriority = -Infinity): Resources {
+    return usedBy(
+      [...this.byNode.get(node)].map(({ requirements }) => requirements),
+      lowestPriority,
+    );
   }
 
   private count({ life, owner, pin }: PodRecord, groups: Groups | undefined, amount: number): void {

@@ -7,10 +7,14 @@ export const replicaSetAdapter: WorkloadAdapter = {
   ownsPods: true,
   mayBeRevision: true,
   usesDeletionCost: true,
-  read({ metadata }) {
+  read({ metadata, status }) {
     const parent = ownerOf(metadata);
     const desired = metadata.annotations?.['rollout.argoproj.io/desired-replicas'] ?? '';
+    const failure = status?.conditions?.find(
+      ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
+    );
     return {
+      replicaFailure: failure?.message ?? undefined,
       parent: parent && { ...parent, namespace: identityOf(metadata).namespace, labels: undefined },
       parentReplicas: /^\d{1,9}$/.test(desired) ? Number(desired) : undefined,
       revisionNumber: Number(metadata.annotations?.['deployment.kubernetes.io/revision']) || 0,

@@ -68,7 +68,7 @@ t.test('status and explain tell gated pods from pinned ones', async (t) => {
   t.has((await json('status')).policies[0].workloads, [{ waiting: 2, gated: 1, pinned: 1 }]);
   t.match(await json('explain', 'gated'), { gated: true, pin: null, summary: 'to be pinned to on-demand' });
   t.match(await json('explain', 'pinned'), { gated: false, pin: ['spot'], summary: 'no node can take it' });
-  t.match(await json('explain', 'stray'), { summary: 'released without a pin: no policy selects it' });
+  t.match(await json('explain', 'stray'), { summary: 'ungated without a pin: no policy selects it' });
 });
 
 t.test('ungate goes on past a pod that it may not change, names it, and exits 1', async (t) => {

@@ -89,3 +89,79 @@ t.test("a fleet's odd replicas are spread, and always the same way", async (t) =
     'a change here would move the pods of running workloads',
   );
 });
+
+t.test('an entry that gets no seats changes no other seat, wherever it stands', async (t) => {
+  const seatsWith = (name, ...weights) => {
+    const staticWeightList = weights.map((weight, index) => ({ nodeGroupNames: [`${index}`], weight }));
+    const seats = new CompiledPolicy({ staticWeightList }).seatsFor({ namespace: 'shop', name });
+    const seated = [...weights.keys()].filter((entry) => weights[entry] > 0);
+    return [1, 2, 3, 4, 5, 6].map((seat) => seated.indexOf(seats.ownerOf(seat)));
+  };
+  const names = Array.from({ length: 50 }, (_, index) => `app-${index}`);
+  for (const weights of [
+    [1, 1, 0],
+    [0, 1, 1],
+    [1, 0, 1, 0],
+  ])
+    t.same(
+      names.map((name) => seatsWith(name, ...weights)),
+      names.map((name) => seatsWith(name, 1, 1)),
+    );
+});
+
+t.test('counts are their own nearest split if, and only if, an exact tie could have fallen so', async (t) => {
+  const cases = [
+    [
+      [1, 1],
+      [2, 3],
+      [2, 3],
+    ],
+    [
+      [1, 1],
+      [3, 2],
+      [3, 2],
+    ],
+    [
+      [1, 1],
+      [1, 4],
+      [2, 3],
+    ],
+    [
+      [3, 1],
+      [2, 0],
+      [2, 0],
+    ],
+    [
+      [7, 3],
+      [3, 2],
+      [3, 2],
+    ],
+    [
+      [7, 3],
+      [4, 1],
+      [4, 1],
+    ],
+    [
+      [7, 3],
+      [6, 4],
+      [7, 3],
+    ],
+    [
+      [1, 1, 1],
+      [0, 1, 1],
+      [0, 1, 1],
+    ],
+    [
+      [3, quota(1, 1)],
+      [2, 0],
+      [1, 1],
+    ],
+    [
+      [1, quota(1, 0, 2)],
+      [2, 3],
+      [3, 2],
+    ],
+  ];
+  for (const [quotas, counts, nearest] of cases)
+    t.same(seatsOf(...quotas).splitNearest(total(counts), counts), nearest, JSON.stringify([quotas, counts]));
+});

@@ -68,9 +68,14 @@ export class FakeCluster {
     return stored;
   }
 
-  scale(replicas: number): KubeObject {
-    const web = this.put(deployment('web', replicas));
-    return this.put(workload('ReplicaSet', 'web-1', replicas, ownedBy(web)));
+  /** `more` is merged into the Deployment and its ReplicaSet. */
+  scale(replicas: number, more: Json = {}): KubeObject {
+    const web = this.put(deployment('web', replicas, more));
+    const own = {
+      spec: { selector: { matchLabels: { 'pod-template-hash': '1' } } },
+      status: { availableReplicas: replicas },
+    };
+    return this.put(workload('ReplicaSet', 'web-1', replicas, merge(ownedBy(web), own, more)));
   }
 
   /** A new pod of the owner, which the state has not seen. */

@@ -130,3 +130,11 @@ spec:
                   items: { type: string }
                 nodeCount: { description: How many members exist., type: integer }
                 readyNodeCount: { description: How many members are Ready., type: integer }
+                probe:
+                  description: Present while probes have brought the group no node. It is read back after a restart.
+                  type: object
+                  properties:
+                    failures: { description: Failed probes in a row., type: integer }
+                    startedAt: { description: When the last probe began., type: string, format: date-time }
+                    retryAt:
+                      { description: No probe starts before this time., type: string, format: date-time }

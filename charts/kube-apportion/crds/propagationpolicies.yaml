@@ -171,9 +171,21 @@ spec:
                   type: string
                   enum: [NodeAffinity, SchedulerName]
                 rebalance:
-                  description: If present, misplaced pods are evicted when their entry has room. If absent, no pod that has a node ever is.
+                  description: If present, misplaced pods are moved to the entries that are behind. If absent, no pod that has a node ever is.
                   type: object
                   properties:
+                    strategy:
+                      description: >-
+                        Surge starts the replacement first, and leaves alone a workload that cannot surge. Evict evicts
+                        the old pod first, even the last one. If absent, a workload surges if it can, and else has pods
+                        evicted first, but never its last available one.
+                      type: string
+                      enum: [Surge, Evict]
+                    retryAfterSeconds:
+                      description: The wait after a failed move. It doubles with each failure in a row. The default is 300.
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
                     maxUnavailable:
                       description: The most pods of one workload that are moved at a time. The default is 1.
                       type: integer
@@ -247,6 +259,27 @@ spec:
                       observedGeneration: { description: The generation that it describes., type: integer }
                       lastTransitionTime:
                         { description: When its status last changed., type: string, format: date-time }
+                moves:
+                  description: The pods that are being moved, at most 50.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload: { description: The workload's kind and name., type: string }
+                      pod: { description: The old pod's name., type: string }
+                      strategy: { description: Surge or Evict., type: string }
+                      phase:
+                        { description: 'Creating, Scheduling, Starting, Evicting or Undoing.', type: string }
+                      nodeGroupNames:
+                        description: The groups that the replacement is meant for.
+                        type: array
+                        items: { type: string }
+                      probe:
+                        {
+                          description: 'No node had room, so the replacement asks an autoscaler for one.',
+                          type: boolean,
+                        }
+                      message: { description: 'What the move waits for, or why it is undone.', type: string }
                 rounds:
                   description: Evictions in progress and back-offs, one item for each workload. They are read back after a restart.
                   type: array
@@ -264,6 +297,10 @@ spec:
                       lastFailure: { description: Why the last batch failed., type: string }
                       retryAt:
                         { description: No batch starts before this time., type: string, format: date-time }
+                      unreplacedSince:
+                        description: Since when the workload's controller could have created a replacement.
+                        type: string
+                        format: date-time
                       evictions:
                         description: The evicted pods whose replacements are still to be placed.
                         type: array
@@ -277,6 +314,12 @@ spec:
                               description: That room, with CPU in millicores.
                               type: object
                               additionalProperties: { type: number }
+                            nodeGroupNames:
+                              description: The groups that the replacement is meant for.
+                              type: array
+                              items: { type: string }
+                            preempts:
+                              { description: The room is held by pods of lower priority., type: boolean }
                 shortages:
                   description: Where pinned pods found no node, one item for each revision. They are read back after a restart.
                   type: array

@@ -26,11 +26,13 @@ rules:
   - { apiGroups: [group.kubeedge.io], resources: [nodegroups/status], verbs: [patch] }
   - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies], verbs: [list, watch] }
   - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies/status], verbs: [patch] }
-  # For pins, deletion costs and the mark that requeues a pod.
+  # For pins, deletion costs, surges and the mark that requeues a pod.
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
   - { apiGroups: [''], resources: [events], verbs: [create] }
   {{- if .Values.rbac.allowEviction }}
   - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  # So that a refused eviction can wait for its budget to open.
+  - { apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [list, watch] }
   {{- end }}
   {{- if $ownCertificate }}
   - apiGroups: [admissionregistration.k8s.io]

@@ -8,7 +8,7 @@ import type { ApiRequest } from '../../kube/client.js';
 import { ApiError } from '../../kube/errors.js';
 import { WorkQueue } from '../../kube/work-queue.js';
 import type { GatedPod } from '../../objects/gated-pod.js';
-import type { PodRecord } from '../../objects/pod.js';
+import { type PodRecord, revisionUidOf } from '../../objects/pod.js';
 import { keyOf } from '../../objects/resources.js';
 import { COST_BASE, freeSeat } from '../../placement/seating.js';
 import { PinChooser, type PinOption, type PinQuery } from '../../scheduling/pinning/chooser.js';
@@ -68,10 +68,11 @@ export class Pinner {
       if (this.progress.size > 0) checkAll();
     };
 
-    state.pods.changes.add(({ uid, owner }, _, after) => {
+    state.pods.changes.add((pod, _, after) => {
+      const { uid, owner } = pod;
       if (after?.unbound?.toPin && after.life === 'active') return this.queue.add(owner?.uid ?? '');
       this.progress.delete(uid);
-      if (after?.life !== 'active') check(owner?.uid ?? '');
+      if (after?.life !== 'active' || pod.release) check(revisionUidOf(pod) ?? '');
     }, signal);
     state.workloads.changes.add((changed, before) => {
       for (const { uid } of state.workloads.revisionsOf(changed)) {
@@ -147,9 +148,9 @@ export class Pinner {
     state.reservations.release(pod.uid);
     if (now < progress.seenAt + GRACE_MS) return progress.seenAt + GRACE_MS;
     const { why } = decision;
-    if (decision.action === 'release')
+    if (decision.action === 'ungate')
       return this.send(pod, progress, ungateRequest(pod), () =>
-        log.info({ pod: keyOf(pod), why }, 'released unpinned'),
+        log.info({ pod: keyOf(pod), why }, 'ungated without a pin'),
       );
     this.notes.set(pod, 'PodsGated', why);
     return decision.until;

@@ -63,7 +63,7 @@ export class Replacer {
         !this.refusals.has(pod.uid)
       )
         this.refusals.set(pod.uid, clock.now());
-      if (isRefusedPin(pod) || (before && isRefusedPin(before))) check();
+      if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
     }, signal);
     for (const { changes } of [
       state.resolver,

@@ -1,90 +1,123 @@
-/** Which pods of a workload to evict next, or why none. */
+/** Which pods of a workload to move next, and where there is room for them, or why none. */
+import { isEmptySelector } from '../../api/selector.js';
+import { timestamp } from '../../kube/text.js';
 import type { NodeRecord } from '../../objects/node.js';
-import { isRolling } from '../../objects/owner.js';
 import type { PodRecord } from '../../objects/pod.js';
-import type { PodRequirements, Resources } from '../../placement/fit.js';
-import type { Workload } from '../../placement/selection.js';
-import type { WorkloadReport } from '../../reports/workload-report.js';
+import type { Occupant, PodRequirements } from '../../placement/fit.js';
 import type { Capacity } from '../../scheduling/capacity.js';
 import type { Distribution } from '../../scheduling/distribution.js';
-import { type Move, movesOf } from '../../scheduling/moves.js';
+import { isDoNotEvict, misplacedPods, type Move, Moves } from '../../scheduling/moves.js';
 import { type Placers, replacementsIn } from '../../scheduling/replacements.js';
-import type { ClusterState } from '../../state/cluster-state.js';
-import type { Context, Note } from '../context.js';
+import type { Context } from '../context.js';
+import type { Blocked, Method } from './method.js';
 
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */
 export interface Target {
+  nodeGroupNames: readonly string[];
   node: NodeRecord;
   requirements: PodRequirements;
-  assumed: Resources;
+  assumed: Occupant[];
+  /** The room of pods below this priority was counted as free. */
+  lowestPriority: number;
+}
+
+/** A probe has no node. */
+export interface SurgeMove {
+  pod: PodRecord;
+  target: Pick<Target, 'nodeGroupNames'> & Partial<Pick<Target, 'node'>>;
 }
 
 export interface BatchPlan {
-  distribution: Distribution;
   moves: Move<Target>[];
+  /** How many pods are misplaced after them. */
+  expectedMisplaced: number;
 }
 
-// A batch is stored in the policy's status, which must stay small.
-const MOST_MOVES = 20;
+export interface Unplanned extends Blocked {
+  /** The moves for which an autoscaler might add a node, the most wanted first. */
+  probes?: SurgeMove[];
+}
 
-function isRollingOut({ workloads }: ClusterState, workload: Workload): boolean {
-  const own = workloads.get(workload.uid);
-  const sized = workloads.revisionsOf(workload).filter(({ owner }) => owner.replicas > 0);
-  return sized.length !== 1 || isRolling(own) || Boolean(own?.terminating);
+function immovable(misplaced: ReadonlySet<PodRecord>, now: number): Blocked {
+  const held = [...misplaced].filter((pod) => isDoNotEvict(pod, now));
+  const checkAt = held.reduce((first, pod) => Math.min(first, pod.doNotEvictUntil ?? first), Infinity);
+  let by = 'a volume or a maximum';
+  if (held.length > 0)
+    by = `a do-not-evict annotation${checkAt < Infinity ? ` until ${timestamp(checkAt)}` : ''}`;
+  else if ([...misplaced].some(({ requirements }) => requirements.claimsDevices))
+    by = 'a device claim, for which room cannot be judged';
+  return { reason: 'Immovable', message: `its misplaced pods are held by ${by}`, checkAt };
+}
+
+/** Free room if there is any, and else room that the replacement can take from pods of lower priority. */
+function findRoom(
+  capacity: Capacity,
+  { compiled }: Distribution,
+  to: number,
+  forms: readonly PodRecord[],
+): Target | string {
+  const tries = [
+    ...forms.map((form) => [form, -Infinity] as const),
+    ...forms.flatMap((form) =>
+      form.requirements.preempts ? [[form, form.requirements.priority] as const] : [],
+    ),
+  ];
+  let obstacle = 'no nodes';
+  for (const [form, lowestPriority] of tries) {
+    const node = capacity.find(compiled, to, form, lowestPriority);
+    if (typeof node === 'string') {
+      obstacle = node;
+      continue;
+    }
+    const { requirements, pin: nodeGroupNames = compiled.entries[to]?.groups ?? [] } = form;
+    const assumed = capacity.assumedOn(node.name);
+    capacity.assume(node.name, requirements);
+    return { nodeGroupNames, node, requirements, assumed, lowestPriority };
+  }
+  return obstacle;
 }
 
 /** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
 export function planBatch(
-  context: Pick<Context, 'state' | keyof Placers>,
-  { status, distributions }: WorkloadReport,
-  maxUnavailable: number,
+  context: Pick<Context, 'state' | 'clock' | keyof Placers>,
+  { distribution, most, surge }: Method,
   capacity: () => Capacity,
-): BatchPlan | Note {
+): BatchPlan | Unplanned {
   const { state } = context;
-  const [distribution, ...older] = distributions;
-  if (!distribution || older.length > 0 || isRollingOut(state, distribution.revision.workload)) {
-    return { reason: 'RolloutInProgress', message: 'waiting for a rollout to finish' };
-  }
-  const { owner, orphaned } = distribution.revision;
-  const sizes = [owner.replicas, status.placed, status.ready];
-  if (orphaned || isRolling(owner) || status.waiting > 0 || sizes.some((size) => size !== status.replicas)) {
-    return { reason: 'PodsNotReady', message: 'waiting until every replica is ready' };
-  }
+  const now = context.clock.now();
   const replacementsOf = replacementsIn(state, distribution, context);
   if (!replacementsOf) {
     return { reason: 'WrongScheduler', message: 'its replacements would be placed without the policy' };
   }
 
-  const obstacles = new Map<number, string>();
+  const misplaced = misplacedPods(state, distribution, now);
+  const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
   const accept = (pod: PodRecord, to: number): Target | undefined => {
-    if (pod.doNotEvict || !state.knowsVolumesOf(pod)) return undefined;
-    let obstacle = 'no nodes';
-    for (const replacement of replacementsOf(pod, to)) {
-      const node = capacity().find(distribution.compiled, to, replacement);
-      if (typeof node === 'string') {
-        obstacle = node;
-        continue;
-      }
-      const { requirements } = replacement;
-      const assumed = capacity().assumedOn(node.name);
-      capacity().assume(node.name, requirements.requests);
-      return { node, requirements, assumed };
-    }
-    return void obstacles.set(to, obstacle);
+    if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
+      return undefined;
+    const forms = replacementsOf(pod, to);
+    const found = findRoom(capacity(), distribution, to, forms);
+    if (typeof found !== 'string') return found;
+    if (!full.has(to)) full.set(to, { pod, forms, why: found });
+    return undefined;
   };
+  const series = new Moves(state, distribution, now);
   const moves: Move<Target>[] = [];
-  for (const move of movesOf(state, distribution, accept)) {
-    if (moves.push(move) === Math.min(maxUnavailable, MOST_MOVES)) break;
-  }
-  if (moves.length > 0) return { distribution, moves };
-  if (obstacles.size === 0) {
-    return {
-      reason: 'Immovable',
-      message: 'its misplaced pods are held by a volume, a do-not-evict annotation or a maximum',
-    };
-  }
-  const where = [...obstacles].map(
-    ([entry, why]) => `${distribution.compiled.entries[entry]?.name} (${why})`,
+  for (const move of series.choose(accept, misplaced)) if (moves.push(move) === most) break;
+  if (moves.length > 0) return { moves, expectedMisplaced: series.misplaced };
+
+  const held = immovable(misplaced, now);
+  if (full.size === 0) return held;
+  const where = [...full].map(([entry, { why }]) => `${distribution.compiled.entries[entry]?.name} (${why})`);
+  // A group that only lists its nodes cannot grow.
+  const canGrow = (group: string): boolean => !isEmptySelector(state.groups.get(group)?.spec);
+  const probes = (surge ? [...full.values()] : []).flatMap(({ pod, forms }) =>
+    forms.flatMap(({ pin }) => (pin?.some(canGrow) ? [{ pod, target: { nodeGroupNames: pin } }] : [])),
   );
-  return { reason: 'NoRoom', message: `no room in ${where.sort().join(' or ')}` };
+  return {
+    reason: 'NoRoom',
+    message: `no room in ${where.sort().join(' or ')}`,
+    checkAt: held.checkAt,
+    probes,
+  };
 }

@@ -1,56 +1,63 @@
-/**
- * Moves misplaced pods in batches: evict a few of one workload, then see where their replacements land.
- * One pass at a time covers the whole cluster, so two workloads are never promised the same capacity.
- */
+/** Moves misplaced pods. One pass at a time covers the whole cluster: it advances the open moves, then starts more. */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
-import type { MoveBatch } from '../../api/policy-status.js';
-import { ApiError, messageOf } from '../../kube/errors.js';
-import { plural } from '../../kube/text.js';
 import { WorkQueue } from '../../kube/work-queue.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { keyOf, nameOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
-import { reportWorkload } from '../../reports/workload-report.js';
-import { Capacity } from '../../scheduling/capacity.js';
-import { waitingPodsFirst } from '../../scheduling/waiting-pods.js';
+import { MOVING } from '../../reports/move-report.js';
 import { Listeners } from '../../state/listeners.js';
 import type { Context, Note } from '../context.js';
-import { evict, STALE } from '../eviction.js';
-import { evictionEvent } from '../policy-events.js';
 import { onCurrent } from '../queues.js';
-import { type BatchPlan, planBatch } from './batch-plan.js';
-import { reviewBatch, withoutEvictions } from './batch-review.js';
-import { BatchStore, MOST_BATCHES, phaseOf } from './batches.js';
-import { type Eviction, isStillDue } from './last-look.js';
+import { announceEnd } from './announce.js';
+import type { Unplanned } from './batch-plan.js';
+import { reviewBatch } from './batch-review.js';
+import { BatchStore } from './batches.js';
+import { MoveStarter } from './move-starter.js';
+import { Probes } from './probes.js';
+import { Retries } from './retries.js';
+import { type SurgeParts, Surges } from './surges.js';
 
 const SETTLE_MS = 1000;
-// Deadlines pass, and disruption budgets, which are not watched, come to allow an eviction.
+// How often the deadlines of open batches are looked at. That sends no request.
 const RECHECK_MS = 5000;
 
-export const MOVING = 'Moving';
-const moving = (pods: number): Note => ({ reason: MOVING, message: `moving ${plural(pods, 'pod')}` });
+interface Turn {
+  policy: PolicyRecord;
+  workload: Workload;
+  note: Unplanned | undefined;
+}
 
 export class Rebalancer {
   /** A policy's notes changed. */
   readonly changes = new Listeners<[policy: string]>();
-  private readonly batches: BatchStore;
+  private readonly parts: SurgeParts;
+  private readonly surges: Surges;
   /** By policy UID. */
   private notes = new Map<string, readonly Note[]>();
-  /** Why a workload's last batch did not start, by its UID. It is not tried again before `until`. */
-  private readonly refusals = new Map<string, { note: Note; until: number }>();
-  private readonly queue: WorkQueue;
-  private capacity: Capacity | undefined;
+  /** When each workload last sent a probe, by its UID. */
+  private readonly probedAt = new Map<string, number>();
 
   constructor(private readonly context: Context) {
-    const { state, signal } = context;
-    this.batches = new BatchStore(context);
-    this.queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
+    const { state, clock, signal } = context;
+    const queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
       this.pass(),
     );
-    const check = (): void => this.queue.add('', SETTLE_MS);
-    for (const { changes } of [state.pods, state.nodes, state.membership, state.resolver, state.workloads])
+    const checkAt = (time: number): void => {
+      if (time < Infinity) queue.add('', time - clock.now());
+    };
+    this.parts = {
+      batches: new BatchStore(context, () => queue.add('', RECHECK_MS)),
+      probes: new Probes(context),
+      retries: new Retries(context, checkAt),
+      checkAt,
+    };
+    this.surges = new Surges(context, this.parts);
+    const check = (): void => queue.add('', SETTLE_MS);
+    const { pods, nodes, membership, resolver, workloads, claims, volumes, groups } = state;
+    for (const { changes } of [pods, nodes, membership, resolver, workloads, claims, volumes, groups])
       changes.add(check, signal);
+    workloads.changes.add(({ uid }, _, after) => after ?? this.probedAt.delete(uid), signal);
     onCurrent(context, check);
   }
 
@@ -59,130 +66,74 @@ export class Rebalancer {
   }
 
   private async pass(): Promise<void> {
-    const { state, clock, signal, log } = this.context;
-    const policies = [...state.policies.values()].filter(
-      (policy) => policy.maxUnavailable || this.batches.of(policy).length > 0,
-    );
+    const { context, parts, surges } = this;
+    const { state, clock, signal } = context;
     const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
-    for (const [workload, { until }] of this.refusals)
-      if (until <= clock.now()) this.refusals.delete(workload);
+    const surgeNotes = await surges.advance(mayAct);
+    const policies = [...state.policies.values()].filter(
+      (policy) => policy.rebalance ?? parts.batches.of(policy).length > 0,
+    );
     for (const policy of policies) {
       if (!mayAct()) return;
-      const reviewed = this.batches
-        .of(policy)
-        .flatMap((batch) => reviewBatch(state, policy, batch, clock.now()) ?? []);
-      // An unsaved review leaves the batch open, which holds up only its own workload.
-      await this.batches.save(policy, reviewed).catch((error: unknown) => {
-        if (!signal.aborted)
-          log.warn({ policy: keyOf(policy), error: messageOf(error) }, 'status.rounds not saved; will retry');
-      });
+      await this.reviewBatches(policy);
       await yieldToRequests();
     }
-    this.capacity = undefined;
-    const before = this.notes;
-    this.notes = new Map(
-      policies.flatMap(({ uid }) => (before.has(uid) ? [[uid, before.get(uid) ?? []]] : [])),
-    );
+
+    const starter = new MoveStarter(context, parts, surges);
+    const turns: Turn[] = [];
     for (const policy of policies) {
-      const notes: Note[] = [];
       for (const workload of state.resolver.selectedBy(policy)) {
         if (!mayAct()) return;
-        const note = await this.rebalance(policy, workload);
-        if (note) notes.push({ ...note, message: `${nameOf(workload)}: ${note.message}` });
+        if (!state.resolver.governs(policy, workload)) continue;
+        const note = surgeNotes.get(workload.uid) ?? (await starter.start(policy, workload, false));
+        turns.push({ policy, workload, note });
         await yieldToRequests();
       }
-      if (notes.length + this.batches.of(policy).length > 0) this.queue.add('', RECHECK_MS);
-      notes.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));
-      this.notes.set(policy.uid, notes);
-      if (!isDeepStrictEqual(notes, before.get(policy.uid))) this.changes.notify(keyOf(policy));
     }
+    // Probes take turns, so that a workload which no new node would suit does not keep the others from theirs.
+    const probedAt = ({ workload }: Turn): number => this.probedAt.get(workload.uid) ?? 0;
+    for (const turn of turns
+      .filter(({ note }) => note?.probes?.length)
+      .sort((a, b) => probedAt(a) - probedAt(b))) {
+      if (!mayAct()) return;
+      turn.note = await starter.start(turn.policy, turn.workload, true);
+      if (turn.note?.reason === MOVING) this.probedAt.set(turn.workload.uid, clock.now());
+      await yieldToRequests();
+    }
+    parts.retries.sweep();
+    this.publish(policies, turns);
   }
 
-  private async rebalance(policy: PolicyRecord, workload: Workload): Promise<Note | undefined> {
-    const { state, clock } = this.context;
-    const { compiled, maxUnavailable } = policy;
-    if (!compiled || !maxUnavailable || !state.resolver.governs(policy, workload)) return undefined;
-    const last = this.batches.of(policy).find((batch) => batch.workload === nameOf(workload));
-    const phase = last && phaseOf(last, clock.now());
-    if (last && phase === 'Moving') return moving(last.evictions.length);
-    if (last && phase === 'BackingOff')
-      return { reason: 'BackingOff', message: `${last.lastFailure}; the next try is at ${last.retryAt}` };
-    const report = reportWorkload(state, compiled, workload);
-    if (report.status.misplaced === 0) return undefined;
-    const refusal = this.refusals.get(workload.uid);
-    if (refusal) return refusal.note;
-    if (this.batches.isFull(policy))
-      return { reason: 'Queued', message: `${MOST_BATCHES} workloads are moving or backing off` };
-
-    const plan = planBatch(this.context, report, maxUnavailable, () => this.currentCapacity());
-    if ('reason' in plan) return plan;
-    this.capacity = undefined;
-    let waitMs = RECHECK_MS;
-    // Whatever stops one workload must not stop the rest.
-    const note = await this.carryOut(policy, plan, last?.failures ?? 0).catch((error: unknown): Note => {
-      if (error instanceof ApiError) waitMs = Math.max(waitMs, error.retryAfterMs);
-      return { reason: 'EvictionRefused', message: messageOf(error) };
+  private async reviewBatches(policy: PolicyRecord): Promise<void> {
+    const { context, parts } = this;
+    const now = context.clock.now();
+    await parts.batches.review(policy, (before) => {
+      const { batch, ending } = reviewBatch(context.state, policy, before, now);
+      if (ending)
+        announceEnd(
+          context,
+          policy,
+          before.evictions.map(({ pod }) => pod),
+          ending,
+        );
+      if (batch?.evictions.length) parts.checkAt(now + RECHECK_MS);
+      return batch;
     });
-    if (note.reason !== MOVING) this.refusals.set(workload.uid, { note, until: clock.now() + waitMs });
-    return note;
   }
 
-  private currentCapacity(): Capacity {
-    if (this.capacity) return this.capacity;
-    const { state, clock } = this.context;
-    const capacity = (this.capacity = new Capacity(state, waitingPodsFirst(state, clock.now())));
-    for (const policy of state.policies.values()) {
-      for (const { node, requests } of this.batches.of(policy).flatMap(({ evictions }) => evictions))
-        capacity.assume(node, requests);
+  private publish(policies: readonly PolicyRecord[], turns: readonly Turn[]): void {
+    const before = this.notes;
+    const notes = new Map<string, Note[]>(policies.map(({ uid }) => [uid, []]));
+    for (const { policy, workload, note } of turns) {
+      if (!note) continue;
+      this.parts.checkAt(note.checkAt ?? Infinity);
+      notes.get(policy.uid)?.push({ reason: note.reason, message: `${nameOf(workload)}: ${note.message}` });
     }
-    return capacity;
-  }
-
-  private async carryOut(
-    policy: PolicyRecord,
-    { distribution, moves }: BatchPlan,
-    failures: number,
-  ): Promise<Note> {
-    const { context } = this;
-    const { revision, compiled } = distribution;
-    const attempt = async (eviction: Eviction, dryRun: boolean): Promise<Note | undefined> =>
-      (await isStillDue(context, eviction)) ? evict(context, eviction.move.pod, dryRun) : STALE;
-    const evictions = moves.map((move, alreadyEvicted) => ({ policy, distribution, move, alreadyEvicted }));
-    // A dry run first, so that a batch which cannot start causes no writes.
-    let refusal = evictions[0] && (await attempt(evictions[0], true));
-    if (refusal) return refusal;
-
-    // Stored before the first eviction, so that a crash cannot make us forget one.
-    const batch: MoveBatch = {
-      workload: nameOf(revision.workload),
-      revisionUID: revision.uid,
-      startedAt: new Date(context.clock.now()).toISOString(),
-      generation: policy.generation,
-      replicas: revision.owner.replicas,
-      expectedMisplaced: distribution.misplaced - moves.length,
-      evictions: moves.map(({ pod, target }) => ({
-        pod: pod.name,
-        uid: pod.uid,
-        node: target.node.name,
-        requests: pod.requirements.requests,
-      })),
-      failures,
-    };
-    await this.batches.put(policy, batch);
-
-    let evicted = 0;
-    for (const eviction of evictions) {
-      if ((refusal = await attempt(eviction, false))) break;
-      evicted++;
-      const { pod, from, to } = eviction.move;
-      const here = compiled.entries[from]?.name ?? "a node outside the policy's groups";
-      const why = `it was misplaced on ${here}, and ${compiled.entries[to]?.name} is behind and has room`;
-      context.recorder.record(evictionEvent(policy, pod.name, why));
-      context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
-      context.onEviction(keyOf(policy));
-    }
-    const spared = moves.slice(evicted).map(({ pod }) => pod.uid);
-    await this.batches.put(policy, withoutEvictions(batch, spared));
-    return refusal && evicted === 0 ? refusal : moving(evicted);
+    for (const own of notes.values())
+      own.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));
+    this.notes = notes;
+    for (const policy of policies)
+      if (!isDeepStrictEqual(notes.get(policy.uid), before.get(policy.uid)))
+        this.changes.notify(keyOf(policy));
   }
 }

@@ -1,9 +1,9 @@
 import type { Condition } from '../../api/policy-status.js';
 import { clip, listSome } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { MOVING } from '../../reports/move-report.js';
 import { CONDITIONS, type Problem } from '../../reports/problems.js';
 import type { Note } from '../context.js';
-import { MOVING } from '../rebalancing/rebalancer.js';
 
 const LONGEST_MESSAGE = 2000;
 
@@ -41,7 +41,7 @@ export function conditionsOf(
     const found = problems.filter((problem) => problem.condition === type);
     return condition(type, found.length === 0, found, fine);
   });
-  if (policy.maxUnavailable === undefined) return conditions;
+  if (!policy.rebalance) return conditions;
   const rebalancing = notes
     ? condition('Rebalancing', notes[0]?.reason === MOVING, notes, ['NothingToMove', 'no pod is misplaced'])
     : stored('Rebalancing');

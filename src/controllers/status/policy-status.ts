@@ -2,7 +2,9 @@ import type { PolicyStatus } from '../../api/policy-status.js';
 import { clip } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { OwnerRecord } from '../../objects/owner.js';
+import { revisionUidOf } from '../../objects/pod.js';
 import { keyOf, RESOURCES } from '../../objects/resources.js';
+import { reportMoves } from '../../reports/move-report.js';
 import { reportPolicy } from '../../reports/policy-report.js';
 import { noExtenderProblems, type Problem, problemsOf } from '../../reports/problems.js';
 import { isBalanced } from '../../reports/workload-report.js';
@@ -18,6 +20,7 @@ const WRITES_PER_SECOND = 20;
 // Every watcher of policies receives the whole status at each write, so it lists only so many.
 const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
+const MOST_MOVES = 50;
 
 export function policyStatusOf(
   {
@@ -41,6 +44,7 @@ export function policyStatusOf(
     .map(({ status }) => status)
     .sort((a, b) => Number(isBalanced(a)) - Number(isBalanced(b)))
     .slice(0, Math.min(MOST_WORKLOADS, MOST_ENTRY_ROWS / report.entries.length));
+  const moves = reportMoves(state, policy, clock.now()).slice(0, MOST_MOVES);
   return {
     observedGeneration: policy.generation,
     schedulerNames,
@@ -51,6 +55,7 @@ export function policyStatusOf(
     ),
     workloadCount: report.workloads.length,
     workloads,
+    moves: moves.length > 0 ? moves : null,
     conditions: conditionsOf(policy, problems, notes, clock.now()),
   };
 }
@@ -64,7 +69,8 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer, podNo
     if (isStored(status, policy.status)) return undefined;
     return async () => {
       if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
-      for (const event of transitionEvents(policy, status.conditions)) recorder.record(event);
+      for (const event of transitionEvents(policy, status.conditions, context.clock.now()))
+        recorder.record(event);
     };
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);
@@ -81,7 +87,8 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer, podNo
     signal,
   );
   state.pods.changes.add((_, ...pods) => {
-    for (const owner of new Set(pods.map((pod) => pod?.owner?.uid))) checkOwner(state.workloads.get(owner));
+    for (const owner of new Set(pods.map((pod) => pod && revisionUidOf(pod))))
+      checkOwner(state.workloads.get(owner));
   }, signal);
   state.workloads.changes.add((_, ...owners) => owners.forEach(checkOwner), signal);
   for (const { changes } of [state.membership, state.groups])

@@ -1,4 +1,5 @@
 /** Which pin a pod gets. Choosing changes nothing in the state. */
+import { isDeepStrictEqual } from 'node:util';
 import type { Shortage } from '../../api/policy-status.js';
 import type { NodeRecord } from '../../objects/node.js';
 import type { PodRecord } from '../../objects/pod.js';
@@ -10,6 +11,7 @@ import type { ClusterState } from '../../state/cluster-state.js';
 import { Capacity } from '../capacity.js';
 import { type Governed, isTiedAwayFrom } from '../eligibility.js';
 import { countedPods } from '../occupancy.js';
+import { surgesAwaiting } from '../released-pods.js';
 import { waitingPodsFirst } from '../waiting-pods.js';
 import { pinsOfEntry, withPin } from './pins.js';
 
@@ -73,6 +75,13 @@ export class PinChooser {
     }
     const reachable = (some: readonly Vacancy[]): Vacancy[] => some.filter((vacancy) => !isTied([vacancy]));
     const own = this.optionsIn(query, reachable(open), false);
+    const surges = surgesAwaiting(state, query.revision);
+    if (surges.length > 0) {
+      const meant = own.filter(({ pin }) =>
+        surges.some(({ nodeGroupNames }) => isDeepStrictEqual(nodeGroupNames, pin.groups)),
+      );
+      return meant.length > 0 ? meant : own;
+    }
     const maySpill = compiled.spillAfterMs !== undefined && (own.length > 0 || now >= gatedUntil(query));
     return maySpill ? [...own, ...this.optionsIn(query, reachable(beyond), true)] : own;
   }
@@ -104,7 +113,7 @@ export class PinChooser {
   /** Sets aside room for a pod that takes this option, so that later choices do not count on it. */
   book(query: PinQuery, option: PinOption): void {
     const node = this.capacity && this.roomFor(query, option);
-    if (node) this.capacity?.assume(node.name, query.pod.requirements.requests);
+    if (node) this.capacity?.assume(node.name, query.pod.requirements);
   }
 
   private roomFor({ compiled, pod, now }: PinQuery, { entry, pin }: PinOption): NodeRecord | undefined {

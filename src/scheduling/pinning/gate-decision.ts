@@ -13,7 +13,7 @@ import { usesPins } from './pins.js';
 export type GateDecision =
   | { action: 'pin'; query: PinQuery; option: PinOption }
   /** The gate is lifted, and nothing else changes. */
-  | { action: 'release'; why: string }
+  | { action: 'ungate'; why: string }
   /** `until` is when the decision changes by the mere passing of time. */
   | { action: 'wait'; why: string; until?: number };
 
@@ -44,14 +44,14 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   const { pod, now, patientUntil, shortagesOf } = gate;
   const patient = now < patientUntil;
   const governed = policyOf(state, { pod, attempt: patient });
-  if (governed.kind === 'free') return { action: 'release', why: 'no policy selects it' };
+  if (governed.kind === 'free') return { action: 'ungate', why: 'no policy selects it' };
   if (governed.kind === 'held')
     return { action: 'wait', why: governed.reason, until: patient ? patientUntil : undefined };
 
   const { policy, compiled, revision } = governed;
   // The webhook gates a pod whose owner it has not seen. It is then too late to change the pod's scheduler.
   if (!usesPins(policy, revision) && policy.inject !== 'SchedulerName')
-    return { action: 'release', why: 'its policy has no inject' };
+    return { action: 'ungate', why: 'its policy has no inject' };
   if (!state.knowsVolumesOf(pod))
     return {
       action: 'wait',
@@ -61,7 +61,7 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   const occupancy = occupancyOf(state, compiled, revision, pod);
   const query = { ...governed, pod, hasOwnTerms: Boolean(pod.requirements.affinity?.length), occupancy, now };
   const options = chooser.optionsFor(query);
-  if (!options) return { action: 'release', why: "its volume is on nodes outside the policy's groups" };
+  if (!options) return { action: 'ungate', why: "its volume is on nodes outside the policy's groups" };
   // A pin that got no answer may have been stored, so the same one is sent again.
   const sent = state.reservations.of(pod.uid)?.pin?.hash;
   const shortage = shortagesOf(policy).find(({ revisionUID }) => revisionUID === revision.uid);

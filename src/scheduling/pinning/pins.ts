@@ -5,7 +5,7 @@ import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { interner } from '../../objects/intern.js';
 import type { PodRecord } from '../../objects/pod.js';
 import type { CompiledPolicy, Entry } from '../../placement/compiled-policy.js';
-import type { PodRequirements } from '../../placement/fit.js';
+import { peakResources, type PodRequirements } from '../../placement/fit.js';
 import {
   HOSTNAME,
   type Pin,
@@ -64,18 +64,31 @@ export function withPin(pod: PodRecord, pin: Pin): PodRecord {
 
 /** A pod with each of the pins that it might get in an entry. */
 export function pinnedForms(state: ClusterState, entry: Entry, pod: PodRecord): PodRecord[] {
-  return pinsOfEntry(state, entry, Boolean(pod.requirements.affinity?.length)).map((pin) =>
-    withPin(pod, pin),
-  );
+  return pinsOfEntry(state, entry, Boolean(pod.requirements.affinity?.length)).map((pin) => ({
+    ...withPin(pod, pin),
+    pin: pin.groups,
+  }));
 }
 
 /**
- * A pod's replacement before anything is injected: the template's affinity and tolerations, and what admission
- * plugins added to the pod, such as default requests.
+ * A pod's replacement before anything is injected: what the template asks for, and what admission plugins added
+ * to the pod, such as default requests and sidecars. `injected` names the groups whose tolerations the pod may have.
  */
-export function replacementOf(state: ClusterState, { owner }: Revision, pod: PodRecord): PodRecord {
-  if (!pod.pin) return pod;
-  const { affinity, tolerations } = owner.template;
-  const kept = tolerationsBeyond(pod.requirements.tolerations, tolerationsOf(state, pod.pin));
-  return changeRequirements(pod, { affinity, tolerations: withTolerations(tolerations, kept) });
+export function replacementOf(
+  state: ClusterState,
+  { owner }: Revision,
+  pod: PodRecord,
+  injected = pod.pin ?? [],
+): PodRecord {
+  const { template } = owner;
+  const { affinity, tolerations, requests } = pod.requirements;
+  return changeRequirements(pod, {
+    affinity: pod.pin ? template.affinity : affinity,
+    tolerations: withTolerations(
+      template.tolerations,
+      tolerationsBeyond(tolerations, tolerationsOf(state, injected)),
+    ),
+    // A pod may have been resized in place.
+    requests: peakResources([requests, template.requests]),
+  });
 }

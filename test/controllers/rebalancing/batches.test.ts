@@ -1,6 +1,7 @@
 import t from 'tap';
 import { planBatch } from '../../../src/controllers/rebalancing/batch-plan.js';
 import { reviewBatch } from '../../../src/controllers/rebalancing/batch-review.js';
+import { methodFor } from '../../../src/controllers/rebalancing/method.js';
 import { reportPolicy } from '../../../src/reports/policy-report.js';
 import { Capacity } from '../../../src/scheduling/capacity.js';
 import { waitingPodsFirst } from '../../../src/scheduling/waiting-pods.js';
@@ -8,9 +9,11 @@ import { FakeCluster, refused } from '../../support/fake-cluster.js';
 import {
   deployment,
   merge,
+  mounting,
   node,
   ownedBy,
   policy,
+  READY,
   REBALANCE,
   selecting,
   spill,
@@ -22,10 +25,14 @@ const web = (cluster) => cluster.state.policies.get('default/web');
 function spilled() {
   const cluster = new FakeCluster(undefined, merge(spill(), REBALANCE));
   const pods = cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
-  const plan = (most = 1, schedulerNames = []) => {
-    const capacity = new Capacity(cluster.state, waitingPodsFirst(cluster.state, 0));
-    const [report] = reportPolicy(cluster.state, web(cluster)).workloads;
-    const batch = planBatch({ state: cluster.state, schedulerNames }, report, most, () => capacity);
+  const plan = (maxUnavailable = 1, schedulerNames = [], strategy = undefined) => {
+    const { state, clock } = cluster;
+    const capacity = new Capacity(state, waitingPodsFirst(state, 0));
+    const [{ distributions }] = reportPolicy(state, web(cluster)).workloads;
+    const method = methodFor(state, distributions, { strategy, maxUnavailable }, clock.now());
+    const batch = method.reason
+      ? method
+      : planBatch({ state, clock, schedulerNames }, method, () => capacity);
     return batch.reason ?? batch.moves.map(({ pod }) => pod.name);
   };
   return { cluster, pods, plan };
@@ -55,6 +62,15 @@ t.test('no batch starts while anything else is going on', async (t) => {
   const cases = [
     ['PodsNotReady', ({ cluster, pods }) => cluster.put(merge(pods[0], { status: { conditions: [] } }))],
     ['PodsNotReady', ({ cluster }) => cluster.scale(11)],
+    ['PodsNotReady', ({ cluster }) => cluster.scale(10, { status: { availableReplicas: 9 } })],
+    [
+      'PodsNotReady',
+      ({ cluster, pods }) => {
+        cluster.scale(10, { spec: { minReadySeconds: 10 } });
+        const lastTransitionTime = new Date(cluster.clock.now() - 9000).toISOString();
+        cluster.put(merge(pods[0], { status: { conditions: [{ ...READY, lastTransitionTime }] } }));
+      },
+    ],
     [
       'RolloutInProgress',
       ({ cluster }) => cluster.put(deployment('web', 10, { metadata: { generation: 2 } })),
@@ -73,30 +89,83 @@ t.test('no batch starts while anything else is going on', async (t) => {
   t.equal(spilled().plan(1, ['kube-apportion']), 'WrongScheduler');
 });
 
+t.test('the strategy and the workload decide how pods move, and how many at once', async (t) => {
+  const recreate = { spec: { strategy: { type: 'Recreate' } } };
+  const surging = (maxSurge) => ({ spec: { strategy: { rollingUpdate: { maxSurge } } } });
+  const cases = [
+    [undefined, 10, {}, {}, 'Surge 3'],
+    [undefined, 10, surging('100%'), {}, 'Surge 5'],
+    [undefined, 1, {}, {}, 'Surge 1'],
+    [undefined, 10, surging(0), {}, 'Evict 5'],
+    [undefined, 10, surging('0%'), {}, 'Evict 5'],
+    [undefined, 3, recreate, {}, 'Evict 2'],
+    [undefined, 3, {}, mounting('data'), 'Evict 2'],
+    [undefined, 1, recreate, {}, 'LastAvailablePod'],
+    ['Surge', 10, recreate, {}, 'CannotSurge'],
+    ['Surge', 10, {}, { spec: { resourceClaims: [{ name: 'gpu' }] } }, 'CannotSurge'],
+    ['Evict', 1, {}, {}, 'Evict 5'],
+  ];
+  for (const [strategy, replicas, more, ofPods, wanted] of cases) {
+    const cluster = new FakeCluster();
+    cluster.scale(replicas, more);
+    cluster.run({ 'on-demand-0': replicas }, ofPods);
+    const [{ distributions }] = reportPolicy(cluster.state, web(cluster)).workloads;
+    const { reason, surge, most } = methodFor(
+      cluster.state,
+      distributions,
+      { strategy, maxUnavailable: 5 },
+      0,
+    );
+    t.equal(
+      reason ?? `${surge ? 'Surge' : 'Evict'} ${most}`,
+      wanted,
+      JSON.stringify([strategy, replicas, more, ofPods]),
+    );
+  }
+});
+
+/** One eviction at time 0, in the form that release 0.1.0 stored. */
+function evicted() {
+  const { cluster, pods } = spilled();
+  const { name: pod, uid } = pods[9].metadata;
+  const batch = {
+    workload: 'Deployment/web',
+    revisionUID: cluster.owner.metadata.uid,
+    startedAt: new Date(0).toISOString(),
+    generation: 0,
+    replicas: 10,
+    expectedMisplaced: 2,
+    evictions: [{ pod, uid, node: 'spot-0', requests: { cpu: 1000, pods: 1 } }],
+    failures: 0,
+  };
+  const review = (batch, seconds) => reviewBatch(cluster.state, web(cluster), batch, seconds * 1000);
+  return { cluster, pods, batch, review };
+}
+
 t.test(
   'a replacement that stays Pending backs off, twice as long each time, even if it spills later',
   async (t) => {
-    const { cluster, pods } = spilled();
-    const evictions = [{ uid: pods[9].metadata.uid }];
-    const batch = {
-      revisionUID: cluster.owner.metadata.uid,
-      startedAt: new Date(0).toISOString(),
-      generation: 0,
-      replicas: 10,
-      expectedMisplaced: 2,
-      evictions,
-      failures: 0,
-    };
-    const review = (batch, seconds) => reviewBatch(cluster.state, web(cluster), batch, seconds * 1000);
-    t.same(review(batch, 31).evictions, [], 'an eviction that never happened is forgotten');
+    const { cluster, pods, batch, review } = evicted();
+    t.same(review(batch, 31).batch.evictions, [], 'an eviction that never happened is forgotten');
     for (const pod of pods.slice(7)) cluster.state.pods.remove(pod);
     cluster.put(
       cluster.pod(refused('no'), { metadata: { creationTimestamp: new Date(1000).toISOString() } }),
     );
-    t.equal(review(batch, 20), batch);
-    const failed = review(batch, 60);
-    t.match(failed, { failures: 1, lastFailure: 'stayed Pending', retryAt: '1970-01-01T00:06:00.000Z' });
-    t.match(review({ ...batch, failures: 2 }, 60), { retryAt: '1970-01-01T00:21:00.000Z' });
-    t.equal(review(failed, 61), failed);
+    t.same(review(batch, 20), { batch });
+    const { batch: failed, ending } = review(batch, 60);
+    t.equal(ending.outcome, 'failed');
+    t.match(failed, { failures: 1, lastFailure: 'stayed Pending (no)', retryAt: '1970-01-01T00:06:00.000Z' });
+    t.match(review({ ...batch, failures: 2 }, 60).batch, { retryAt: '1970-01-01T00:21:00.000Z' });
+    t.same(review(failed, 61), { batch: failed });
   },
 );
+
+t.test('a replacement that is not created is noticed within 30 s', async (t) => {
+  const { cluster, pods, batch, review } = evicted();
+  cluster.state.pods.remove(pods[9]);
+  const { batch: waiting } = review(batch, 1);
+  t.notOk(review(waiting, 20).ending);
+  t.same(review(waiting, 25).ending, { outcome: 'failed', why: 'no replacement was created' });
+  cluster.run({ 'spot-0': 1 });
+  t.same(review(waiting, 25), { ending: { outcome: 'succeeded' } });
+});

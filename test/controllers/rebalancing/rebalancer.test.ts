@@ -2,30 +2,21 @@ import t from 'tap';
 import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
 import { fakeApi } from '../../support/fake-api.js';
 import { FakeCluster } from '../../support/fake-cluster.js';
-import {
-  deployment,
-  merge,
-  node,
-  nodeGroup,
-  ownedBy,
-  policy,
-  REBALANCE,
-  workload,
-} from '../../support/objects.js';
+import { deployment, merge, node, nodeGroup, policy } from '../../support/objects.js';
 import { fakeRuntime } from '../../support/runtime.js';
 import { until } from '../../support/until.js';
 
+const EVICT = { rebalance: { strategy: 'Evict' } };
+
 /** A state at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
-async function outcome(t, truth = {}, evictionStatus = 201) {
-  const cluster = new FakeCluster(undefined, REBALANCE);
+async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}) {
+  const cluster = new FakeCluster();
   cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
   const web = cluster.put(deployment('web', 10));
   const stored = {
-    propagationpolicies: cluster.put(policy('web', undefined, REBALANCE)),
+    propagationpolicies: cluster.put(merge(policy('web', undefined, EVICT), { status: { rounds } })),
     deployments: web,
-    replicasets: cluster.put(
-      workload('ReplicaSet', 'web-1', 10, merge(ownedBy(web), { status: { readyReplicas: 10 } })),
-    ),
+    replicasets: cluster.owner,
     nodegroups: nodeGroup('spot'),
     nodes: cluster.put(node('spot-0', 'spot')),
     pods: cluster.pod(),
@@ -37,8 +28,7 @@ async function outcome(t, truth = {}, evictionStatus = 201) {
   };
   const { client, calls } = await fakeApi(t, ({ url, request, response }) => {
     const plural = url.pathname.split('/').at(-1);
-    if (request.method !== 'GET')
-      return response.writeHead(plural === 'eviction' ? evictionStatus : 200).end('{"message":"no"}');
+    if (request.method !== 'GET') return response.writeHead(refusals[plural] ?? 200).end('{"message":"no"}');
     const items = [merge(stored[plural], truth[plural] ?? {}), ...(constant[plural] ?? [])];
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
   });
@@ -67,21 +57,44 @@ t.test('a batch is tried as a dry run, stored, and only then carried out', async
   t.same(await outcome(t), ['Moving', ['eviction', 'status', 'eviction']]);
 });
 
-t.test('nothing is evicted or written when the server knows better than the state', async (t) => {
+t.test('nothing follows the dry run when the server knows better than the state', async (t) => {
   const truths = [
     { propagationpolicies: { metadata: { generation: 2 } } },
     { deployments: { metadata: { generation: 2 } } },
-    { replicasets: { status: { readyReplicas: 9 } } },
+    { replicasets: { status: { availableReplicas: 9 } } },
     { nodegroups: { spec: { matchLabels: { group: 'other' } } } },
     { nodes: { spec: { unschedulable: true } } },
     { nodes: { metadata: { labels: { group: 'other' } } } },
     { pods: { spec: { overhead: { cpu: '99' } } } },
   ];
   await Promise.all(
-    truths.map(async (truth) => t.same(await outcome(t, truth), ['Rechecking', []], JSON.stringify(truth))),
+    truths.map(async (truth) =>
+      t.same(await outcome(t, { truth }), ['Rechecking', ['eviction']], JSON.stringify(truth)),
+    ),
   );
 });
 
 t.test('a refused eviction is reported', async (t) => {
-  for (const status of [403, 429]) t.same(await outcome(t, {}, status), ['EvictionRefused', ['eviction']]);
+  for (const status of [403, 429])
+    t.same(await outcome(t, { refusals: { eviction: status } }), ['EvictionRefused', ['eviction']]);
+});
+
+t.test('a batch that cannot be stored evicts nothing', async (t) => {
+  t.same(await outcome(t, { refusals: { status: 500 } }), ['EvictionRefused', ['eviction', 'status']]);
+});
+
+t.test('a back-off that release 0.1.0 stored still holds', async (t) => {
+  const round = {
+    workload: 'Deployment/web',
+    revisionUID: 'ReplicaSet/web-1',
+    startedAt: '2026-01-01T00:00:00.000Z',
+    generation: 0,
+    replicas: 10,
+    expectedMisplaced: 2,
+    evictions: [],
+    failures: 1,
+    retryAt: '2999-01-01T00:05:00.000Z',
+    lastFailure: 'a replacement landed in the wrong place',
+  };
+  t.same(await outcome(t, { rounds: [round] }), ['BackingOff', []]);
 });

@@ -1,0 +1,45 @@
+import { z } from 'zod';
+
+const reference = z.object({ name: z.string(), uid: z.string() });
+
+export const surgeSchema = z.object({
+  /** It tells the released pod from a copy. */
+  podUID: z.string(),
+  replicaSet: reference,
+  deploymentUID: z.string(),
+  /** If the policy or the replicas change, the move is undone. */
+  policy: z.object({ name: z.string(), uid: z.string(), generation: z.number() }),
+  replicas: z.number(),
+  startedAt: z.iso.datetime(),
+  /** How many pods were misplaced at the start. */
+  misplaced: z.number(),
+  /** The creation time of the ReplicaSet's newest pod at the start, in seconds. A replacement is newer. */
+  newestPod: z.number(),
+  /** The groups that the replacement is meant for. */
+  nodeGroupNames: z.array(z.string()),
+  /** The node on which room is set aside. A probe has none. */
+  node: z.string().optional(),
+});
+
+/** A move that starts the replacement first. It is kept on the released pod, so that any leader can end it. */
+export type Surge = z.infer<typeof surgeSchema>;
+
+/** A surge goes through the first four in order. An eviction begins with `Evicting`. */
+export const MOVE_PHASES = ['Creating', 'Scheduling', 'Starting', 'Evicting', 'Undoing'] as const;
+
+export type MovePhase = (typeof MOVE_PHASES)[number];
+
+/** A cancelled move was overtaken by a change, such as a rollout. Only a failed one is followed by a back-off. */
+export const MOVE_OUTCOMES = ['succeeded', 'failed', 'cancelled'] as const;
+
+export type MoveOutcome = (typeof MOVE_OUTCOMES)[number];
+
+export const probeBackOffSchema = z.object({
+  failures: z.number(),
+  retryAt: z.iso.datetime(),
+  /** When the last probe began. It keeps a new leader from counting that probe again. */
+  startedAt: z.string(),
+});
+
+/** The probes that brought a node group no node. Kept in its `status.probe`, so that it outlives the process. */
+export type ProbeBackOff = z.infer<typeof probeBackOffSchema>;

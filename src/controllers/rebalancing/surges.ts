@@ -1,0 +1,265 @@
+/** Starts surges, and takes the step that each one's phase asks for. All that a later leader needs is on the pods. */
+import type { MovePhase, Surge } from '../../api/move.js';
+import type { MoveStatus } from '../../api/policy-status.js';
+import { hasStatus } from '../../kube/errors.js';
+import { timestamp } from '../../kube/text.js';
+import type { PolicyRecord } from '../../objects/custom-resources.js';
+import type { PodRecord } from '../../objects/pod.js';
+import { keyOf, nameOf } from '../../objects/resources.js';
+import { describeMove, moveOfSurge, MOVING } from '../../reports/move-report.js';
+import type { Distribution } from '../../scheduling/distribution.js';
+import { reviewSurge, type SurgeReview } from '../../scheduling/surge-review.js';
+import type { Context, Note } from '../context.js';
+import { evict, type Refusal, STALE } from '../eviction.js';
+import { moveEvent } from '../policy-events.js';
+import { announceEnd, announceEviction } from './announce.js';
+import type { SurgeMove } from './batch-plan.js';
+import { backingOff, type BatchStore } from './batches.js';
+import { isWorkloadAsKnown } from './last-look.js';
+import type { Releasable } from './method.js';
+import type { Probes } from './probes.js';
+import { markReplacements, release, takeBack } from './release.js';
+import type { Retries } from './retries.js';
+
+const LONGEST_BACKOFF_MS = 60 * 60_000;
+
+export interface SurgeParts {
+  batches: BatchStore;
+  probes: Probes;
+  retries: Retries;
+  checkAt: (time: number) => void;
+}
+
+/** A released pod. */
+export interface OpenSurge {
+  pod: PodRecord;
+  surge: Surge;
+  /** Its replacement has a node. */
+  isPlaced: boolean;
+}
+
+const isReleased = (pod: PodRecord | undefined): boolean =>
+  pod?.life === 'active' && pod.release !== undefined;
+
+export class Surges {
+  /** Releases that the watch has not shown yet, by the pod's UID. */
+  private readonly starting = new Map<string, OpenSurge>();
+  /** Pods that we have evicted or put back, which the watch still shows as released. */
+  private readonly ended = new Set<string>();
+  /** The phase that was last announced, by the pod's UID. */
+  private readonly phases = new Map<string, MovePhase>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly parts: SurgeParts,
+  ) {
+    context.state.pods.changes.add(({ uid, namespace, name }, before, after) => {
+      this.starting.delete(uid);
+      if (!isReleased(before) || isReleased(after)) return;
+      this.phases.delete(uid);
+      if (this.ended.delete(uid)) return;
+      const policy = context.state.policies.get(
+        keyOf({ namespace, name: before?.release?.surge?.policy.name ?? '' }),
+      );
+      const why = after?.life === 'active' ? 'somebody else put it back' : 'it ended before it was evicted';
+      announceEnd(context, policy, [name], { outcome: 'cancelled', why });
+    }, context.signal);
+  }
+
+  open(): OpenSurge[] {
+    const { podIndex } = this.context.state;
+    const seen = [...podIndex.released.keys()].flatMap((key) => [...podIndex.released.get(key)]);
+    return [
+      ...this.starting.values(),
+      ...seen.flatMap((pod) => {
+        const surge = pod.release?.surge;
+        const phase = this.phases.get(pod.uid);
+        return surge ? [{ pod, surge, isPlaced: phase === 'Starting' || phase === 'Evicting' }] : [];
+      }),
+    ];
+  }
+
+  /** Returns the refusal if no pod was released. */
+  async start(
+    policy: PolicyRecord,
+    { revision, bound, misplaced }: Distribution,
+    { deployment, templateHash }: Releasable,
+    moves: readonly SurgeMove[],
+  ): Promise<Refusal | undefined> {
+    const { context } = this;
+    const common = {
+      replicaSet: { name: revision.owner.name, uid: revision.uid },
+      deploymentUID: deployment.uid,
+      policy: { name: policy.name, uid: policy.uid, generation: policy.generation },
+      replicas: revision.replicas,
+      startedAt: timestamp(context.clock.now()),
+      misplaced,
+      newestPod: bound.reduce((newest, { created = 0 }) => Math.max(newest, created), 0),
+    };
+    for (const [index, { pod, target }] of moves.entries()) {
+      const { nodeGroupNames, node } = target;
+      const surge = { ...common, podUID: pod.uid, nodeGroupNames: [...nodeGroupNames], node: node?.name };
+      let refusal = await evict(context, pod, true);
+      // A budget that has no pod to spare will have one when the replacement is available.
+      if (!refusal || refusal.budget?.isMet)
+        refusal = await this.release(pod, templateHash, deployment.name, surge);
+      if (refusal) return index === 0 ? refusal : undefined;
+      const why = 'it is released from its ReplicaSet, and serves until its replacement is available';
+      this.announcePhase(policy, pod, moveOfSurge(pod.name, surge, { revision, phase: 'Creating', why }));
+    }
+    return undefined;
+  }
+
+  /** Returns what each surge is doing or waiting for, by its workload's UID. */
+  async advance(mayAct: () => boolean): Promise<Map<string, Note>> {
+    const { state, clock } = this.context;
+    const notes = new Map<string, Note>();
+    for (const key of [...state.podIndex.released.keys()]) {
+      const pods = [...state.podIndex.released.get(key)].filter(({ uid }) => !this.ended.has(uid));
+      if (pods.length === 0 || !mayAct()) continue;
+      const review = reviewSurge(state, pods, clock.now());
+      const moves = review.pods.map((pod) => {
+        const move = moveOfSurge(pod.name, pod.release?.surge, review);
+        this.announcePhase(review.policy, pod, move);
+        return move;
+      });
+      const refusal = await this.step(key, review);
+      if (review.revision)
+        notes.set(
+          review.revision.workload.uid,
+          refusal ?? { reason: MOVING, message: moves.map(describeMove).join('; ') },
+        );
+    }
+    return notes;
+  }
+
+  private announcePhase(policy: PolicyRecord | undefined, { uid }: PodRecord, move: MoveStatus): void {
+    const { recorder, clock } = this.context;
+    if (policy && this.phases.get(uid) !== move.phase) recorder.record(moveEvent(policy, move, clock.now()));
+    this.phases.set(uid, move.phase);
+  }
+
+  private async release(
+    pod: PodRecord,
+    templateHash: string,
+    deployment: string,
+    surge: Surge,
+  ): Promise<Refusal | undefined> {
+    const { context } = this;
+    this.starting.set(pod.uid, { pod, surge, isPlaced: false });
+    try {
+      await release(context, pod, templateHash, deployment, surge);
+    } catch (error) {
+      this.starting.delete(pod.uid);
+      if (hasStatus(error, 404, 409)) return STALE;
+      throw error;
+    }
+    context.log.info({ pod: keyOf(pod), to: surge.nodeGroupNames, node: surge.node }, 'released');
+    return undefined;
+  }
+
+  private async step(key: string, review: SurgeReview): Promise<Refusal | undefined> {
+    const { retries, checkAt } = this.parts;
+    const { phase, pods, deadline = Infinity } = review;
+    const attempt = (
+      reason: string,
+      step: () => Promise<Refusal | undefined>,
+    ): Promise<Refusal | undefined> =>
+      retries.attempt(
+        {
+          key: `${reason} ${key}`,
+          namespace: pods[0]?.namespace ?? '',
+          isOpen: (one) => one.allowsEviction,
+          reason,
+        },
+        step,
+      );
+    if (phase === 'Undoing') return attempt('UndoRefused', () => this.undo(review));
+    if (phase !== 'Evicting') return void checkAt(review.checkAt ?? deadline);
+
+    const refusal = await attempt('EvictionRefused', () => this.finish(review));
+    if (!refusal) return undefined;
+    if (this.context.clock.now() >= deadline) {
+      const why = `it could not be evicted: ${refusal.message}`;
+      return attempt('UndoRefused', () => this.undo({ ...review, why, failed: 'workload' }));
+    }
+    checkAt(deadline);
+    return refusal;
+  }
+
+  /** The watch may show a pod's end before the request for it is answered. */
+  private async end({ uid }: PodRecord, how: () => Promise<Refusal | void>): Promise<Refusal | undefined> {
+    if (this.ended.has(uid) || !isReleased(this.context.state.pods.get(uid))) return STALE;
+    this.ended.add(uid);
+    const refusal = await how().catch((error: unknown) => {
+      this.ended.delete(uid);
+      throw error;
+    });
+    if (refusal) this.ended.delete(uid);
+    return refusal ?? undefined;
+  }
+
+  private async finish({ pods, policy, revision }: SurgeReview): Promise<Refusal | undefined> {
+    const { context } = this;
+    const { state, clock } = context;
+    const { batches, probes } = this.parts;
+    if (!policy || !revision) return STALE;
+    for (const pod of pods) {
+      const isDue =
+        (await isWorkloadAsKnown(context, policy, revision, 0)) &&
+        state.sync === 'current' &&
+        reviewSurge(state, pods, clock.now()).phase === 'Evicting';
+      const refusal = isDue ? await this.end(pod, () => evict(context, pod, false)) : STALE;
+      if (refusal) return refusal;
+      const groups = pod.release?.surge?.nodeGroupNames ?? [];
+      announceEviction(context, policy, pod, `its replacement in ${groups.join('+')} is available`);
+      announceEnd(context, policy, [pod.name], { outcome: 'succeeded' });
+      await probes.succeeded(groups);
+    }
+    const last = batches.find(policy, nameOf(revision.workload));
+    if (last) await batches.putOrWarn(policy, { ...last, failures: 0 });
+    return undefined;
+  }
+
+  private async undo(review: SurgeReview): Promise<Refusal | undefined> {
+    const { context } = this;
+    const { pods, surge, policy, revision, why, failed } = review;
+    // The back-off comes first, so that a crash cannot make us forget the failure.
+    await this.backOff(review);
+    if (revision) await markReplacements(context, pods, context.state.podIndex.byOwner.get(revision.uid));
+    for (const pod of pods) {
+      // Nothing would ever delete a pod that may be given no owner, and whose ReplicaSet is gone.
+      const isStranded = surge && !revision && !pod.release?.owned;
+      const refusal = await this.end(pod, () =>
+        isStranded ? evict(context, pod, false) : takeBack(context, pod),
+      );
+      if (refusal) return refusal;
+      announceEnd(context, policy, [pod.name], { outcome: failed ? 'failed' : 'cancelled', why });
+    }
+    return undefined;
+  }
+
+  private async backOff({ surge, policy, revision, why, failed }: SurgeReview): Promise<void> {
+    const { batches, probes } = this.parts;
+    if (!failed || !surge || !revision || !policy?.rebalance) return;
+    if (failed === 'probe') return probes.failed(surge, policy.rebalance.retryAfterMs);
+    const workload = nameOf(revision.workload);
+    const { failures = 0, startedAt: counted } = batches.find(policy, workload) ?? {};
+    const { startedAt, replicas, misplaced: expectedMisplaced } = surge;
+    if (counted === startedAt) return;
+    const { generation } = policy;
+    const batch = {
+      workload,
+      revisionUID: revision.uid,
+      startedAt,
+      generation,
+      replicas,
+      expectedMisplaced,
+      failures,
+    };
+    await batches.putOrWarn(
+      policy,
+      backingOff(policy, batch, why, this.context.clock.now(), LONGEST_BACKOFF_MS),
+    );
+  }
+}

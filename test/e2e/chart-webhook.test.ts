@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import t from 'tap';
 import { LIFETIME_MS, makeCertificate } from '../../src/webhook/certificate.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { midMove } from '../support/interrupted-moves.js';
 import { deployment, PINNING, pod } from '../support/objects.js';
 import { isGated, metric, pinOf, untilWebhookAnswers } from '../support/pinning-cluster.js';
 import { CHART, Release } from '../support/release.js';
@@ -103,9 +104,14 @@ t.test("two replicas pin with the chart's rights, through a renewal and a change
   await cluster.setPolicy('web', { missing: 1 });
   await cluster.scale(115);
   await untilEqual('gated pods', () => metric(standby.url, 'pods_gated'), 5);
+  // The chart's rights do not let it give a released pod an owner on this API server.
+  const [deleted, open] = await Promise.all([1, 2].map(() => midMove(t, cluster, {}, PINNING)));
+  await deleted.scene.api.delete('Deployment', 'web');
+  await deleted.scene.expectSettled([0, 0], 0);
   for (const { extender } of [leader, standby]) t.notMatch(extender.stderr, /forbidden/i);
   await standby.extender.stop('SIGTERM');
-  t.match(await release.uninstall(), '5 pods ungated');
+  t.match(await release.uninstall(), '1 pod put back\n5 pods ungated');
+  await open.scene.expectSettled([0, 2], 2);
   t.equal(await untilEqual('bound pods', () => cluster.bound, 115), 115);
 });
 

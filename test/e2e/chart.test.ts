@@ -205,8 +205,11 @@ t.test(
     await cluster.untilCosted(20);
     await cluster.scale(10);
     await cluster.expectSplit([7, 3]);
+    const fewestAvailable = cluster.trackFewestAvailable();
     await cluster.setPolicy('web', { spot: 1, 'on-demand': 1 }, REBALANCE);
     await cluster.expectSplit([5, 5]);
+    await cluster.condition('Rebalancing', 'NothingToMove');
+    t.equal(fewestAvailable(), 10);
     t.equal(
       (await fetch(`${active.url}/filter`, { method: 'POST' })).status,
       404,

@@ -5,7 +5,6 @@ import {
   node,
   nodeGroup,
   PINNING,
-  REBALANCE,
   selecting,
   spill,
   SPOT_TAINT,
@@ -164,22 +163,30 @@ t.test('pods wait gated for a node group that is created late', async (t) => {
   t.equal(cluster.evictions, 0);
 });
 
-t.test(
-  "rebalancing judges a replacement by the template and the target, not by the old pod's pin",
-  async (t) => {
-    const cluster = await PinningCluster.open(t, shared, {
-      groups: { a: [0], b: [], c: [100] },
-      flags: ['--scheduler-name=kube-apportion'],
-    });
-    await cluster.api.patch('NodeGroup', 'b', { spec: { podOverrides: { tolerations: [SPOT_TAINT] } } });
-    await cluster.api.create(node('b-0', 'b', 100, { spec: { taints: [SPOT_TAINT] } }));
-    await cluster.setPolicy('web', { c: 1 }, PINNING);
-    await cluster.api.create(deployment('web', 10));
-    await cluster.expectSplit([0, 0, 10]);
-    // The lowest vacant seat is in a, which has no room. A replacement must not be pinned there.
-    await cluster.setPolicy('web', { a: 5, b: 3, c: 2 }, REBALANCE);
-    await cluster.expectSplit([0, 3, 7]);
-    t.match(await cluster.condition('Rebalancing', 'NoRoom'), 'no room in a (1 node short of cpu)');
-    t.equal(cluster.evictions, 3);
-  },
-);
+for (const strategy of ['Evict', 'Surge'])
+  t.test(
+    `${strategy} judges a replacement by the template and the target, not by the old pod's pin`,
+    async (t) => {
+      const cluster = await PinningCluster.open(t, shared, {
+        groups: { a: [0], b: [], c: [100] },
+        flags: ['--scheduler-name=kube-apportion'],
+      });
+      await cluster.api.patch('NodeGroup', 'b', { spec: { podOverrides: { tolerations: [SPOT_TAINT] } } });
+      await cluster.api.create(node('b-0', 'b', 100, { spec: { taints: [SPOT_TAINT] } }));
+      await cluster.setPolicy('web', { c: 1 }, PINNING);
+      await cluster.api.create(deployment('web', 10));
+      await cluster.expectSplit([0, 0, 10]);
+      // The lowest vacant seat is in a, which has no room. A replacement must not be pinned there.
+      const fewestAvailable = cluster.trackFewestAvailable();
+      await cluster.setPolicy('web', { a: 5, b: 3, c: 2 }, { rebalance: { strategy } });
+      if (strategy === 'Evict') {
+        await cluster.expectSplit([0, 3, 7]);
+        t.match(await cluster.condition('Rebalancing', 'NoRoom'), 'no room in a (1 node short of cpu)');
+      } else {
+        await until('a probe', async () => (await cluster.status()).moves[0].probe);
+        await cluster.expectSplit([0, 3, 7, 1]);
+      }
+      t.equal(cluster.evictions, 3);
+      t.equal(fewestAvailable(), strategy === 'Evict' ? 9 : 10);
+    },
+  );

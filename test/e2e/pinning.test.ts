@@ -231,7 +231,7 @@ t.test(
     await cluster.expectSplit([5, 2, 3]);
     await cluster.api.delete('PropagationPolicy', 'web');
     await untilEqual('bound pods', () => cluster.bound, 10);
-    t.equal(cluster.pods().filter(pinOf).length, 7, 'the last three were released without a pin');
+    t.equal(cluster.pods().filter(pinOf).length, 7, 'the last three were ungated without a pin');
   },
 );
 
@@ -350,8 +350,10 @@ t.test('inject: SchedulerName sends unedited pods to the extender, with the tole
     await cluster.condition('GroupsReady', 'OverridesIgnored'),
     'only inject: NodeAffinity applies imageRegistry',
   );
+  const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.setPolicy('web', undefined, { rebalance: { maxUnavailable: 7 } });
   await cluster.expectSplit([7, 3]);
+  t.equal(fewestAvailable(), 10);
   await cluster.roll('v2');
   await cluster.untilRolledOut();
   await cluster.expectSplit([7, 3]);

@@ -36,7 +36,7 @@ for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
     await cluster.expectSplit(split);
     if (name !== 'gradual-migration') return;
 
-    const fewestReady = cluster.trackFewestReady();
+    const fewestAvailable = cluster.trackFewestAvailable();
     for (const [weights, next] of [
       [{ 'old-pool': 1, 'new-pool': 1 }, [5, 5]],
       [{ 'old-pool': 0, 'new-pool': 1 }, [0, 10]],
@@ -44,7 +44,7 @@ for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
       await cluster.setPolicy('catalog', weights);
       await cluster.expectSplit(next);
     }
-    t.equal(fewestReady(), 9, 'never more than one pod is unavailable');
+    t.equal(fewestAvailable(), 9, 'never more than one pod is unavailable');
     t.equal(cluster.evictions, 9);
   });
 }

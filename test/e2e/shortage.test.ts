@@ -18,6 +18,7 @@ import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
 const { plane } = shared;
+const EVICT = { rebalance: { strategy: 'Evict' } };
 const SHORT = { groups: { spot: [4], 'on-demand': [100] } };
 
 async function spilled(t, spec = {}, more = {}, options = SHORT) {
@@ -91,9 +92,9 @@ t.test('a replacement does not spill while we have not seen its predecessor go',
   await cluster.expectSplit([7, 3]);
 });
 
-t.test('rebalancing waits for room and for the budget, then moves one pod at a time', async (t) => {
-  const cluster = await spilled(t, REBALANCE);
-  const fewestReady = cluster.trackFewestReady();
+t.test('evictions wait for room and for the budget, then move one pod at a time', async (t) => {
+  const cluster = await spilled(t, EVICT);
+  const fewestAvailable = cluster.trackFewestAvailable();
   await rebalancing(cluster, /no room in spot \(1 node short of cpu\)/);
   await cluster.api.patch('Node', 'spot-0', { spec: { taints: [{ key: 'broken', effect: 'NoSchedule' }] } });
   await cluster.setRoom('spot-0', 100);
@@ -123,7 +124,7 @@ t.test('rebalancing waits for room and for the budget, then moves one pod at a t
   await cluster.expectSplit([7, 3]);
   await cluster.condition('Rebalancing', 'NothingToMove');
   t.equal(cluster.evictions, 3);
-  t.equal(fewestReady(), 9);
+  t.equal(fewestAvailable(), 9);
   t.equal((await cluster.status()).rounds, undefined);
   t.match(
     await cluster.events('Evicted'),
@@ -136,7 +137,8 @@ t.test('a replacement that lands wrong stops rebalancing, and a restart does not
   const shy = template({
     spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } },
   });
-  const cluster = await spilled(t, REBALANCE, shy);
+  const cluster = await spilled(t, EVICT, shy);
+  const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.api.create(
     pod('rival', { metadata: { labels: { app: 'rival' } }, spec: { nodeName: 'spot-0' } }),
   );
@@ -150,6 +152,7 @@ t.test('a replacement that lands wrong stops rebalancing, and a restart does not
   await cluster.startExtender();
   await cluster.condition('Rebalancing', 'BackingOff');
   t.equal(cluster.evictions, 1);
+  t.equal(fewestAvailable(), 9);
 });
 
 t.test('pods that ask not to be evicted stay', async (t) => {
@@ -172,10 +175,12 @@ t.test('forty spilled workloads and room for two make two evictions', async (t) 
   );
   await cluster.api.createAll(Array.from({ length: 40 }, (_, i) => deployment(`app-${i}`, 1)));
   await cluster.expectSplit([0, 40]);
+  const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.setRoom('spot-0', 2);
   await cluster.expectSplit([2, 38]);
   await rebalancing(cluster, /^(Deployment\/app-\d+: no room[^;]*; )+and 33 more$/, 'all');
   t.equal(cluster.evictions, 2);
+  t.equal(fewestAvailable(), 40);
 });
 
 t.test('a StatefulSet keeps each ordinal in its group through scaling and a rollout', async (t) => {
@@ -216,6 +221,7 @@ t.test('a StatefulSet keeps each ordinal in its group through scaling and a roll
     t.same(groups(), seats);
   }
   t.same(cluster.proxy.writes(/pod-deletion-cost/), []);
+  const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.setPolicy(
     'sets',
     { spot: 3, 'on-demand': 2 },
@@ -223,6 +229,7 @@ t.test('a StatefulSet keeps each ordinal in its group through scaling and a roll
   );
   await cluster.expectSplit([6, 4], 'db');
   await cluster.condition('Balanced', 'Balanced', 'sets');
+  t.equal(fewestAvailable(), 19);
 });
 
 t.test('a pod tied by its volume runs there, is reported, and is never evicted', async (t) => {
@@ -233,8 +240,8 @@ t.test('a pod tied by its volume runs there, is reported, and is never evicted',
     ...localVolume('one', 'on-demand-0', cluster.namespace),
     ...localVolume('two', 'elsewhere-0', cluster.namespace),
   ]);
-  await cluster.setPolicy('web', undefined, REBALANCE);
-  await cluster.setPolicy('db', undefined, merge(REBALANCE, selecting('StatefulSet', 'db')));
+  await cluster.setPolicy('web', undefined, EVICT);
+  await cluster.setPolicy('db', undefined, merge(EVICT, selecting('StatefulSet', 'db')));
   await cluster.api.createAll([
     deployment('web', 1, template(mounting('one'))),
     workload('StatefulSet', 'db', 1, template(mounting('two'))),

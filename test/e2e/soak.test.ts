@@ -91,7 +91,13 @@ t.test(`${steps} random steps from seed ${seed}`, async (t) => {
       await cluster.untilRolledOut();
       const status = await cluster.status();
       const seated = sequence().every((group, index) => groupInSeat(index + 1) === group);
-      if (seated && !status.rounds && cluster.pods().length === replicas && `${split()}` === `${wanted()}`)
+      if (
+        seated &&
+        !status.rounds &&
+        !status.moves &&
+        cluster.pods().length === replicas &&
+        `${split()}` === `${wanted()}`
+      )
         return true;
       throw new Error(`${split()} is not ${wanted()}: ${JSON.stringify(status)}`);
     });

@@ -16,6 +16,7 @@ const API_VERSIONS: Record<string, string> = {
   MutatingWebhookConfiguration: 'admissionregistration.k8s.io/v1',
   ValidatingAdmissionPolicy: 'admissionregistration.k8s.io/v1',
   ValidatingAdmissionPolicyBinding: 'admissionregistration.k8s.io/v1',
+  PriorityClass: 'scheduling.k8s.io/v1',
   Job: 'batch/v1',
   Lease: 'coordination.k8s.io/v1',
 };

@@ -32,6 +32,7 @@ export class ControlPlane {
   server = '';
   kubeconfig = '';
   api!: Api;
+  controllerManager!: Process;
   private readonly processes: Process[] = [];
   private readonly lifetime = new AbortController();
   private apiServer: Process | undefined;
@@ -96,6 +97,8 @@ export class ControlPlane {
         'service-account-signing-key-file': key,
         // Nothing here makes service accounts, or takes the not-ready taint off a new node.
         'disable-admission-plugins': 'ServiceAccount,TaintNodesByCondition,StorageObjectInUseProtection',
+        // As on OpenShift: only those who may delete a pod may change its owners.
+        'enable-admission-plugins': 'OwnerReferencesPermissionEnforcement',
       }),
     );
     await until("the API server's certificate", () => existsSync(this.caFile));
@@ -109,7 +112,7 @@ export class ControlPlane {
 
   /** Starts the controllers that make pods, and the stand-in kubelet. */
   async startWorkloads(): Promise<Kubelet> {
-    await this.launch(
+    this.controllerManager = await this.launch(
       'kube-controller-manager',
       flags({
         kubeconfig: this.kubeconfig,

@@ -44,10 +44,10 @@ export class E2eCluster {
   scheduler!: Process;
   port = 0;
   private readonly running: Process[] = [];
-  private readonly groups: Record<string, number[]>;
+  protected groups: Record<string, number[]>;
 
   constructor(
-    private readonly t: Test,
+    protected readonly t: Test,
     readonly shared: SharedPlane,
     private readonly options: E2eOptions,
   ) {
@@ -61,13 +61,7 @@ export class E2eCluster {
     cluster.port = await freePort();
     cluster.proxy = await Proxy.start(plane.server, plane.caFile);
     t.teardown(() => cluster.close());
-    await cluster.api.createAll([
-      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: cluster.namespace } },
-      ...Object.entries(cluster.groups).flatMap(([group, rooms]) => [
-        nodeGroup(group),
-        ...rooms.map((room, index) => node(`${group}-${index}`, group, room)),
-      ]),
-    ]);
+    await cluster.populate();
     if (!options.bare) await Promise.all([cluster.startExtender(), cluster.startScheduler()]);
     return cluster;
   }
@@ -227,16 +221,44 @@ export class E2eCluster {
     return this.api.list<CoreV1Event>('Event', { fieldSelector: `reason=${reason}` });
   }
 
-  /** Evictions that the extender asked for in earnest. */
+  /** Evictions that the extender asked for in earnest, but for those that the API server refused. */
   get evictions(): number {
-    return this.proxy.writes(/\/eviction/).filter(({ body }) => !body.includes('dryRun')).length;
+    return this.proxy
+      .writes(new RegExp(`/${this.namespace}/.*/eviction`))
+      .filter(({ body, reply }) => !body.includes('dryRun') && !reply?.includes('"Failure"')).length;
   }
 
-  /** From now on, the fewest pods of the namespace that were ever ready at once. */
-  trackFewestReady(): () => number {
-    let fewest = Infinity;
-    this.shared.kubelet.observers.add(() => (fewest = Math.min(fewest, this.pods().filter(isReady).length)));
+  /** From now on, the fewest pods of the namespace that were ever available at once. */
+  trackFewestAvailable(minReadySeconds = 0): () => number {
+    const isAvailable = (pod: V1Pod): boolean => {
+      const since = pod.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime;
+      return isReady(pod) && new Date(since).getTime() + minReadySeconds * 1000 <= Date.now();
+    };
+    const count = (): number => this.pods().filter(isAvailable).length;
+    let fewest = count();
+    this.shared.kubelet.observers.add(({ metadata }) => {
+      if (metadata?.namespace === this.namespace) fewest = Math.min(fewest, count());
+    });
     return () => fewest;
+  }
+
+  protected populate(): Promise<void> {
+    return this.api.createAll([
+      { apiVersion: 'v1', kind: 'Namespace', metadata: { name: this.namespace } },
+      ...Object.entries(this.groups).flatMap(([group, rooms]) => [
+        nodeGroup(group),
+        ...rooms.map((room, index) => node(`${group}-${index}`, group, room)),
+      ]),
+    ]);
+  }
+
+  protected async empty(): Promise<void> {
+    await until('the namespace to empty', async () => {
+      for (const kind of ['PropagationPolicy', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
+        await this.api.delete(kind, undefined, { gracePeriodSeconds: 0 });
+      }
+      return (await this.api.list('Pod')).length === 0;
+    });
   }
 
   private async close(): Promise<void> {
@@ -245,12 +267,7 @@ export class E2eCluster {
     await Promise.all(this.running.map((child) => child.stop()));
     this.proxy.stop();
     kubelet.observers.clear();
-    await until('the namespace to empty', async () => {
-      for (const kind of ['PropagationPolicy', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
-        await this.api.delete(kind, undefined, { gracePeriodSeconds: 0 });
-      }
-      return (await this.api.list('Pod')).length === 0;
-    });
+    await this.empty();
     for (const kind of ['Node', 'NodeGroup']) await plane.api.delete(kind);
   }
 }

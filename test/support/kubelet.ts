@@ -17,13 +17,16 @@ export class Kubelet {
   readonly pods = new Map<string, V1Pod>();
   /** Called after each pod event. */
   readonly observers = new Set<(pod: V1Pod) => void>();
+  /** Namespaces whose new pods do not become Ready. */
+  private readonly stalled = new Set<string>();
+  private readonly queue: WorkQueue;
 
   constructor(
     private readonly api: Api,
     signal: AbortSignal,
   ) {
     const runtime = { clock: systemClock, log: silent, signal };
-    const queue = new WorkQueue(runtime, { name: 'kubelet', perSecond: Infinity, concurrency: 8 }, (uid) =>
+    this.queue = new WorkQueue(runtime, { name: 'kubelet', perSecond: Infinity, concurrency: 8 }, (uid) =>
       this.sync(uid),
     );
     const apply = (object: unknown, exists: boolean): void => {
@@ -33,7 +36,7 @@ export class Kubelet {
       if (exists) this.pods.set(uid, pod);
       else this.pods.delete(uid);
       for (const observer of this.observers) observer(pod);
-      queue.add(uid);
+      this.queue.add(uid);
     };
     let unlisted = new Set<string>();
     const store = {
@@ -57,14 +60,25 @@ export class Kubelet {
     return [...this.pods.values()].filter(({ metadata }) => metadata?.labels?.app === app);
   }
 
+  /** Keeps the namespace's new pods from becoming Ready, until the function that it returns is called. */
+  stall(namespace: string): () => void {
+    this.stalled.add(namespace);
+    return () => {
+      this.stalled.delete(namespace);
+      for (const uid of this.pods.keys()) this.queue.add(uid);
+    };
+  }
+
   private async sync(uid: string): Promise<void> {
     const pod = this.pods.get(uid);
     if (!pod?.spec?.nodeName || isReady(pod)) return;
     const { name = '', namespace = '', deletionTimestamp } = pod.metadata ?? {};
     const api = this.api.in(namespace);
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
+    if (this.stalled.has(namespace)) return;
     const status = {
       phase: 'Running',
+      startTime: new Date().toISOString(),
       conditions: [
         ...(pod.status?.conditions ?? []),
         { ...READY, lastTransitionTime: new Date().toISOString() },

@@ -13,6 +13,8 @@ export const surgeSchema = z.object({
   startedAt: z.iso.datetime(),
   /** How many pods were misplaced at the start. */
   misplaced: z.number(),
+  /** How many pods were to move together. */
+  batchSize: z.number(),
   /** The creation time of the ReplicaSet's newest pod at the start, in seconds. A replacement is newer. */
   newestPod: z.number(),
   /** The groups that the replacement is meant for. */

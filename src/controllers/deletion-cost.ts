@@ -4,6 +4,7 @@ import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
 import { COST_BASE, LAST_SEAT } from '../placement/seating.js';
 import { Distribution } from '../scheduling/distribution.js';
+import { hasPodsOut } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { annotatePod, type Context } from './context.js';
@@ -26,11 +27,7 @@ export function planSeats(
   // A scale-down deletes in no fixed order, and the gaps that it opens on the way close by themselves.
   if (pods.size > revision.owner.replicas) return undefined;
   // A surge is being undone, and its replacement must stay the first to go.
-  if (
-    state.podIndex.releasedFrom(revision.owner).length > 0 &&
-    [...pods].some(({ seat }) => seat === LAST_SEAT)
-  )
-    return undefined;
+  if (hasPodsOut(state, revision) && [...pods].some(({ seat }) => seat === LAST_SEAT)) return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
   return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
@@ -87,7 +84,8 @@ export function keepDeletionCosts(context: Context): void {
   );
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
-    else if (pod.seat !== undefined && !pod.release) want(pod, undefined);
+    else if (pod.seat !== undefined && !pod.release && !state.adoptions.isAwaited(pod.uid))
+      want(pod, undefined);
   };
   const replanOwner = (owner: OwnerRecord, delayMs: number): void => {
     if (adapterFor(owner)?.usesDeletionCost) plans.add(owner.uid, delayMs);

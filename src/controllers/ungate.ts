@@ -37,23 +37,24 @@ async function gatedPods(source: Source): Promise<Chore[]> {
   return chores;
 }
 
-async function activePods(source: Source, labelSelector: string): Promise<PodRecord[]> {
+/** Finished pods too. */
+async function podsWith(source: Source, labelSelector: string): Promise<PodRecord[]> {
   const pods: PodRecord[] = [];
-  await list({ ...source, resource: { ...source.resource, labelSelector } }, (item) =>
-    pods.push(storedPodRecord(item)),
-  );
-  return pods.filter(({ life }) => life === 'active');
+  const resource = { ...source.resource, fieldSelector: undefined, labelSelector };
+  await list({ ...source, resource }, (item) => pods.push(storedPodRecord(item)));
+  return pods.filter(({ life }) => life !== 'terminating');
 }
 
 async function releasedPods(source: Source): Promise<Chore[]> {
-  const released = (await activePods(source, RELEASED)).filter(({ release }) => release);
+  const released = (await podsWith(source, RELEASED)).filter(({ release }) => release);
   const undo = async (pod: PodRecord): Promise<void> => {
     const isSibling = (other: PodRecord): boolean => revisionUidOf(other) === revisionUidOf(pod);
-    const alike = await activePods(
+    const alike = await podsWith(
       { ...source, namespace: pod.namespace },
       `${TEMPLATE_HASH}=${pod.release?.templateHash}`,
     );
-    await markReplacements(source, released.filter(isSibling), alike.filter(isSibling));
+    const running = released.filter((one) => isSibling(one) && one.life === 'active');
+    await markReplacements(source, running, alike.filter(isSibling));
     await takeBack(source, pod);
   };
   return released.map((pod) => ({ pod, state: 'released', run: () => undo(pod) }));

@@ -3,8 +3,8 @@
 /** A pod's deletion cost is this minus its seat. An absent cost counts as 0, so a pod with no seat goes first. */
 export const COST_BASE = 1_000_000_000;
 
-/** Marks a pod that is to go before all others, even those with no cost. */
-export const LAST_SEAT = COST_BASE + 1;
+/** Marks a pod that is to go before all others, whatever their costs. A cost is a 32-bit integer. */
+export const LAST_SEAT = COST_BASE + 2 ** 31 - 1;
 
 export interface RankedPod {
   uid: string;

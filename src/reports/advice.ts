@@ -42,7 +42,9 @@ export function judgeUnmanaged(
 ): Finding {
   if (pod.life !== 'active') return finding('Leaving')(`It is ${pod.life}, so it holds no seat.`);
   if (pod.release)
-    return misplaced('It is released from its ReplicaSet, and serves until its replacement is available.');
+    return misplaced(
+      'It is released from its ReplicaSet, and is to be evicted when its replacement is available.',
+    );
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
     return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }

@@ -10,6 +10,7 @@ import { Distribution } from '../scheduling/distribution.js';
 import { eligibilityOf, type Managed } from '../scheduling/eligibility.js';
 import { entryOf } from '../scheduling/occupancy.js';
 import { pinnedForms } from '../scheduling/pinning/pins.js';
+import { surgesAwaiting } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { type Finding, judgeBound, judgeUnmanaged, judgeWaiting, schedulerFinding } from './advice.js';
@@ -146,10 +147,10 @@ export function explainPod(
   const place = explainPlace(state, pod, now, schedulerNames);
   const move = moveOfPod(state, pod, now) ?? null;
   // A surge's replacement does not spill, and its workload is not short of it.
-  const isStandIn = move?.strategy === 'Surge' && !pod.node && !place.gated;
-  const advice = isStandIn
-    ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`]
-    : place.advice;
+  const revision = state.workloads.revision(pod.owner?.uid);
+  const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
+  const advice =
+    move && isCovered ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`] : place.advice;
   const told = (text: string): string => withRelativeTimes(text, now);
   return { ...place, summary: told(place.summary), advice: advice.map(told), move };
 }

@@ -53,7 +53,12 @@ function plannedMoves(
     const to = compiled.firstOf(pod.release?.surge?.nodeGroupNames ?? [])?.entry;
     return to === undefined ? [] : { from: entryOf(state, compiled, pod), to };
   });
-  const planned = distributions.flatMap((one) => [...new Moves(state, one, now).choose(() => true)]);
+  const planned = distributions.flatMap((one) => {
+    const series = new Moves(state, one, now);
+    const missing = Math.max(one.revision.owner.replicas - one.bound.length, 0);
+    for (const { to } of begun.slice(0, missing)) series.expect(to);
+    return [...series.choose(() => true)];
+  });
   const moves = new Map<string, PlannedMove>();
   for (const { from, to } of [...begun, ...planned]) {
     const key = `${from} ${to}`;

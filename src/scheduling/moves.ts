@@ -39,7 +39,12 @@ export class Moves {
 
   /** How many pods are misplaced after the moves so far. */
   get misplaced(): number {
-    return this.outside + this.surplusOf(this.counts).reduce((sum, pods) => sum + pods, 0);
+    return this.outside + this.totalSurplusOf(this.counts);
+  }
+
+  /** Counts a replacement that is on its way to an entry. */
+  expect(entry: number): void {
+    this.counts[entry] = (this.counts[entry] ?? 0) + 1;
   }
 
   /**
@@ -57,7 +62,7 @@ export class Moves {
       // An ordinal may belong to an entry that has its share only because a pod of a third entry runs there.
       for (const { pod, from } of this.distribution.revision.adapter.fixedSeat ? this.candidates() : []) {
         if (among?.has(pod) === false || !this.hasSurplus(from)) continue;
-        const move = this.firstOfChain(pod, from, accept, new Set([from]));
+        const move = this.firstOfChain(pod, from, accept);
         if (!move) continue;
         yield this.count(move);
         more = true;
@@ -104,10 +109,15 @@ export class Moves {
     return entry === NO_ENTRY || (this.surplusOf(this.counts)[entry] ?? 0) > 0;
   }
 
-  /** Whether one more pod in `to` would make no pod misplaced, there or in an entry that holds a tied seat. */
-  private isBehind(to: number): boolean {
-    const { seats, revision } = this.distribution;
-    return (this.counts[to] ?? Infinity) < (seats.splitNearest(revision.replicas, this.counts)[to] ?? 0);
+  private totalSurplusOf(counts: readonly number[]): number {
+    return this.surplusOf(counts).reduce((sum, pods) => sum + pods, 0);
+  }
+
+  /** Whether `to` has a vacant seat, and a pod more there and one fewer in `source` leave fewer misplaced. */
+  private bringsNearer(source: number, to: number): boolean {
+    if (this.nextSeatIn(to) > this.distribution.revision.replicas) return false;
+    const after = this.counts.map((pods, entry) => pods + Number(entry === to) - Number(entry === source));
+    return this.outside - Number(source === NO_ENTRY) + this.totalSurplusOf(after) < this.misplaced;
   }
 
   private nextSeatIn(entry: number): number {
@@ -127,10 +137,16 @@ export class Moves {
     return target === undefined ? undefined : { pod, from, to, target };
   }
 
-  private directMove<Target>(pod: PodRecord, from: number, accept: Accept<Target>): Move<Target> | undefined {
+  /** `source` is the entry whose surplus it passes on. */
+  private directMove<Target>(
+    pod: PodRecord,
+    from: number,
+    accept: Accept<Target>,
+    source = from,
+  ): Move<Target> | undefined {
     const fixed = this.distribution.fixedEntryOf(pod);
     const behind = (fixed === undefined ? [...this.counts.keys()] : [fixed])
-      .filter((entry) => this.isBehind(entry))
+      .filter((entry) => this.bringsNearer(source, entry))
       .sort((a, b) => this.nextSeatIn(a) - this.nextSeatIn(b));
     for (const to of behind) {
       const move = this.moveOf(pod, from, to, accept);
@@ -144,14 +160,21 @@ export class Moves {
     pod: PodRecord,
     from: number,
     accept: Accept<Target>,
-    visited: Set<number>,
+    source = from,
+    visited = new Set([from]),
   ): Move<Target> | undefined {
     const to = this.distribution.fixedEntryOf(pod) ?? NO_ENTRY;
-    if (to === NO_ENTRY || visited.has(to) || this.isBehind(to) || this.nextSeatIn(to) === Infinity)
+    if (
+      to === NO_ENTRY ||
+      visited.has(to) ||
+      this.bringsNearer(source, to) ||
+      this.nextSeatIn(to) === Infinity
+    )
       return undefined;
     visited.add(to);
     const goesOn = this.straysIn(to).some(
-      (next) => this.directMove(next, to, accept) ?? this.firstOfChain(next, to, accept, visited),
+      (next) =>
+        this.directMove(next, to, accept, source) ?? this.firstOfChain(next, to, accept, source, visited),
     );
     return goesOn ? this.moveOf(pod, from, to, accept) : undefined;
   }
@@ -161,7 +184,7 @@ export class Moves {
     this.moved.add(pod);
     if (from === NO_ENTRY) this.outside--;
     else this.counts[from] = (this.counts[from] ?? 0) - 1;
-    this.counts[to] = (this.counts[to] ?? 0) + 1;
+    this.expect(to);
     return move;
   }
 }

@@ -16,6 +16,11 @@ export function surgesAwaiting({ podIndex }: ClusterState, { uid, owner }: Revis
   return bound + surges.length >= owner.replicas ? surges : [];
 }
 
+/** Whether a pod that is not counted for the revision now may yet come back to it. */
+export function hasPodsOut({ podIndex, adoptions }: ClusterState, { uid, owner }: Revision): boolean {
+  return podIndex.releasedFrom(owner).length > 0 || adoptions.isAwaited(uid);
+}
+
 /** Of a ReplicaSet's pods, the first `count` that were made since a surge began. */
 export function replacementsAmong(
   pods: Iterable<PodRecord>,

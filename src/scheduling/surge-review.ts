@@ -57,6 +57,11 @@ function stillGoverned(state: ClusterState, surge: Surge, revision: Revision): G
   if (isRollingOut(state, revision)) return 'its Deployment is being rolled or deleted';
   if (revision.replicas !== surge.replicas || revision.owner.replicas !== surge.replicas)
     return 'its Deployment was scaled';
+  // A lost pod's successor could not be told from a replacement, and must be free to spill.
+  const older = [...state.podIndex.byOwner.get(revision.uid)].filter(
+    ({ created = 0 }) => created <= surge.newestPod,
+  );
+  if (older.length < surge.replicas - surge.batchSize) return 'another pod of its Deployment was lost';
   return { kind: 'managed', policy, compiled: policy.compiled, revision };
 }
 
@@ -78,7 +83,7 @@ function deadlineOf(
     PENDING_MS,
   );
   const { progressDeadlineSeconds = USUAL_PROGRESS_SECONDS } = state.workloads.parentOf(revision.owner) ?? {};
-  const startSeconds = Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS + minReadySeconds);
+  const startSeconds = Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds;
   // A pod with a nominated node is waiting for its victims to leave.
   return unbound.reduce(
     (first, { unbound: wait }) =>

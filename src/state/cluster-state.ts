@@ -6,6 +6,7 @@ import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
 import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
+import { Adoptions } from './adoptions.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
 import { PodIndex } from './pod-index.js';
@@ -51,6 +52,7 @@ export class ClusterState {
   readonly resolver = new PolicyResolver(this.policies, this.workloads);
   readonly reservations: Reservations;
   readonly restartHold: RestartHold;
+  readonly adoptions: Adoptions;
 
   readonly syncChanges = new Listeners<[]>();
   private presentSync: SyncStatus = 'loading';
@@ -58,6 +60,7 @@ export class ClusterState {
   constructor(clock: Clock) {
     this.reservations = new Reservations(this.pods, clock, () => this.sync !== 'behind');
     this.restartHold = new RestartHold(this.pods, clock);
+    this.adoptions = new Adoptions(this.pods, clock);
   }
 
   get sync(): SyncStatus {

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
-import { SEAT } from '../../src/api/annotations.js';
+import { DELETION_COST, SEAT } from '../../src/api/annotations.js';
 import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
 import { interruptMoves, killInEachPhase, midMove } from '../support/interrupted-moves.js';
 import { isReleased, MoveScene, namesOf } from '../support/move-scene.js';
@@ -31,7 +31,7 @@ const undisrupted = (value) =>
 const together = (name, add) =>
   t.test(name, async (t) => {
     t.setTimeout(0);
-    t.jobs = 8;
+    t.jobs = 10;
     add(t);
   });
 
@@ -103,6 +103,23 @@ together('moves that take their time', (t) => {
     await scene.expectSettled([0, 2], 2);
     t.same(namesOf(scene.pods()), before);
   });
+
+  t.test(
+    "an undo removes a Ready replacement that is not available yet, whoever sets the pods' costs",
+    async (t) => {
+      const costly = template({ metadata: { annotations: { [DELETION_COST]: '-100' } } });
+      const { scene, before, resume } = await midMove(
+        t,
+        host,
+        merge(costly, { spec: { minReadySeconds: 20 } }),
+      );
+      resume();
+      await scene.expectSplit([1, 2]);
+      await scene.api.delete('PropagationPolicy', 'web');
+      await scene.expectSettled([0, 2], 2);
+      t.same(namesOf(scene.pods()), before);
+    },
+  );
 
   t.test('a do-not-disrupt duration is waited out', async (t) => {
     const scene = await MoveScene.beside(t, host);

@@ -133,14 +133,14 @@ t.test('evictions wait for room and for the budget, then move one pod at a time'
 });
 
 t.test('a replacement that lands wrong stops rebalancing, and a restart does not forget it', async (t) => {
-  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'rival' } } };
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { role: 'rival' } } };
   const shy = template({
     spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } },
   });
   const cluster = await spilled(t, EVICT, shy);
   const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.api.create(
-    pod('rival', { metadata: { labels: { app: 'rival' } }, spec: { nodeName: 'spot-0' } }),
+    pod('rival', { metadata: { labels: { role: 'rival' } }, spec: { nodeName: 'spot-0' } }),
   );
   await cluster.setRoom('spot-0', 100);
   t.match(

@@ -2,7 +2,7 @@ import t from 'tap';
 import { Distribution } from '../../src/scheduling/distribution.js';
 import { misplacedPods, Moves } from '../../src/scheduling/moves.js';
 import { FakeCluster } from '../support/fake-cluster.js';
-import { nodeGroup, ownedBy, pod, selecting, workload } from '../support/objects.js';
+import { nodeGroup, ownedBy, pod, policy, selecting, workload } from '../support/objects.js';
 
 /** A StatefulSet under weights 3:2:1, whose seats are spot, on-demand, outside, spot, on-demand, spot. */
 function standing(...groups) {
@@ -34,4 +34,22 @@ t.test('a surplus is passed on through a full entry, but only if it can get all 
     moves(({ name }) => name === 'db-1' || undefined),
     [],
   );
+});
+
+t.test('an entry that holds a tied seat does not close any of the vacant ones', async (t) => {
+  const cluster = new FakeCluster();
+  const { state } = cluster;
+  cluster.put(nodeGroup('outside'));
+  cluster.scale(5);
+  const groups = ['spot', 'on-demand', 'outside'];
+  cluster.put(policy('web', Object.fromEntries(groups.map((group) => [group, 1]))));
+  const { compiled } = state.policies.get('default/web');
+  const revision = state.workloads.revision(cluster.owner.metadata.uid);
+  const shares = compiled.seatsFor(revision.workload).split(5);
+  cluster.run(Object.fromEntries(groups.map((group, entry) => [`${group}-0`, shares[entry] === 1 ? 3 : 1])));
+  for (const roomy of [0, 1, 2].filter((entry) => shares[entry] === 2)) {
+    const moves = new Moves(state, new Distribution(state, compiled, revision), 0);
+    t.match([...moves.choose((_, to) => to === roomy || undefined)], [{ to: roomy }]);
+    t.equal(moves.misplaced, 0);
+  }
 });

@@ -228,13 +228,14 @@ export class E2eCluster {
       .filter(({ body, reply }) => !body.includes('dryRun') && !reply?.includes('"Failure"')).length;
   }
 
-  /** From now on, the fewest pods of the namespace that were ever available at once. */
+  /** From now on, the fewest pods of the namespace's apps that were ever available at once. */
   trackFewestAvailable(minReadySeconds = 0): () => number {
     const isAvailable = (pod: V1Pod): boolean => {
       const since = pod.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime;
       return isReady(pod) && new Date(since).getTime() + minReadySeconds * 1000 <= Date.now();
     };
-    const count = (): number => this.pods().filter(isAvailable).length;
+    const count = (): number =>
+      this.pods().filter((pod) => pod.metadata?.labels?.app && isAvailable(pod)).length;
     let fewest = count();
     this.shared.kubelet.observers.add(({ metadata }) => {
       if (metadata?.namespace === this.namespace) fewest = Math.min(fewest, count());

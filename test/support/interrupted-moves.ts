@@ -53,6 +53,23 @@ const INTERRUPTIONS = {
     await scene.expectSettled([1, 1], 1);
     t.equal(scene.evictions, 0);
   },
+  async "the released pod's failure"(t, { scene, resume, move }) {
+    await scene.api.patch('Pod', move.pod, { status: { phase: 'Failed' } }, '/status');
+    await until('its label to be back', () => !scene.pods().some(isReleased));
+    await scene.api.delete('Pod', move.pod);
+    resume();
+    await scene.expectSettled([1, 1], 1);
+  },
+  async "another pod's loss"(t, { scene, before, resume, move }) {
+    await scene.api.delete(
+      'Pod',
+      before.find((name) => name !== move.pod),
+    );
+    await scene.event('MoveCancelled', /another pod of its Deployment was lost/);
+    resume();
+    await scene.expectSettled([1, 1], 1);
+    t.same(await scene.events('MoveFailed'), []);
+  },
   async 'a do-not-disrupt annotation'(t, { scene, before }) {
     const annotations = { 'karpenter.sh/do-not-disrupt': 'true' };
     for (const name of before) await scene.api.patch('Pod', name, { metadata: { annotations } });

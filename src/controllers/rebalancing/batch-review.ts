@@ -4,6 +4,7 @@ import { timestamp } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { Distribution } from '../../scheduling/distribution.js';
 import { availableAt, PENDING_MS, quoting, UNCREATED_MS } from '../../scheduling/move-progress.js';
+import { hasPodsOut } from '../../scheduling/released-pods.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Ending } from './announce.js';
 import { backingOff } from './batches.js';
@@ -81,8 +82,7 @@ export function reviewBatch(
   const edited = batch.generation !== policy.generation;
   if (!isOpen) {
     // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
-    const settled =
-      distribution.misplaced === 0 && !isShort && state.podIndex.releasedFrom(revision.owner).length === 0;
+    const settled = distribution.misplaced === 0 && !isShort && !hasPodsOut(state, revision);
     return settled || edited ? {} : { batch };
   }
 

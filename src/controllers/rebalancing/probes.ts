@@ -8,6 +8,7 @@ import { messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
 import type { GroupRecord } from '../../objects/custom-resources.js';
 import { RESOURCES } from '../../objects/resources.js';
+import type { Workload } from '../../placement/selection.js';
 import { type Context, patchStatus } from '../context.js';
 
 // A group is shared, so no policy may ask for more.
@@ -16,11 +17,26 @@ const LONGEST_BACKOFF_MS = 60 * 60_000;
 export class Probes {
   /** What this leader has written, by group. The watched copy lags, and an older CRD drops the field. */
   private readonly written = new Map<string, ProbeBackOff | null>();
+  /** When each workload sent a probe, by its UID, unless a move of it has succeeded since. */
+  private readonly sentAt = new Map<string, number>();
 
   constructor(private readonly context: Context) {
     context.state.groups.changes.add((_, before, after) => {
       if (before && before.uid !== after?.uid) this.written.delete(before.name);
     }, context.signal);
+    context.state.workloads.changes.add(
+      ({ uid }, _, after) => after ?? this.sentAt.delete(uid),
+      context.signal,
+    );
+  }
+
+  /** The lowest goes first, so that a workload which no new node would suit does not keep the others from their turn. */
+  turnOf({ uid }: Workload): number {
+    return this.sentAt.get(uid) ?? 0;
+  }
+
+  sent({ uid }: Workload): void {
+    this.sentAt.set(uid, this.context.clock.now());
   }
 
   /** When all of the groups may be probed again, in milliseconds since the epoch. */
@@ -39,7 +55,8 @@ export class Probes {
   }
 
   /** A pod has moved there, so the groups may be growing again. */
-  async succeeded(groups: readonly string[]): Promise<void> {
+  async succeeded(groups: readonly string[], { uid }: Workload): Promise<void> {
+    this.sentAt.delete(uid);
     for (const group of this.groupsOf(groups)) if (this.backOffOf(group)) await this.save(group, null);
   }
 

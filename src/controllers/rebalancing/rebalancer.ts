@@ -35,8 +35,6 @@ export class Rebalancer {
   private readonly surges: Surges;
   /** By policy UID. */
   private notes = new Map<string, readonly Note[]>();
-  /** When each workload last sent a probe, by its UID. */
-  private readonly probedAt = new Map<string, number>();
 
   constructor(private readonly context: Context) {
     const { state, clock, signal } = context;
@@ -57,7 +55,6 @@ export class Rebalancer {
     const { pods, nodes, membership, resolver, workloads, claims, volumes, groups } = state;
     for (const { changes } of [pods, nodes, membership, resolver, workloads, claims, volumes, groups])
       changes.add(check, signal);
-    workloads.changes.add(({ uid }, _, after) => after ?? this.probedAt.delete(uid), signal);
     onCurrent(context, check);
   }
 
@@ -67,7 +64,7 @@ export class Rebalancer {
 
   private async pass(): Promise<void> {
     const { context, parts, surges } = this;
-    const { state, clock, signal } = context;
+    const { state, signal } = context;
     const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
     const surgeNotes = await surges.advance(mayAct);
     const policies = [...state.policies.values()].filter(
@@ -90,14 +87,12 @@ export class Rebalancer {
         await yieldToRequests();
       }
     }
-    // Probes take turns, so that a workload which no new node would suit does not keep the others from theirs.
-    const probedAt = ({ workload }: Turn): number => this.probedAt.get(workload.uid) ?? 0;
-    for (const turn of turns
-      .filter(({ note }) => note?.probes?.length)
-      .sort((a, b) => probedAt(a) - probedAt(b))) {
+    const probers = turns.filter(({ note }) => note?.probes?.length);
+    probers.sort((a, b) => parts.probes.turnOf(a.workload) - parts.probes.turnOf(b.workload));
+    for (const turn of probers) {
       if (!mayAct()) return;
       turn.note = await starter.start(turn.policy, turn.workload, true);
-      if (turn.note?.reason === MOVING) this.probedAt.set(turn.workload.uid, clock.now());
+      if (turn.note?.reason === MOVING) parts.probes.sent(turn.workload);
       await yieldToRequests();
     }
     parts.retries.sweep();

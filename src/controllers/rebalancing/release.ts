@@ -1,14 +1,16 @@
 /** The two patches of a surge: one takes a pod out of its ReplicaSet, and the other puts it back. */
-import { MOVE, RELEASED, TEMPLATE_HASH } from '../../api/annotations.js';
+import { DELETION_COST, MOVE, RELEASED, TEMPLATE_HASH } from '../../api/annotations.js';
 import type { Surge } from '../../api/move.js';
 import type { ApiClient } from '../../kube/client.js';
 import { hasStatus } from '../../kube/errors.js';
 import { pathOf } from '../../kube/resource.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { RESOURCES } from '../../objects/resources.js';
-import { LAST_SEAT } from '../../placement/seating.js';
+import { COST_BASE, LAST_SEAT } from '../../placement/seating.js';
 import { replacementsAmong } from '../../scheduling/released-pods.js';
 import { seatAnnotations } from '../deletion-cost.js';
+
+const LOWEST_COST = COST_BASE - LAST_SEAT;
 
 interface Api {
   client: ApiClient;
@@ -49,9 +51,11 @@ export function release(
   ]);
 }
 
-function ignoreGone(error: unknown): void {
-  if (!hasStatus(error, 404)) throw error;
-}
+const ignoring =
+  (...statuses: number[]) =>
+  (error: unknown): void => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
 
 /** Makes the ReplicaSet remove the replacements when it has too many pods, even if they are ready by then. */
 export async function markReplacements(
@@ -61,8 +65,12 @@ export async function markReplacements(
 ): Promise<void> {
   const surge = released[0]?.release?.surge;
   for (const pod of surge ? replacementsAmong(siblings, surge, released.length) : []) {
-    if (pod.foreignCost !== undefined || pod.seat === LAST_SEAT) continue;
-    await patchMetadata(api, pod, { annotations: seatAnnotations(LAST_SEAT) }).catch(ignoreGone);
+    if (pod.seat === LAST_SEAT || pod.foreignCost === LOWEST_COST) continue;
+    // Somebody else's cost does not become ours, so that a replacement which is kept stays theirs to set.
+    const annotations =
+      pod.foreignCost === undefined ? seatAnnotations(LAST_SEAT) : { [DELETION_COST]: String(LOWEST_COST) };
+    // An admission policy that refuses the mark must not keep the old pod released.
+    await patchMetadata(api, pod, { annotations }).catch(ignoring(403, 404, 422));
   }
 }
 
@@ -83,5 +91,5 @@ export async function takeBack(api: Api, pod: PodRecord): Promise<void> {
       blockOwnerDeletion: true,
     },
   ];
-  await patchMetadata(api, pod, changes, references).catch(ignoreGone);
+  await patchMetadata(api, pod, changes, references).catch(ignoring(404));
 }

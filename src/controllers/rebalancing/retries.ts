@@ -8,7 +8,7 @@ import { type BudgetRecord, budgetRecord, BUDGETS } from '../../objects/budget.j
 import { keyOf } from '../../objects/resources.js';
 import { Store } from '../../state/store.js';
 import type { Context } from '../context.js';
-import type { Refusal } from '../eviction.js';
+import { type Refusal, STALE } from '../eviction.js';
 
 const FIRST_MS = 1000;
 const LONGEST_MS = 5 * 60_000;
@@ -76,6 +76,8 @@ export class Retries {
       return { reason: attempt.reason, message: messageOf(error) };
     });
     if (!refusal) return void this.refused.delete(attempt.key);
+    if (refusal !== STALE)
+      this.context.log.warn({ step: attempt.key, error: refusal.message }, 'a step of a move was refused');
     const at = this.context.clock.now();
     this.refused.set(attempt.key, { refusal, count, at, retryAt: at + waitMs });
     this.checkAt(at + waitMs);

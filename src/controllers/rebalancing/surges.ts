@@ -1,7 +1,7 @@
 /** Starts surges, and takes the step that each one's phase asks for. All that a later leader needs is on the pods. */
 import type { MovePhase, Surge } from '../../api/move.js';
 import type { MoveStatus } from '../../api/policy-status.js';
-import { hasStatus } from '../../kube/errors.js';
+import { hasStatus, messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { PodRecord } from '../../objects/pod.js';
@@ -14,14 +14,13 @@ import { evict, type Refusal, STALE } from '../eviction.js';
 import { moveEvent } from '../policy-events.js';
 import { announceEnd, announceEviction } from './announce.js';
 import type { SurgeMove } from './batch-plan.js';
-import { backingOff, type BatchStore } from './batches.js';
+import type { BatchStore } from './batches.js';
 import { isWorkloadAsKnown } from './last-look.js';
 import type { Releasable } from './method.js';
 import type { Probes } from './probes.js';
 import { markReplacements, release, takeBack } from './release.js';
 import type { Retries } from './retries.js';
-
-const LONGEST_BACKOFF_MS = 60 * 60_000;
+import { backOffAfter } from './surge-back-off.js';
 
 export interface SurgeParts {
   batches: BatchStore;
@@ -46,23 +45,18 @@ export class Surges {
   private readonly starting = new Map<string, OpenSurge>();
   /** Pods that we have evicted or put back, which the watch still shows as released. */
   private readonly ended = new Set<string>();
-  /** The phase that was last announced, by the pod's UID. */
+  /** The phase at the last review, by the pod's UID. */
   private readonly phases = new Map<string, MovePhase>();
 
   constructor(
     private readonly context: Context,
     private readonly parts: SurgeParts,
   ) {
-    context.state.pods.changes.add(({ uid, namespace, name }, before, after) => {
+    context.state.pods.changes.add(({ uid }, before, after) => {
       this.starting.delete(uid);
-      if (!isReleased(before) || isReleased(after)) return;
+      if (!before || !isReleased(before) || isReleased(after)) return;
       this.phases.delete(uid);
-      if (this.ended.delete(uid)) return;
-      const policy = context.state.policies.get(
-        keyOf({ namespace, name: before?.release?.surge?.policy.name ?? '' }),
-      );
-      const why = after?.life === 'active' ? 'somebody else put it back' : 'it ended before it was evicted';
-      announceEnd(context, policy, [name], { outcome: 'cancelled', why });
+      if (!this.ended.delete(uid)) this.noteLoss(before, after);
     }, context.signal);
   }
 
@@ -94,6 +88,7 @@ export class Surges {
       replicas: revision.replicas,
       startedAt: timestamp(context.clock.now()),
       misplaced,
+      batchSize: moves.length,
       newestPod: bound.reduce((newest, { created = 0 }) => Math.max(newest, created), 0),
     };
     for (const [index, { pod, target }] of moves.entries()) {
@@ -131,6 +126,19 @@ export class Surges {
         );
     }
     return notes;
+  }
+
+  private noteLoss(pod: PodRecord, after: PodRecord | undefined): void {
+    const { context } = this;
+    const name = pod.release?.surge?.policy.name ?? '';
+    const policy = context.state.policies.get(keyOf({ namespace: pod.namespace, name }));
+    const why = after?.life === 'active' ? 'somebody else put it back' : 'it ended before it was evicted';
+    announceEnd(context, policy, [pod.name], { outcome: 'cancelled', why });
+    if (after) return;
+    // A pod that fails leaves our watch, but stays in the cluster.
+    takeBack(context, pod).catch((error: unknown) =>
+      context.log.warn({ pod: keyOf(pod), error: messageOf(error) }, 'a finished pod was not put back'),
+    );
   }
 
   private announcePhase(policy: PolicyRecord | undefined, { uid }: PodRecord, move: MoveStatus): void {
@@ -178,7 +186,7 @@ export class Surges {
     if (phase !== 'Evicting') return void checkAt(review.checkAt ?? deadline);
 
     const refusal = await attempt('EvictionRefused', () => this.finish(review));
-    if (!refusal) return undefined;
+    if (!refusal || refusal === STALE) return refusal;
     if (this.context.clock.now() >= deadline) {
       const why = `it could not be evicted: ${refusal.message}`;
       return attempt('UndoRefused', () => this.undo({ ...review, why, failed: 'workload' }));
@@ -214,7 +222,7 @@ export class Surges {
       const groups = pod.release?.surge?.nodeGroupNames ?? [];
       announceEviction(context, policy, pod, `its replacement in ${groups.join('+')} is available`);
       announceEnd(context, policy, [pod.name], { outcome: 'succeeded' });
-      await probes.succeeded(groups);
+      await probes.succeeded(groups, revision.workload);
     }
     const last = batches.find(policy, nameOf(revision.workload));
     if (last) await batches.putOrWarn(policy, { ...last, failures: 0 });
@@ -225,7 +233,7 @@ export class Surges {
     const { context } = this;
     const { pods, surge, policy, revision, why, failed } = review;
     // The back-off comes first, so that a crash cannot make us forget the failure.
-    await this.backOff(review);
+    await backOffAfter(review, this.parts, context.clock.now());
     if (revision) await markReplacements(context, pods, context.state.podIndex.byOwner.get(revision.uid));
     for (const pod of pods) {
       // Nothing would ever delete a pod that may be given no owner, and whose ReplicaSet is gone.
@@ -237,29 +245,5 @@ export class Surges {
       announceEnd(context, policy, [pod.name], { outcome: failed ? 'failed' : 'cancelled', why });
     }
     return undefined;
-  }
-
-  private async backOff({ surge, policy, revision, why, failed }: SurgeReview): Promise<void> {
-    const { batches, probes } = this.parts;
-    if (!failed || !surge || !revision || !policy?.rebalance) return;
-    if (failed === 'probe') return probes.failed(surge, policy.rebalance.retryAfterMs);
-    const workload = nameOf(revision.workload);
-    const { failures = 0, startedAt: counted } = batches.find(policy, workload) ?? {};
-    const { startedAt, replicas, misplaced: expectedMisplaced } = surge;
-    if (counted === startedAt) return;
-    const { generation } = policy;
-    const batch = {
-      workload,
-      revisionUID: revision.uid,
-      startedAt,
-      generation,
-      replicas,
-      expectedMisplaced,
-      failures,
-    };
-    await batches.putOrWarn(
-      policy,
-      backingOff(policy, batch, why, this.context.clock.now(), LONGEST_BACKOFF_MS),
-    );
   }
 }

@@ -1,6 +1,7 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { LAST_SEAT } from '../placement/seating.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { entryOf, NO_ENTRY } from '../scheduling/occupancy.js';
@@ -96,7 +97,7 @@ export function reportWorkload(
       else if (pod.pin) pinned++;
       else if (usesPins(policy, revision)) unpinned++;
       else addTo(schedulers, pod.schedulerName, 1);
-      if (isShort && pod.unbound?.refusal !== undefined) refused++;
+      if (isShort && pod.seat !== LAST_SEAT && pod.unbound?.refusal !== undefined) refused++;
       if (pod.foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
     }
   }

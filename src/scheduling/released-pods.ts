@@ -21,6 +21,11 @@ export function hasPodsOut({ podIndex, adoptions }: ClusterState, { uid, owner }
   return podIndex.releasedFrom(owner).length > 0 || adoptions.isAwaited(uid);
 }
 
+/** The latest creation time, in seconds. */
+export function newestAmong(pods: readonly PodRecord[]): number {
+  return pods.reduce((newest, { created = 0 }) => Math.max(newest, created), 0);
+}
+
 /** Of a ReplicaSet's pods, the first `count` that were made since a surge began. */
 export function replacementsAmong(
   pods: Iterable<PodRecord>,

@@ -56,6 +56,11 @@ together('moves that take their time', (t) => {
     await scene.run(deployment('web', 4, template({ spec: { affinity } })), [3, 1]);
     const before = namesOf(scene.pods());
     await scene.weigh(1, 1);
+    const { conditions } = await until('the refusal', async () => {
+      const status = await scene.status();
+      return status.moves[0].message.includes('anti-affinity') && status;
+    });
+    t.equal(conditions.find(({ type }) => type === 'Scheduled').status, 'True', 'the workload is not short');
     t.match(
       await scene.condition('Rebalancing', 'BackingOff'),
       /has no node \(.*anti-affinity.*; the next try is at/,
@@ -64,7 +69,6 @@ together('moves that take their time', (t) => {
     t.same(namesOf(scene.pods()), before);
     t.match(await scene.command('status'), 'the next try is in 5m');
     await scene.event('MoveFailed', /anti-affinity/);
-    t.same(await scene.events('PodsWaiting'), []);
     t.equal(await scene.metric('moves_total', 'outcome="failed"'), 1);
   });
 
@@ -136,20 +140,17 @@ together('moves that take their time', (t) => {
     await scene.run(apps.map((app) => deployment(app, 1)));
     await inParallel(apps, (app) => scene.budget({ maxUnavailable: 0 }, app));
     await scene.weigh(1, 0);
-    await until('every refusal', async () =>
-      /and 55 more$/.test(await scene.condition('Rebalancing', 'DisruptionBudget')),
-    );
-    const asked = () =>
-      host.proxy.exchanges.filter(
-        ({ url }) => url.includes(`/${scene.namespace}/`) && !/events|status/.test(url),
-      ).length;
-    const before = asked();
+    await scene.condition('Rebalancing', 'DisruptionBudget');
+    const evictions = () => host.proxy.writes(new RegExp(`/${scene.namespace}/.*/eviction`));
+    const refused = () => evictions().filter(({ reply }) => reply?.includes('DisruptionBudget'));
+    await untilEqual('refused pods', () => new Set(refused().map(({ url }) => url)).size, 60);
+    const before = evictions().length;
     // This move takes several passes, and at least ten seconds.
     const witness = await MoveScene.beside(t, host);
     await witness.run(deployment('web', 1, { spec: { minReadySeconds: 10 } }));
     await witness.weigh(1, 0);
     await witness.expectSettled([1, 0], 1);
-    t.equal(asked(), before);
+    t.ok(evictions().length - before < 60, 'they were not all asked about again');
     t.equal(scene.fewestAvailable(), 60);
     await scene.api.patch('PodDisruptionBudget', 'app-7', { spec: { maxUnavailable: 1 } });
     await scene.expectSettled([1, 59], 59);

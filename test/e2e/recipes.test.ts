@@ -44,7 +44,7 @@ for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
       await cluster.setPolicy('catalog', weights);
       await cluster.expectSplit(next);
     }
-    t.equal(fewestAvailable(), 9, 'never more than one pod is unavailable');
+    t.equal(fewestAvailable(), 10, 'no available pod is lost on the way');
     t.equal(cluster.evictions, 9);
   });
 }

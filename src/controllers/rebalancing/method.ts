@@ -5,6 +5,7 @@ import type { Rebalance } from '../../objects/custom-resources.js';
 import type { OwnerRecord } from '../../objects/owner.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { isRollingOut, isUnsettled, progressOf } from '../../scheduling/move-progress.js';
+import { newestAmong } from '../../scheduling/released-pods.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Note } from '../context.js';
 
@@ -47,7 +48,13 @@ function whyNotNow(distribution: Distribution, now: number): Blocked | undefined
   const progress = progressOf(distribution, now);
   const isResizing =
     revision.orphaned || [revision.owner.replicas, bound.length].some((size) => size !== revision.replicas);
-  if (!progress && !isResizing) return undefined;
+  if (!progress && !isResizing) {
+    // A replacement is known by being newer than the other pods, and creation times are whole seconds.
+    const checkAt = (newestAmong(bound) + 1) * 1000;
+    return now < checkAt
+      ? { reason: 'PodsNotReady', message: 'a pod has only just been created', checkAt }
+      : undefined;
+  }
   const message = `waiting until every replica is available${progress ? `: ${progress.why}` : ''}`;
   return { reason: 'PodsNotReady', message, checkAt: progress?.checkAt };
 }

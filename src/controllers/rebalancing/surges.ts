@@ -8,6 +8,7 @@ import type { PodRecord } from '../../objects/pod.js';
 import { keyOf, nameOf } from '../../objects/resources.js';
 import { describeMove, moveOfSurge, MOVING } from '../../reports/move-report.js';
 import type { Distribution } from '../../scheduling/distribution.js';
+import { newestAmong } from '../../scheduling/released-pods.js';
 import { reviewSurge, type SurgeReview } from '../../scheduling/surge-review.js';
 import type { Context, Note } from '../context.js';
 import { evict, type Refusal, STALE } from '../eviction.js';
@@ -89,7 +90,7 @@ export class Surges {
       startedAt: timestamp(context.clock.now()),
       misplaced,
       batchSize: moves.length,
-      newestPod: bound.reduce((newest, { created = 0 }) => Math.max(newest, created), 0),
+      newestPod: newestAmong(bound),
     };
     for (const [index, { pod, target }] of moves.entries()) {
       const { nodeGroupNames, node } = target;

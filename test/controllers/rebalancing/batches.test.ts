@@ -62,6 +62,13 @@ t.test('no batch starts while anything else is going on', async (t) => {
   const cases = [
     ['PodsNotReady', ({ cluster, pods }) => cluster.put(merge(pods[0], { status: { conditions: [] } }))],
     ['PodsNotReady', ({ cluster }) => cluster.scale(11)],
+    [
+      'PodsNotReady',
+      ({ cluster, pods }) =>
+        cluster.put(
+          merge(pods[0], { metadata: { creationTimestamp: new Date(cluster.clock.now()).toISOString() } }),
+        ),
+    ],
     ['PodsNotReady', ({ cluster }) => cluster.scale(10, { status: { availableReplicas: 9 } })],
     [
       'PodsNotReady',
@@ -114,7 +121,7 @@ t.test('the strategy and the workload decide how pods move, and how many at once
       cluster.state,
       distributions,
       { strategy, maxUnavailable: 5 },
-      0,
+      cluster.clock.now(),
     );
     t.equal(
       reason ?? `${surge ? 'Surge' : 'Evict'} ${most}`,

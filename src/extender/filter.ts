@@ -1,3 +1,4 @@
+import { timestamp } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
 import { whatIsAwaited, whyClosed } from '../placement/reasons.js';
 import type { Location } from '../scheduling/candidate-nodes.js';
@@ -28,8 +29,7 @@ function reasonsOf(state: ClusterState, decision: ManagedDecision): Map<Location
   let tag = '';
   if (decision.outcome === 'refused') {
     notes.push(whatIsAwaited(occupancy, vacancies, (entry) => state.hasNodes(compiled, entry)));
-    if (query.now < spillAt && spillAt < Infinity)
-      notes.push(`may spill at ${new Date(spillAt).toISOString()}`);
+    if (query.now < spillAt && spillAt < Infinity) notes.push(`may spill at ${timestamp(spillAt)}`);
     if (query.attempt) tag = fingerprintTag(fingerprintOf(state, decision, decision.maySpill));
   }
   const say = (why: string): string =>

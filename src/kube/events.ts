@@ -5,7 +5,7 @@ import type { ApiClient } from './client.js';
 import { hasStatus, messageOf } from './errors.js';
 import { pathOf, type Resource } from './resource.js';
 import type { Runtime } from './runtime.js';
-import { clip } from './text.js';
+import { clip, timestamp } from './text.js';
 import { WorkQueue } from './work-queue.js';
 
 export type EventType = 'Normal' | 'Warning';
@@ -49,7 +49,7 @@ export class EventRecorder {
     const entry = this.recent.peek(key);
     if (!entry || this.runtime.clock.now() - entry.at >= REPEAT_MS) return;
     const { about, type, reason, message } = entry.event;
-    const time = new Date(entry.at).toISOString();
+    const time = timestamp(entry.at);
     const body = {
       metadata: { name: entry.name },
       involvedObject: about,

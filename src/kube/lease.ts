@@ -8,6 +8,7 @@ import type { Clock } from './clock.js';
 import { hasStatus, messageOf } from './errors.js';
 import { pathOf, type Resource } from './resource.js';
 import type { Runtime } from './runtime.js';
+import { timestamp } from './text.js';
 
 const LEASES: Resource = {
   apiVersion: 'coordination.k8s.io/v1',
@@ -44,7 +45,7 @@ const TRIES_PER_DURATION = 7.5;
 const RELEASE_MS = 2000;
 
 /** The API server wants exactly six fractional digits. */
-const microTime = (clock: Clock): string => new Date(clock.now()).toISOString().replace('Z', '000Z');
+const microTime = (clock: Clock): string => timestamp(clock.now()).replace('Z', '000Z');
 
 export class Election {
   private seen: { version: string; at: number } | undefined;

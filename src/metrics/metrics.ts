@@ -143,7 +143,7 @@ export class Metrics {
     const ageIfGated = ({ unbound, created = now }: PodRecord): number =>
       unbound?.toPin ? now - created : 0;
     this.oldestGated.set(
-      state.podIndex.allUnbound().reduce((most, pod) => Math.max(most, ageIfGated(pod)), 0),
+      state.podIndex.unbound.all().reduce((most, pod) => Math.max(most, ageIfGated(pod)), 0),
     );
     this.reservations.set(state.reservations.size);
     for (const { source, silentMs } of this.reflectors) {

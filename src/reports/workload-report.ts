@@ -66,7 +66,8 @@ export function reportWorkload(
     .map((revision) => new Distribution(state, compiled, revision));
   const own = state.workloads.get(workload.uid);
   const targets = own ? [own.replicas] : targetsOfUnwatched(revisions);
-  const counts = compiled.entries.map((_, entry) => sum(distributions, (one) => one.podsIn(entry).length));
+  const boundIn = (entry: number): number => sum(distributions, (one) => one.podsIn(entry).length);
+  const counts = compiled.entries.map((_, entry) => boundIn(entry));
   const splits = targets.map((replicas) =>
     compiled.seatsFor(workload).splitNearest(replicas, targets.length > 1 ? [] : counts),
   );
@@ -76,7 +77,7 @@ export function reportWorkload(
     const leaving = released.filter((pod) => entryOf(state, compiled, pod) === entry);
     return {
       desired: sum(splits, (shares) => shares[entry] ?? 0),
-      placed: sum(distributions, (one) => one.podsIn(entry).length) + leaving.length,
+      placed: boundIn(entry) + leaving.length,
       ready: sum(distributions, (one) => sum(one.podsIn(entry), isReady)) + sum(leaving, isReady),
       waiting: sum(awaited, (one) => Number(one === entry)),
       misplaced: sum(distributions, (one) => one.misplacedIn(entry)) + leaving.length,

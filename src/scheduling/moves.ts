@@ -3,6 +3,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { byDispensability } from '../placement/seating.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
+import { fixedSeatOf } from '../state/workload-index.js';
 import type { Distribution } from './distribution.js';
 import { isTiedAwayFrom } from './eligibility.js';
 import { NO_ENTRY } from './occupancy.js';
@@ -74,10 +75,10 @@ export class Moves {
   /** The pods of entries that have too many: those that may be evicted first, and then the highest seats. */
   candidates(): { pod: PodRecord; from: number }[] {
     const { distribution, now } = this;
-    const { fixedSeat } = distribution.revision.adapter;
-    const seating = fixedSeat ? undefined : distribution.seating(({ seat }) => seat);
+    const { revision } = distribution;
+    const seating = revision.adapter.fixedSeat ? undefined : distribution.seating(({ seat }) => seat);
     const seatOf = (pod: PodRecord): number =>
-      fixedSeat?.(distribution.revision.owner, pod.name) ?? seating?.get(pod) ?? Number.MAX_SAFE_INTEGER;
+      fixedSeatOf(revision, pod) ?? seating?.get(pod) ?? Number.MAX_SAFE_INTEGER;
     return distribution.occupied
       .filter((from) => this.hasSurplus(from))
       .flatMap((from) => this.straysIn(from).map((pod) => ({ pod, from, seat: seatOf(pod) })))

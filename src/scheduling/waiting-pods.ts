@@ -26,7 +26,7 @@ function contenderOf(state: ClusterState, pod: PodRecord, now: number): Contende
 /** Pinned pods that ask the same of a node share a queue, so that a node which refuses one is not tried for the rest. */
 function queuesOf(state: ClusterState, now: number): Set<Contender[]> {
   const queues = new Map<object, Contender[]>();
-  for (const contender of state.podIndex.allUnbound().flatMap((pod) => contenderOf(state, pod, now))) {
+  for (const contender of state.podIndex.unbound.all().flatMap((pod) => contenderOf(state, pod, now))) {
     const [pod, mayHave] = contender;
     const isPlain = mayHave === anyNode && pod.claims.length === 0 && !pod.unbound?.nominatedNode;
     const key = isPlain ? pod.requirements : pod;

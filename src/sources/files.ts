@@ -2,6 +2,7 @@
 import type { Labels } from '../api/selector.js';
 import { type Fault, isObject, ValidationError } from '../api/validation.js';
 import { SetupError } from '../kube/errors.js';
+import { timestamp } from '../kube/text.js';
 import type { Identity, Metadata } from '../objects/metadata.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import { NO_LABELS } from '../objects/schema.js';
@@ -43,7 +44,7 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
     const earlier = known.get(key);
     const uid = earlier?.uid ?? (written.uid || key);
     const creationTimestamp = earlier?.created
-      ? new Date(earlier.created * 1000).toISOString()
+      ? timestamp(earlier.created * 1000)
       : written.creationTimestamp;
     try {
       const metadata = { ...written, namespace, uid, creationTimestamp };

@@ -15,7 +15,7 @@ export function watchInto(state: ClusterState, options: WatchOptions): Reflector
   const { client, namespace, stores = state.stores } = options;
   const onState = (): void => {
     if (!reflectors.every(({ synced }) => synced)) return;
-    if (state.sync === 'loading') state.restartHold.begin(state.podIndex.allUnbound());
+    if (state.sync === 'loading') state.restartHold.begin(state.podIndex.unbound.all());
     state.sync = reflectors.every(({ current }) => current) ? 'current' : 'behind';
   };
   const reflectors = stores.map(

@@ -47,10 +47,6 @@ export class PodIndex {
     });
   }
 
-  allUnbound(): PodRecord[] {
-    return [...this.unbound.keys()].flatMap((owner) => [...this.unbound.get(owner)]);
-  }
-
   releasedFrom({ namespace, uid }: Identity): PodRecord[] {
     return [...this.released.get(`${namespace}/${uid}`)];
   }

@@ -97,4 +97,8 @@ export class Index<R extends Identity> {
   keys(): IterableIterator<string> {
     return this.sets.keys();
   }
+
+  all(): R[] {
+    return [...this.sets.values()].flatMap((set) => [...set]);
+  }
 }

@@ -8,6 +8,7 @@ import type { ApiClient } from '../kube/client.js';
 import { hasStatus, messageOf } from '../kube/errors.js';
 import { pathOf, type Resource } from '../kube/resource.js';
 import type { Runtime } from '../kube/runtime.js';
+import { timestamp } from '../kube/text.js';
 import { namespaced } from '../objects/resources.js';
 import { listOf, text, textMap } from '../objects/schema.js';
 import { expiryOf, LIFETIME_MS, makeCertificate, servesUntil } from './certificate.js';
@@ -95,7 +96,7 @@ export class CertificateKeeper {
     if (pair.cert !== this.served) {
       use(pair);
       this.served = pair.cert;
-      log.info({ expires: new Date(expiryOf(pair)).toISOString() }, 'serving a webhook certificate');
+      log.info({ expires: timestamp(expiryOf(pair)) }, 'serving a webhook certificate');
     }
     if (!isTrusted) {
       // Nothing but caBundle, because platforms such as AKS rewrite other fields.

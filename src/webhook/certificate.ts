@@ -2,6 +2,7 @@
 import { createPrivateKey, KeyObject, webcrypto, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import type { KeyPair } from '../http/tls.js';
+import { timestamp } from '../kube/text.js';
 
 export const LIFETIME_MS = 365 * 24 * 60 * 60_000;
 // The API server's clock may be behind ours.
@@ -13,7 +14,7 @@ export async function makeCertificate(hosts: readonly string[], now: number): Pr
   const x509 = await import('@peculiar/x509');
   const keys = await webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const certificate = await x509.X509CertificateGenerator.createSelfSigned({
-    name: `CN=kube-apportion webhook ${new Date(now).toISOString()}`,
+    name: `CN=kube-apportion webhook ${timestamp(now)}`,
     notBefore: new Date(now - BACKDATED_MS),
     notAfter: new Date(now + LIFETIME_MS),
     signingAlgorithm: ALGORITHM,

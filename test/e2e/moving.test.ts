@@ -5,7 +5,17 @@ import { DELETION_COST, SEAT } from '../../src/api/annotations.js';
 import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
 import { interruptMoves, killInEachPhase, midMove } from '../support/interrupted-moves.js';
 import { isReleased, MoveScene, namesOf } from '../support/move-scene.js';
-import { deployment, merge, pod, selecting, spill, template, workload } from '../support/objects.js';
+import {
+  avoiding,
+  deployment,
+  EVICT,
+  merge,
+  pod,
+  selecting,
+  spill,
+  template,
+  workload,
+} from '../support/objects.js';
 import { inParallel, until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
@@ -23,7 +33,6 @@ await host.api.create({
   value: -10,
 });
 
-const EVICT = { rebalance: { strategy: 'Evict' } };
 const requesting = (resources) =>
   template({ spec: { containers: [{ name: 'main', image: 'app', resources }] } });
 const undisrupted = (value) =>
@@ -51,9 +60,7 @@ together('moves that take their time', (t) => {
 
   t.test('a replacement that only the scheduler knows to have no node costs no pod', async (t) => {
     const scene = await MoveScene.beside(t, host, { spot: [9, 9, 9], onDemand: [9], spec: spill() });
-    const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
-    const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
-    await scene.run(deployment('web', 4, template({ spec: { affinity } })), [3, 1]);
+    await scene.run(deployment('web', 4, avoiding({ app: 'web' })), [3, 1]);
     const before = namesOf(scene.pods());
     await scene.weigh(1, 1);
     const { conditions } = await until('the refusal', async () => {

@@ -1,7 +1,9 @@
 import t from 'tap';
 import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
 import {
+  avoiding,
   deployment,
+  EVICT,
   localVolume,
   merge,
   mounting,
@@ -18,7 +20,6 @@ import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
 const { plane } = shared;
-const EVICT = { rebalance: { strategy: 'Evict' } };
 const SHORT = { groups: { spot: [4], 'on-demand': [100] } };
 
 async function spilled(t, spec = {}, more = {}, options = SHORT) {
@@ -133,11 +134,7 @@ t.test('evictions wait for room and for the budget, then move one pod at a time'
 });
 
 t.test('a replacement that lands wrong stops rebalancing, and a restart does not forget it', async (t) => {
-  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { role: 'rival' } } };
-  const shy = template({
-    spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } },
-  });
-  const cluster = await spilled(t, EVICT, shy);
+  const cluster = await spilled(t, EVICT, avoiding({ role: 'rival' }));
   const fewestAvailable = cluster.trackFewestAvailable();
   await cluster.api.create(
     pod('rival', { metadata: { labels: { role: 'rival' } }, spec: { nodeName: 'spot-0' } }),

@@ -195,7 +195,7 @@ t.test('a seat that /preempt reserved is kept while the victims go, and then hon
 t.test('after a restart a revision is held until its unbound pods are accounted for', async (t) => {
   const cluster = new FakeCluster();
   const [queued, deleted, asked] = [0, 1, 2].map(() => cluster.put(cluster.pod()));
-  cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
+  cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
   t.match(await reason(cluster, asked), 'has restarted');
   cluster.put(merge(queued, { spec: { nodeName: 'spot-0' } }));
   t.same(await cluster.passed(asked), []);

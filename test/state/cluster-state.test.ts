@@ -120,7 +120,7 @@ t.test('only a reservation for a pod that never shows up expires', async (t) => 
     [true, true, false],
   );
 
-  cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
+  cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
   t.same(await cluster.passed(cluster.pod()), []);
   await cluster.clock.advance(QUIET_MS);
   t.not((await cluster.passed(cluster.pod())).length, 0, 'and the hold after a restart has a limit');

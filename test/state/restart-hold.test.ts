@@ -5,7 +5,7 @@ import { merge, ownedBy, pod, workload } from '../support/objects.js';
 function restarted(unbound, ...more) {
   const cluster = new FakeCluster();
   const pods = Array.from({ length: unbound }, () => cluster.put(cluster.pod(...more)));
-  cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
+  cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
   return { cluster, pods, isHeld: () => cluster.state.restartHold.holds(cluster.owner.metadata.uid) };
 }
 
@@ -30,6 +30,6 @@ t.test('a gated pod or one with a fixed seat holds nothing', async (t) => {
   const cluster = new FakeCluster();
   const db = cluster.put(workload('StatefulSet', 'db', 2));
   cluster.put(pod('db-0', ownedBy(db)));
-  cluster.state.restartHold.begin(cluster.state.podIndex.allUnbound());
+  cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
   t.notOk(cluster.state.restartHold.holds(db.metadata.uid));
 });

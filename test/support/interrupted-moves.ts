@@ -4,7 +4,7 @@ import { RELEASED } from '../../src/api/annotations.js';
 import { MOVE_PHASES } from '../../src/api/move.js';
 import type { E2eCluster } from './e2e-cluster.js';
 import { isReleased, MoveScene, namesOf } from './move-scene.js';
-import { deployment, pod, template } from './objects.js';
+import { avoiding, deployment, pod } from './objects.js';
 import { until, untilEqual } from './until.js';
 
 /** Two pods on on-demand, of which one is released. Its replacement is on spot, and is not Ready until `resume`. */
@@ -93,18 +93,13 @@ export function interruptMoves(t: Test, host: E2eCluster): void {
     void t.test(`no released pod is left after ${what}`, async (t) => interrupt(t, await midMove(t, host)));
 }
 
-const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { role: 'rival' } } };
-const SHY = template({
-  spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } },
-});
-
 /** Brings one scene into each phase, kills the leader, and lets the next one finish. */
 export async function killInEachPhase(t: Test, host: E2eCluster): Promise<void> {
   const { kubelet, plane } = host.shared;
   const scenes = await Promise.all(
     MOVE_PHASES.map(async () => {
       const scene = await MoveScene.beside(t, host, { spec: { rebalance: { retryAfterSeconds: 1 } } });
-      await scene.run(deployment('web', 2, SHY));
+      await scene.run(deployment('web', 2, avoiding({ role: 'rival' })));
       return scene;
     }),
   );

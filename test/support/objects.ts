@@ -73,6 +73,7 @@ export const requiring = (...nodeSelectorTerms: Json[]): Json => ({
   },
 });
 export const REBALANCE = { rebalance: { maxUnavailable: 1 } };
+export const EVICT = { rebalance: { strategy: 'Evict' } };
 
 const POD_SPEC = { containers: [{ name: 'main', image: 'app', resources: { requests: { cpu: '1' } } }] };
 
@@ -91,6 +92,14 @@ export const deployment = (name: string, replicas: number, more: Json = {}): Kub
 
 /** For a workload's `more`. */
 export const template = (fields: Json): Json => ({ spec: { template: fields } });
+
+/** For a workload whose pods share no node with pods that have these labels. */
+export function avoiding(matchLabels: Record<string, string>): Json {
+  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels } };
+  return template({
+    spec: { affinity: { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } } },
+  });
+}
 
 export function pod(name: string, ...more: Json[]): KubeObject {
   return object('v1', 'Pod', name, { spec: POD_SPEC }, ...more);

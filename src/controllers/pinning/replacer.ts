@@ -86,7 +86,7 @@ export class Replacer {
       for (const shortage of this.shortages.of(policy)) known.set(shortage.revisionUID, shortage);
       toSave.set(policy.uid, { policy, shortages: [] });
     }
-    const refused = state.podIndex.allUnbound().filter(isRefusedPin);
+    const refused = state.podIndex.unbound.all().filter(isRefusedPin);
     const revisions = new Set([...known.keys(), ...refused.flatMap(({ owner }) => owner?.uid ?? [])]);
 
     for (const [uid, until] of this.replacing) if (until <= clock.now()) this.replacing.delete(uid);

@@ -1,6 +1,7 @@
 /** Each policy's batches of evictions, and its workloads' back-offs. They are kept here, and copied to its `status.rounds` for the next leader. */
 import { isDeepStrictEqual } from 'node:util';
 import type { MoveBatch } from '../../api/policy-status.js';
+import { doubled } from '../../kube/backoff.js';
 import { messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
@@ -33,7 +34,7 @@ export function backingOff(
   longestMs: number,
 ): MoveBatch {
   const firstMs = rebalance?.retryAfterMs ?? 0;
-  const retryAt = timestamp(now + Math.max(Math.min(firstMs * 2 ** failures, longestMs), firstMs));
+  const retryAt = timestamp(now + Math.max(doubled(firstMs, failures, longestMs), firstMs));
   const kept = { workload, revisionUID, startedAt, generation, replicas, expectedMisplaced };
   return { ...kept, evictions: [], failures: failures + 1, retryAt, lastFailure };
 }

@@ -4,6 +4,7 @@
  */
 import { type ProbeBackOff, probeBackOffSchema, type Surge } from '../../api/move.js';
 import { isObject } from '../../api/validation.js';
+import { doubled } from '../../kube/backoff.js';
 import { messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
 import type { GroupRecord } from '../../objects/custom-resources.js';
@@ -49,7 +50,7 @@ export class Probes {
     for (const group of this.groupsOf(nodeGroupNames)) {
       const { failures = 0, startedAt: counted } = this.backOffOf(group) ?? {};
       if (counted === startedAt) continue;
-      const retryAt = this.context.clock.now() + Math.min(retryAfterMs * 2 ** failures, LONGEST_BACKOFF_MS);
+      const retryAt = this.context.clock.now() + doubled(retryAfterMs, failures, LONGEST_BACKOFF_MS);
       await this.save(group, { failures: failures + 1, retryAt: timestamp(retryAt), startedAt });
     }
   }

@@ -2,6 +2,7 @@
  * When a step of a move that the API server refused is tried again. One that a disruption budget refused waits for
  * that budget to open, and any other backs off.
  */
+import { doubled } from '../../kube/backoff.js';
 import { ApiError, messageOf } from '../../kube/errors.js';
 import { Reflector } from '../../kube/reflector.js';
 import { type BudgetRecord, budgetRecord, BUDGETS } from '../../objects/budget.js';
@@ -70,7 +71,7 @@ export class Retries {
     const standing = this.waiting(attempt);
     if (standing) return standing;
     const count = (this.refused.get(attempt.key)?.count ?? 0) + 1;
-    let waitMs = Math.min(FIRST_MS * 2 ** (count - 1), LONGEST_MS);
+    let waitMs = doubled(FIRST_MS, count - 1, LONGEST_MS);
     const refusal = await step().catch((error: unknown): Refusal => {
       if (error instanceof ApiError) waitMs = Math.max(waitMs, error.retryAfterMs);
       return { reason: attempt.reason, message: messageOf(error) };

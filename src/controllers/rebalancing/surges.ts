@@ -62,11 +62,9 @@ export class Surges {
   }
 
   open(): OpenSurge[] {
-    const { podIndex } = this.context.state;
-    const seen = [...podIndex.released.keys()].flatMap((key) => [...podIndex.released.get(key)]);
     return [
       ...this.starting.values(),
-      ...seen.flatMap((pod) => {
+      ...this.context.state.podIndex.released.all().flatMap((pod) => {
         const surge = pod.release?.surge;
         const phase = this.phases.get(pod.uid);
         return surge ? [{ pod, surge, isPlaced: phase === 'Starting' || phase === 'Evicting' }] : [];

@@ -1,5 +1,5 @@
 import type { Condition } from '../../api/policy-status.js';
-import { clip, listSome } from '../../kube/text.js';
+import { clip, listSome, timestamp } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { MOVING } from '../../reports/move-report.js';
 import { CONDITIONS, type Problem } from '../../reports/problems.js';
@@ -32,9 +32,7 @@ export function conditionsOf(
       message: clip(listSome(messages, '; '), LONGEST_MESSAGE) || fallback[1],
       observedGeneration: policy.generation,
       lastTransitionTime:
-        before?.status === status
-          ? before.lastTransitionTime
-          : new Date(now).toISOString().replace(/\.\d+/, ''),
+        before?.status === status ? before.lastTransitionTime : timestamp(now).replace(/\.\d+/, ''),
     };
   };
   const conditions = Object.entries(CONDITIONS).map(([type, fine]) => {

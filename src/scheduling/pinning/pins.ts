@@ -56,18 +56,20 @@ export function changeRequirements(pod: PodRecord, changes: Partial<PodRequireme
 
 export function withPin(pod: PodRecord, pin: Pin): PodRecord {
   const { affinity, tolerations } = pod.requirements;
-  return changeRequirements(pod, {
-    affinity: pinnedAffinity(affinity, pin),
-    tolerations: withTolerations(tolerations, pin.overrides.tolerations),
-  });
+  return changeRequirements(
+    { ...pod, pin: pin.groups },
+    {
+      affinity: pinnedAffinity(affinity, pin),
+      tolerations: withTolerations(tolerations, pin.overrides.tolerations),
+    },
+  );
 }
 
 /** A pod with each of the pins that it might get in an entry. */
 export function pinnedForms(state: ClusterState, entry: Entry, pod: PodRecord): PodRecord[] {
-  return pinsOfEntry(state, entry, Boolean(pod.requirements.affinity?.length)).map((pin) => ({
-    ...withPin(pod, pin),
-    pin: pin.groups,
-  }));
+  return pinsOfEntry(state, entry, Boolean(pod.requirements.affinity?.length)).map((pin) =>
+    withPin(pod, pin),
+  );
 }
 
 /**

@@ -3,7 +3,8 @@
  * gets another pin only by being replaced. Such a pod has never run.
  */
 import type { Shortage } from '../../api/policy-status.js';
-import { compareText } from '../../kube/text.js';
+import { doubled } from '../../kube/backoff.js';
+import { compareText, timestamp } from '../../kube/text.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { nameOf } from '../../objects/resources.js';
 import { affinityBefore } from '../../placement/pins.js';
@@ -126,7 +127,7 @@ class Reviewer implements PinReview {
       ...this.shortage,
       workload: nameOf(revision.workload),
       revisionUID: revision.uid,
-      updatedAt: new Date(now).toISOString(),
+      updatedAt: timestamp(now),
       tried: [
         ...tried.filter(({ pinHash }) => pinHash !== hash),
         { nodeGroupNames: [...groups], pinHash: hash, full },
@@ -165,8 +166,8 @@ class Reviewer implements PinReview {
   private backOff(): void {
     if (!this.shortage || this.shortage.retryAt) return;
     const { failures } = this.shortage;
-    const retryAt = this.asked.now + Math.min(FIRST_BACKOFF_MS * 2 ** failures, LONGEST_BACKOFF_MS);
-    this.shortage = { ...this.shortage, failures: failures + 1, retryAt: new Date(retryAt).toISOString() };
+    const retryAt = this.asked.now + doubled(FIRST_BACKOFF_MS, failures, LONGEST_BACKOFF_MS);
+    this.shortage = { ...this.shortage, failures: failures + 1, retryAt: timestamp(retryAt) };
   }
 }
 

@@ -2,11 +2,9 @@ import t from 'tap';
 import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
 import { fakeApi } from '../../support/fake-api.js';
 import { FakeCluster } from '../../support/fake-cluster.js';
-import { deployment, merge, node, nodeGroup, policy } from '../../support/objects.js';
+import { deployment, EVICT, merge, node, nodeGroup, policy } from '../../support/objects.js';
 import { fakeRuntime } from '../../support/runtime.js';
 import { until } from '../../support/until.js';
-
-const EVICT = { rebalance: { strategy: 'Evict' } };
 
 /** A state at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
 async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}) {

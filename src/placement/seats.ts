@@ -1,8 +1,9 @@
 /**
  * The seat sequence: minimums in turns, then Webster's method, then the entries of weight 0.
  * It is never walked. A seat's number is the count of the seats before it, which has a closed form,
- * so the cost depends on the number of entries and not on replicas or weights.
+ * so the cost grows with the number of entries and not with replicas or weights.
  */
+import { apportion, type Claimant, compareClaims } from './webster.js';
 
 export interface EntryWeight {
   weight: number;
@@ -20,9 +21,16 @@ const LAST_RESORT = 2 ** 52;
 // Each report on a StatefulSet asks for the owner of every pod's seat.
 const OWNERS_REMEMBERED = 10_000;
 
+interface Split {
+  replicas: number;
+  shares: readonly number[];
+  /** The entry of the last seat; -1 if maximums end the sequence before it. */
+  last: number;
+}
+
 export class Seats {
   private readonly owners = new Map<number, number>();
-  private lastSplit: { replicas: number; shares: readonly number[] } | undefined;
+  private lastSplit: Split | undefined;
 
   /** `rotation` is the entry that wins a full tie. */
   constructor(
@@ -53,10 +61,7 @@ export class Seats {
 
   /** Each entry's share: its seats among the first `replicas`. */
   split(replicas: number): readonly number[] {
-    if (this.lastSplit?.replicas !== replicas) {
-      this.lastSplit = { replicas, shares: this.weights.map((_, entry) => this.share(entry, replicas)) };
-    }
-    return this.lastSplit.shares;
+    return this.splitAt(replicas).shares;
   }
 
   /**
@@ -64,19 +69,17 @@ export class Seats {
    * At 1:1 and five replicas, both 3/2 and 2/3 are their own nearest split.
    */
   splitNearest(replicas: number, counts: readonly number[]): readonly number[] {
-    const shares = this.split(replicas);
+    const { shares, last } = this.splitAt(replicas);
     const excessIn = (entry: number): number => (counts[entry] ?? 0) - (shares[entry] ?? 0);
-    const over = [...shares.keys()].filter((entry) => excessIn(entry) > 0);
-    if (over.length === 0) return shares;
-    const under = new Set([...shares.keys()].filter((entry) => excessIn(entry) < 0));
+    const entries = [...shares.keys()];
+    // Every tie is with the very last seat.
+    const losers = entries.filter((entry) => excessIn(entry) > 0 && this.isTie(shares, last, entry));
+    const [loser] = losers;
+    if (loser === undefined) return shares;
+    const winners = entries.filter((entry) => excessIn(entry) < 0 && this.isTie(shares, entry, loser));
     const nearest = [...shares];
-    for (const loser of over) {
-      const winner = [...under].find((entry) => this.isTie(shares, entry, loser));
-      if (winner === undefined) continue;
-      under.delete(winner);
-      nearest[winner] = (shares[winner] ?? 0) - 1;
-      nearest[loser] = (shares[loser] ?? 0) + 1;
-    }
+    for (const entry of winners.slice(0, losers.length)) nearest[entry] = (shares[entry] ?? 0) - 1;
+    for (const entry of losers.slice(0, winners.length)) nearest[entry] = (shares[entry] ?? 0) + 1;
     return nearest;
   }
 
@@ -84,21 +87,43 @@ export class Seats {
   ownerOf(seat: number): number {
     let owner = this.owners.get(seat);
     if (owner === undefined) {
-      owner = this.weights.findIndex((_, entry) => this.next(entry, this.share(entry, seat - 1)) === seat);
+      owner = this.fill([], undefined, seat).last;
       if (seat > 0 && seat <= OWNERS_REMEMBERED) this.owners.set(seat, owner);
     }
     return owner;
   }
 
-  private share(entry: number, replicas: number): number {
-    let low = 0;
-    let high = replicas;
-    while (low < high) {
-      const middle = Math.floor((low + high) / 2);
-      if (this.next(entry, middle) <= replicas) low = middle + 1;
-      else high = middle;
+  /** Each entry's seats once the lowest `count` vacant ones have been added to `taken`. None goes above `most`. */
+  fill(
+    taken: readonly number[],
+    most: readonly number[] | undefined,
+    count: number,
+  ): Omit<Split, 'replicas'> {
+    const shares = this.weights.map((_, entry) => taken[entry] ?? 0);
+    let left = count;
+    for (const stage of ['minimums', 'weighted', 'unweighted'] as const) {
+      if (left <= 0) break;
+      const claimants: Claimant[] = [];
+      let room = 0;
+      this.weights.forEach(({ weight, min, max }, entry) => {
+        const inTurns = stage === 'minimums';
+        const [from, to] = [shares[entry] ?? 0, Math.min(inTurns ? min : max, most?.[entry] ?? max)];
+        if (from >= to || stage === (weight > 0 ? 'unweighted' : 'weighted')) return;
+        room += to - from;
+        const turn = inTurns ? entry : this.turn(entry);
+        claimants.push({ entry, weight: stage === 'weighted' ? weight : 1, from, to, turn });
+      });
+      if (room >= left) return { shares, last: apportion(claimants, left, shares) };
+      for (const { entry, to } of claimants) shares[entry] = to;
+      left -= room;
     }
-    return low;
+    return { shares, last: -1 };
+  }
+
+  private splitAt(replicas: number): Split {
+    if (this.lastSplit?.replicas !== replicas)
+      this.lastSplit = { replicas, ...this.fill([], undefined, replicas) };
+    return this.lastSplit;
   }
 
   /** Whether the last seat of `winner` and the next seat of `loser` have the same claim. */
@@ -107,7 +132,7 @@ export class Seats {
     const [last, next] = [(shares[winner] ?? 0) - 1, shares[loser] ?? 0];
     if (!won || !lost || last < won.min || next >= lost.max) return false;
     if (won.weight === lost.weight) return last === next;
-    return BigInt(won.weight) * BigInt(2 * next + 1) === BigInt(lost.weight) * BigInt(2 * last + 1);
+    return compareClaims(won.weight, last, lost.weight, next) === 0;
   }
 
   private turn(entry: number): number {
@@ -122,6 +147,9 @@ function seatsBefore(other: EntryWeight, own: EntryWeight, taken: number, winsTi
   if (other.weight === 0) return 0;
   // `other`, with n pods, goes first while other.weight / (2n + 1) > own.weight / (2 taken + 1).
   // On a tie fewer seats win, and that is always the smaller weight.
-  const limit = BigInt(other.weight) * BigInt(2 * taken + 1) - (other.weight < own.weight ? 0n : 1n);
+  const losesTie = Number(other.weight > own.weight);
+  const product = other.weight * (2 * taken + 1);
+  if (product <= Number.MAX_SAFE_INTEGER) return Math.ceil(Math.floor((product - losesTie) / own.weight) / 2);
+  const limit = BigInt(other.weight) * BigInt(2 * taken + 1) - BigInt(losesTie);
   return Number((limit / BigInt(own.weight) + 1n) / 2n);
 }

@@ -71,7 +71,7 @@ export function reportWorkload(
   const splits = targets.map((replicas) =>
     compiled.seatsFor(workload).splitNearest(replicas, targets.length > 1 ? [] : counts),
   );
-  const awaited = distributions.flatMap((distribution) => distribution.awaited());
+  const awaited = distributions.map((distribution) => distribution.awaited());
   const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
   const countsOf = (entry: number): Counts => {
     const leaving = released.filter((pod) => entryOf(state, compiled, pod) === entry);
@@ -79,7 +79,7 @@ export function reportWorkload(
       desired: sum(splits, (shares) => shares[entry] ?? 0),
       placed: boundIn(entry) + leaving.length,
       ready: sum(distributions, (one) => sum(one.podsIn(entry), isReady)) + sum(leaving, isReady),
-      waiting: sum(awaited, (one) => Number(one === entry)),
+      waiting: sum(awaited, (pods) => pods[entry] ?? 0),
       misplaced: sum(distributions, (one) => one.misplacedIn(entry)) + leaving.length,
     };
   };

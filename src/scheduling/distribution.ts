@@ -70,27 +70,15 @@ export class Distribution {
     return [...this.podsIn(entry), ...(this.pinnedByEntry.get(entry) ?? [])];
   }
 
-  /** The entries of the next `count` seats that are vacant within `replicas`, lowest first. */
-  private nextVacant(count: number): number[] {
-    const vacant = this.shares.flatMap((share, entry) => {
-      const taken = this.seatedIn(entry).length;
-      const length = Math.max(Math.min(share - taken, count), 0);
-      return Array.from({ length }, (_, more) => ({ entry, seat: this.seats.next(entry, taken + more) }));
-    });
-    return vacant
-      .sort((a, b) => a.seat - b.seat)
-      .slice(0, count)
-      .map(({ entry }) => entry);
-  }
-
-  /** The entry that each unbound pod is waiting for. Pods for which there is no seat are left out. */
+  /** How many unbound pods are waiting for each entry. Pods for which there is no seat are left out. */
   awaited(): number[] {
+    if (this.unbound.length === 0) return [];
     const fixed = this.unpinned.flatMap((pod) => this.fixedEntryOf(pod) ?? []);
-    return [
-      ...[...this.pinnedByEntry].flatMap(([entry, pods]) => pods.map(() => entry)),
-      ...fixed.filter((entry) => entry !== NO_ENTRY),
-      ...this.nextVacant(this.unpinned.length - fixed.length),
-    ];
+    const taken = this.counts.map((_, entry) => this.seatedIn(entry).length);
+    const { shares } = this.seats.fill(taken, this.shares, this.unpinned.length - fixed.length);
+    const awaited = shares.map((seats, entry) => seats - this.podsIn(entry).length);
+    for (const entry of fixed) if (entry !== NO_ENTRY) awaited[entry] = (awaited[entry] ?? 0) + 1;
+    return awaited;
   }
 
   /** Each bound or pinned pod's seat. Pods whose deletion cost is somebody else's come last in their entry. */

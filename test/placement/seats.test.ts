@@ -57,6 +57,47 @@ t.test('the closed form equals the sequence walked seat by seat', async (t) => {
   });
 });
 
+t.test('a split of any size ends where the numbers of the seats say', async (t) => {
+  holds(t, (all, turn, size) => {
+    const seats = new Seats(all, turn % all.length);
+    const replicas = size ** 5;
+    return seats
+      .split(replicas)
+      .every(
+        (share, i) =>
+          seats.next(i, share) > replicas && (share === 0 || seats.next(i, share - 1) <= replicas),
+      );
+  });
+});
+
+t.test('the next vacant seats are the lowest that are not taken', async (t) => {
+  holds(t, (all, turn, count) => {
+    const seats = new Seats(all, turn % all.length);
+    const most = seats.split(40);
+    const taken = all.map((_, i) => (count * (i + 3)) % 7);
+    const seen = all.map(() => 0);
+    const vacant = walkSeats(all, turn % all.length, 40).filter((entry) => ++seen[entry] > taken[entry]);
+    const wanted = taken.map(
+      (pods, i) => pods + vacant.slice(0, count).filter((entry) => entry === i).length,
+    );
+    return seats.fill(taken, most, count).shares.join() === wanted.join();
+  });
+});
+
+t.test('L1: a split reads each entry a few times, however many entries and replicas there are', async (t) => {
+  for (const replicas of [50, 1_000_003]) {
+    let reads = 0;
+    const counted = (weight) => new Proxy(quota(weight), { get: (own, key) => (reads++, own[key]) });
+    const seats = seatsOf(...Array.from({ length: 100 }, (_, i) => counted(1 + (i % 7))));
+    seats.splitNearest(
+      replicas,
+      Array.from({ length: 100 }, (_, i) => (i % 2) * replicas),
+    );
+    seats.ownerOf(replicas);
+    t.ok(reads < 20 * 100, `${reads} reads at ${replicas}`);
+  }
+});
+
 t.test('a split adds up to replicas unless capped, and no share falls as replicas grow', async (t) => {
   holds(t, (all, turn, size) => {
     const seats = new Seats(all, turn % all.length);

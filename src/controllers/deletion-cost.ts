@@ -3,6 +3,7 @@ import { DELETION_COST, SEAT } from '../api/annotations.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
 import { COST_BASE, LAST_SEAT } from '../placement/seating.js';
+import type { Workload } from '../placement/selection.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { hasPodsOut } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -90,6 +91,9 @@ export function keepDeletionCosts(context: Context): void {
   const replanOwner = (owner: OwnerRecord, delayMs: number): void => {
     if (adapterFor(owner)?.usesDeletionCost) plans.add(owner.uid, delayMs);
   };
+  const replanWorkload = (workload: Workload): void => {
+    for (const { owner } of state.workloads.revisionsOf(workload)) replanOwner(owner, SETTLE_MS);
+  };
 
   state.pods.changes.add((pod, before, after) => {
     if (!after || after.version >= (sent.get(pod.uid)?.version ?? Infinity)) sent.delete(pod.uid);
@@ -99,13 +103,9 @@ export function keepDeletionCosts(context: Context): void {
     const fields = ['node', 'pin', 'life', 'seat', 'foreignCost', 'owner'] as const;
     if (fields.some((field) => before?.[field] !== after?.[field])) replan(pod);
   }, signal);
-  state.workloads.changes.add((changed) => {
-    for (const { owner } of state.workloads.revisionsOf(changed)) replanOwner(owner, SETTLE_MS);
-  }, signal);
+  state.workloads.changes.add(replanWorkload, signal);
   state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);
-  state.resolver.changes.add((namespace) => {
-    for (const owner of state.workloads.owners(namespace)) replanOwner(owner, SETTLE_MS);
-  }, signal);
+  state.resolver.changes.add((workloads) => workloads.forEach(replanWorkload), signal);
   onCurrent(context, () => {
     for (const owner of state.workloads.owners()) replanOwner(owner, 0);
     for (const pod of state.pods.values()) if (!pod.owner) replan(pod);

@@ -7,7 +7,7 @@ import type { Reflector } from '../kube/reflector.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { reportMoves } from '../reports/move-report.js';
-import { reportPolicy } from '../reports/policy-report.js';
+import { reportPolicyInTurns } from '../reports/policy-report.js';
 import { sum } from '../reports/workload-report.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
@@ -103,7 +103,7 @@ export class Metrics {
     const { state } = this;
     const reports = [];
     for (const policy of state.sync === 'loading' ? [] : [...state.policies.values()]) {
-      const { entries, total, workloads } = reportPolicy(state, policy);
+      const { entries, total, workloads } = await reportPolicyInTurns(state, this.clock, policy);
       const gated = sum(workloads, ({ status }) => status.gated ?? 0);
       const pinned = sum(workloads, ({ status }) => status.pinned ?? 0);
       const moves = policy.rebalance && reportMoves(state, policy, this.clock.now());

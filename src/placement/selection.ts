@@ -12,10 +12,11 @@ export interface Workload {
   labels: Labels | undefined;
 }
 
-interface Selecting {
+/** One selector, with the name and age of its policy. */
+export interface PolicySelector {
   name: string;
   created: number | undefined;
-  selectors: readonly ResourceSelector[];
+  selector: ResourceSelector;
 }
 
 export function apiGroup(apiVersion: string): string {
@@ -33,21 +34,15 @@ export function closeness(selector: ResourceSelector, workload: Workload): numbe
   return workload.labels && matches(labelSelector, workload.labels) ? 1 : Infinity;
 }
 
-/** Those of a namespace's policies that select the workload, the winner first. */
-export function rankPolicies<P extends Selecting>(policies: Iterable<P>, workload: Workload): P[] {
-  const selecting: { policy: P; rank: number }[] = [];
-  for (const policy of policies) {
-    let rank = Infinity;
-    for (const selector of policy.selectors) rank = Math.min(rank, closeness(selector, workload));
-    if (rank < Infinity) selecting.push({ policy, rank });
-  }
+/** Those of a namespace's selectors that select the workload, the winner first. */
+export function rankSelectors<S extends PolicySelector>(selectors: readonly S[], workload: Workload): S[] {
   // A policy that has not been applied yet will be the youngest.
-  const age = ({ created }: P): number => created ?? Number.MAX_SAFE_INTEGER;
-  return selecting
-    .sort(
-      (a, b) => a.rank - b.rank || age(a.policy) - age(b.policy) || (a.policy.name < b.policy.name ? -1 : 1),
-    )
-    .map(({ policy }) => policy);
+  const age = ({ created }: S): number => created ?? Number.MAX_SAFE_INTEGER;
+  return selectors
+    .map((one) => ({ one, rank: closeness(one.selector, workload) }))
+    .filter(({ rank }) => rank < Infinity)
+    .sort((a, b) => a.rank - b.rank || age(a.one) - age(b.one) || (a.one.name < b.one.name ? -1 : 1))
+    .map(({ one }) => one);
 }
 
 /** With no `schedulerNames`, any scheduler is taken to call us. */

@@ -4,7 +4,7 @@ import { listSome, plural } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { callsUs, closeness, DEFAULT_SCHEDULER } from '../placement/selection.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
@@ -103,13 +103,16 @@ function describe({ kind, name, labelSelector }: ResourceSelector): string {
   return name ? `${kind}/${name}` : `${kind}${labelSelector ? ' by labels' : ' (all)'}`;
 }
 
-function* selectionProblems(state: ClusterState, { policy, selected }: PolicyReport): Generator<Problem> {
+function* selectionProblems(
+  state: ClusterState,
+  { policy, selected, unmatched }: PolicyReport,
+): Generator<Problem> {
   const problem = problemsWith('Selecting');
   for (const selector of policy.selectors) {
     const unserved = whyUnserved(selector, policy.namespace);
     if (unserved) {
       yield problem('UnsupportedSelector', `selector ${describe(selector)}: ${unserved}`);
-    } else if (!selected.some((workload) => closeness(selector, workload) < Infinity)) {
+    } else if (unmatched.has(selector)) {
       const hint = adapterFor(selector)
         ? ''
         : ` (no ReplicaSet is owned by such an object of ${selector.apiVersion})`;

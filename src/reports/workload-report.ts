@@ -32,14 +32,18 @@ export function sum<T>(items: readonly T[], amountOf: (item: T) => number): numb
   return items.reduce((total, item) => total + amountOf(item), 0);
 }
 
+export function addCounts(total: Counts, more: Counts | undefined): Counts {
+  if (!more) return total;
+  total.desired += more.desired;
+  total.placed += more.placed;
+  total.ready += more.ready;
+  total.waiting += more.waiting;
+  total.misplaced += more.misplaced;
+  return total;
+}
+
 export function totalOf(all: readonly Counts[]): Counts {
-  return {
-    desired: sum(all, ({ desired }) => desired),
-    placed: sum(all, ({ placed }) => placed),
-    ready: sum(all, ({ ready }) => ready),
-    waiting: sum(all, ({ waiting }) => waiting),
-    misplaced: sum(all, ({ misplaced }) => misplaced),
-  };
+  return all.reduce(addCounts, { desired: 0, placed: 0, ready: 0, waiting: 0, misplaced: 0 });
 }
 
 export function isBalanced({ waiting, misplaced, entries }: WorkloadStatus): boolean {

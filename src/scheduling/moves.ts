@@ -19,6 +19,8 @@ export interface Move<Target> {
 /** Returns what to record for a move, or undefined to pass it over. */
 type Accept<Target> = (pod: PodRecord, to: number) => Target | undefined;
 
+const sumOf = (counts: readonly number[]): number => counts.reduce((sum, pods) => sum + pods, 0);
+
 export function isDoNotEvict({ doNotEvictUntil = 0 }: PodRecord, now: number): boolean {
   return now < doNotEvictUntil;
 }
@@ -28,6 +30,11 @@ export class Moves {
   private readonly counts: number[];
   private outside: number;
   private readonly moved = new Set<PodRecord>();
+  /** What follows from the counts, worked out when it is first needed. */
+  private derived: { surplus?: number[]; bySeat?: number[]; nearer: Map<string, boolean> } = {
+    nearer: new Map(),
+  };
+  private readonly nextSeats: (number | undefined)[] = [];
 
   constructor(
     private readonly state: ClusterState,
@@ -40,12 +47,12 @@ export class Moves {
 
   /** How many pods are misplaced after the moves so far. */
   get misplaced(): number {
-    return this.outside + this.totalSurplusOf(this.counts);
+    return this.outside + sumOf(this.surplus);
   }
 
   /** Counts a replacement that is on its way to an entry. */
   expect(entry: number): void {
-    this.counts[entry] = (this.counts[entry] ?? 0) + 1;
+    this.shift(entry, 1);
   }
 
   /**
@@ -106,23 +113,35 @@ export class Moves {
     return counts.map((pods, entry) => Math.max(pods - (shares[entry] ?? 0), 0));
   }
 
-  private hasSurplus(entry: number): boolean {
-    return entry === NO_ENTRY || (this.surplusOf(this.counts)[entry] ?? 0) > 0;
+  private get surplus(): number[] {
+    return (this.derived.surplus ??= this.surplusOf(this.counts));
   }
 
-  private totalSurplusOf(counts: readonly number[]): number {
-    return this.surplusOf(counts).reduce((sum, pods) => sum + pods, 0);
+  private hasSurplus(entry: number): boolean {
+    return entry === NO_ENTRY || (this.surplus[entry] ?? 0) > 0;
   }
 
   /** Whether `to` has a vacant seat, and a pod more there and one fewer in `source` leave fewer misplaced. */
   private bringsNearer(source: number, to: number): boolean {
     if (this.nextSeatIn(to) > this.distribution.revision.replicas) return false;
-    const after = this.counts.map((pods, entry) => pods + Number(entry === to) - Number(entry === source));
-    return this.outside - Number(source === NO_ENTRY) + this.totalSurplusOf(after) < this.misplaced;
+    const key = `${source} ${to}`;
+    let isNearer = this.derived.nearer.get(key);
+    if (isNearer === undefined) {
+      const after = this.counts.map((pods, entry) => pods + Number(entry === to) - Number(entry === source));
+      isNearer = this.outside - Number(source === NO_ENTRY) + sumOf(this.surplusOf(after)) < this.misplaced;
+      this.derived.nearer.set(key, isNearer);
+    }
+    return isNearer;
   }
 
   private nextSeatIn(entry: number): number {
-    return this.distribution.seats.next(entry, this.counts[entry] ?? 0);
+    return (this.nextSeats[entry] ??= this.distribution.seats.next(entry, this.counts[entry] ?? 0));
+  }
+
+  private get entriesBySeat(): number[] {
+    return (this.derived.bySeat ??= [...this.counts.keys()].sort(
+      (a, b) => this.nextSeatIn(a) - this.nextSeatIn(b) || 0,
+    ));
   }
 
   /** A pod whose volume cannot follow stays. */
@@ -146,11 +165,8 @@ export class Moves {
     source = from,
   ): Move<Target> | undefined {
     const fixed = this.distribution.fixedEntryOf(pod);
-    const behind = (fixed === undefined ? [...this.counts.keys()] : [fixed])
-      .filter((entry) => this.bringsNearer(source, entry))
-      .sort((a, b) => this.nextSeatIn(a) - this.nextSeatIn(b));
-    for (const to of behind) {
-      const move = this.moveOf(pod, from, to, accept);
+    for (const to of fixed === undefined ? this.entriesBySeat : [fixed]) {
+      const move = this.bringsNearer(source, to) && this.moveOf(pod, from, to, accept);
       if (move) return move;
     }
     return undefined;
@@ -183,10 +199,16 @@ export class Moves {
   private count<Target>(move: Move<Target>): Move<Target> {
     const { pod, from, to } = move;
     this.moved.add(pod);
-    if (from === NO_ENTRY) this.outside--;
-    else this.counts[from] = (this.counts[from] ?? 0) - 1;
-    this.expect(to);
+    this.shift(from, -1);
+    this.shift(to, 1);
     return move;
+  }
+
+  private shift(entry: number, by: number): void {
+    this.derived = { nearer: new Map() };
+    if (entry === NO_ENTRY) return void (this.outside += by);
+    this.counts[entry] = (this.counts[entry] ?? 0) + by;
+    this.nextSeats[entry] = undefined;
   }
 }
 

@@ -2,16 +2,27 @@
 import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
-import { keyOf, nameOf } from '../objects/resources.js';
-import { rankPolicies, type Workload } from '../placement/selection.js';
+import type { OwnerReference } from '../objects/metadata.js';
+import { keyOf } from '../objects/resources.js';
+import { type PolicySelector, rankSelectors, type Workload } from '../placement/selection.js';
+import { maySelect, whyUnserved } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
 import { Index, type Store } from './store.js';
+import { TermIndex, termsOf } from './term-index.js';
 import type { WorkloadIndex } from './workload-index.js';
 
+interface IndexedSelector extends PolicySelector {
+  /** The policy's. */
+  key: string;
+  terms: readonly string[];
+}
+
 export class PolicyResolver {
-  /** A policy came, went or was edited. A write to its status is no such change. */
-  readonly changes = new Listeners<[namespace: string]>();
+  /** A policy came, went or was edited, which may bear on these workloads. A write to its status is no such change. */
+  readonly changes = new Listeners<[workloads: readonly Workload[]]>();
   private readonly byNamespace: Index<PolicyRecord>;
+  private readonly selectors = new TermIndex<IndexedSelector>();
+  private readonly selectorsByPolicy = new Map<string, IndexedSelector[]>();
   private readonly known = new Map<string, WeakMap<Workload, readonly string[]>>();
 
   constructor(
@@ -19,11 +30,14 @@ export class PolicyResolver {
     private readonly workloads: WorkloadIndex,
   ) {
     this.byNamespace = new Index(policies.changes, ({ namespace }) => namespace);
-    policies.changes.add(({ namespace }, before, after) => {
+    policies.changes.add((policy, before, after) => {
       if (before?.uid === after?.uid && isDeepStrictEqual(before?.spec, after?.spec)) return;
+      const { namespace } = policy;
+      this.index(keyOf(policy), after);
       if (this.policiesIn(namespace).size > 0) this.known.set(namespace, new WeakMap());
       else this.known.delete(namespace);
-      this.changes.notify(namespace);
+      const selectors = [...(before?.selectors ?? []), ...(after?.selectors ?? [])];
+      this.changes.notify(workloads.candidatesFor(selectors, namespace));
     });
   }
 
@@ -32,12 +46,25 @@ export class PolicyResolver {
     return this.byNamespace.get(namespace);
   }
 
+  /** The policies that could select the workload of a pod whose owner is known by its reference alone. */
+  *policiesThatMaySelect(namespace: string, owner: OwnerReference): Generator<PolicyRecord> {
+    for (const policy of this.policiesIn(namespace)) {
+      if (
+        policy.selectors.some((selector) => maySelect(selector, owner) && !whyUnserved(selector, namespace))
+      )
+        yield policy;
+    }
+  }
+
   /** The keys of the policies that select the workload, the winner first. */
   keysFor(workload: Workload): readonly string[] {
     const known = this.known.get(workload.namespace);
-    const keys =
-      known?.get(workload) ?? rankPolicies(this.policiesIn(workload.namespace), workload).map(keyOf);
-    known?.set(workload, keys);
+    if (!known) return [];
+    let keys = known.get(workload);
+    if (!keys) {
+      const candidates = termsOf(workload).flatMap((term) => [...this.selectors.get(term)]);
+      known.set(workload, (keys = [...new Set(rankSelectors(candidates, workload).map(({ key }) => key))]));
+    }
     return keys;
   }
 
@@ -51,12 +78,22 @@ export class PolicyResolver {
     return winner?.name === policy.name && winner.uid === policy.uid;
   }
 
-  /** Every workload that the policy selects, by kind and name, whether or not another policy wins it. */
-  selectedBy(policy: PolicyRecord): Workload[] {
-    const key = keyOf(policy);
+  /** Every workload that the policy selects, by kind and name, and perhaps others. `keysFor` tells which. */
+  candidatesFor({ namespace, selectors }: PolicyRecord): Workload[] {
     return this.workloads
-      .in(policy.namespace)
-      .filter((workload) => this.keysFor(workload).includes(key))
-      .sort((a, b) => compareText(nameOf(a), nameOf(b)));
+      .candidatesFor(selectors, namespace)
+      .sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
+  }
+
+  private index(key: string, policy: PolicyRecord | undefined): void {
+    for (const old of this.selectorsByPolicy.get(key) ?? []) this.selectors.delete(old.terms, old);
+    if (!policy) return void this.selectorsByPolicy.delete(key);
+    const { namespace, name, created } = policy;
+    const indexed = policy.selectors.map((selector) => {
+      const one = { key, name, created, selector, terms: this.selectors.rarestTerms(selector, namespace) };
+      this.selectors.add(one.terms, one);
+      return one;
+    });
+    this.selectorsByPolicy.set(key, indexed);
   }
 }

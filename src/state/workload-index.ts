@@ -1,4 +1,5 @@
 /** The owners of pods, of every kind, and the way from a pod through its revision to its workload and back. */
+import type { ResourceSelector } from '../api/policy.js';
 import { validate } from '../api/validation.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { ownerRecord, type OwnerRecord, ownerSchema } from '../objects/owner.js';
@@ -8,6 +9,7 @@ import type { WorkloadAdapter } from '../workloads/adapter.js';
 import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
 import { type Changes, Index, Store } from './store.js';
+import { nameTerm, TermIndex, termsOf } from './term-index.js';
 
 /** The pods that are counted together: those of one ReplicaSet or StatefulSet. */
 export interface Revision {
@@ -39,8 +41,20 @@ export class WorkloadIndex {
     store.changes.add((...change) => this.changes.notify(...change));
     return store;
   });
-  private readonly byNamespace = new Index(this.changes, ({ namespace }) => namespace);
+  /** By their own names, and by the terms of their workloads. */
+  private readonly byTerm = new TermIndex<OwnerRecord>();
   private readonly byParent = new Index(this.changes, ({ parent }) => parent?.uid);
+
+  constructor() {
+    const termsFor = (owner: OwnerRecord): string[] => [
+      nameTerm(owner.namespace, owner.name),
+      ...termsOf(owner.parent ?? owner),
+    ];
+    this.changes.add((_, before, after) => {
+      if (after) this.byTerm.add(termsFor(after), after);
+      if (before) this.byTerm.delete(termsFor(before), before);
+    });
+  }
 
   get(uid: string | undefined): OwnerRecord | undefined {
     return this.stores.find((store) => store.get(uid))?.get(uid);
@@ -52,12 +66,14 @@ export class WorkloadIndex {
 
   /** The owners of one namespace, or of all. */
   owners(namespace?: string): OwnerRecord[] {
-    if (namespace !== undefined) return [...this.byNamespace.get(namespace)];
+    if (namespace !== undefined) return [...this.byTerm.get(namespace)];
     return this.stores.flatMap((store) => [...store.values()]);
   }
 
   named(namespace: string, { kind, name }: OwnerReference): OwnerRecord | undefined {
-    return this.owners(namespace).find((owner) => owner.kind === kind && owner.name === name);
+    return [...this.byTerm.get(nameTerm(namespace, name))].find(
+      (owner) => owner.kind === kind && owner.name === name,
+    );
   }
 
   /** A ReplicaSet's Deployment. Undefined if its parent is of a kind that is not watched, or has not been seen. */
@@ -70,10 +86,18 @@ export class WorkloadIndex {
     return this.parentOf(owner) ?? owner.parent ?? owner;
   }
 
-  /** Each workload of a namespace, once. */
-  in(namespace: string): Workload[] {
-    const workloads = this.owners(namespace).map((owner) => this.workloadOf(owner));
-    return [...new Map(workloads.map((workload) => [workload.uid, workload])).values()];
+  /** Each workload of a namespace that one of the selectors selects, once, and perhaps some that none does. */
+  candidatesFor(selectors: readonly ResourceSelector[], namespace: string): Workload[] {
+    const found = new Map<string, Workload>();
+    for (const term of new Set(
+      selectors.flatMap((selector) => this.byTerm.rarestTerms(selector, namespace)),
+    )) {
+      for (const owner of this.byTerm.get(term)) {
+        const workload = this.workloadOf(owner);
+        found.set(workload.uid, workload);
+      }
+    }
+    return [...found.values()];
   }
 
   revision(uid: string | undefined): Revision | undefined {

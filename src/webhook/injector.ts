@@ -9,7 +9,6 @@ import { callsUs, DEFAULT_SCHEDULER, injectedScheduler } from '../placement/sele
 import { type Governed, policyOf } from '../scheduling/eligibility.js';
 import { injectedTolerations } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { maySelect, whyUnserved } from '../workloads/kinds.js';
 import type { AdmittedSpec, NewPod } from './review.js';
 
 export interface InjectorOptions {
@@ -59,11 +58,8 @@ function redirect(
 }
 
 function mayBeInjected({ resolver }: ClusterState, { namespace, owner }: PodRecord): boolean {
-  return [...resolver.policiesIn(namespace)].some(
-    ({ inject, selectors }) =>
-      inject &&
-      owner &&
-      selectors.some((selector) => !whyUnserved(selector, namespace) && maySelect(selector, owner)),
+  return (
+    owner !== undefined && [...resolver.policiesThatMaySelect(namespace, owner)].some(({ inject }) => inject)
   );
 }
 

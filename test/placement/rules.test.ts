@@ -2,7 +2,7 @@ import t from 'tap';
 import { podRecord } from '../../src/objects/pod.js';
 import { whyUnfit } from '../../src/placement/fit.js';
 import { assignSeats } from '../../src/placement/seating.js';
-import { rankPolicies } from '../../src/placement/selection.js';
+import { rankSelectors } from '../../src/placement/selection.js';
 
 t.test('by name beats by labels beats by kind, then the oldest, then by name', async (t) => {
   const web = {
@@ -15,7 +15,7 @@ t.test('by name beats by labels beats by kind, then the oldest, then by name', a
   const policy = (name, created, fields) => ({
     name,
     created,
-    selectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...fields }],
+    selector: { apiVersion: 'apps/v1', kind: 'Deployment', ...fields },
   });
   const byLabels = { labelSelector: { matchLabels: { tier: 'front' } } };
   const policies = [
@@ -32,7 +32,7 @@ t.test('by name beats by labels beats by kind, then the oldest, then by name', a
     }),
   ];
   t.same(
-    rankPolicies(policies, web).map(({ name }) => name),
+    rankSelectors(policies, web).map(({ name }) => name),
     ['name', 'labels-old', 'labels-a', 'labels-b', 'unapplied', 'kind'],
   );
 });
@@ -115,6 +115,11 @@ t.test('whether a node can take a pod', async (t) => {
       'excluded by node affinity',
     ],
     [requiring({}, { matchExpressions: [{ key: 'cores', operator: 'Gt', values: ['4'] }] }), {}, undefined],
+    [
+      requiring({ matchExpressions: [{ key: 'cores', operator: 'Gt', values: ['4.5'] }] }),
+      {},
+      'excluded by node affinity',
+    ],
   ];
   for (const [spec, change, why] of cases) {
     t.equal(

@@ -92,12 +92,17 @@ export function planBatch(
 
   const misplaced = misplacedPods(state, distribution, now);
   const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
+  /** Room only shrinks, so the entries that had none for one pod have none for the pods that are like it. */
+  const refused = new Map<object, Set<number>>();
   const accept = (pod: PodRecord, to: number): Target | undefined => {
+    const kind = pod.claims.length > 0 ? pod : pod.requirements;
+    if (refused.get(kind)?.has(to)) return undefined;
     if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
       return undefined;
     const forms = replacementsOf(pod, to);
     const found = findRoom(capacity(), distribution, to, forms);
     if (typeof found !== 'string') return found;
+    refused.set(kind, (refused.get(kind) ?? new Set<number>()).add(to));
     if (!full.has(to)) full.set(to, { pod, forms, why: found });
     return undefined;
   };

@@ -79,12 +79,12 @@ export class Rebalancer {
     const starter = new MoveStarter(context, parts, surges);
     const turns: Turn[] = [];
     for (const policy of policies) {
-      for (const workload of state.resolver.selectedBy(policy)) {
+      for (const workload of state.resolver.candidatesFor(policy)) {
+        await yieldToRequests();
         if (!mayAct()) return;
         if (!state.resolver.governs(policy, workload)) continue;
         const note = surgeNotes.get(workload.uid) ?? (await starter.start(policy, workload, false));
         turns.push({ policy, workload, note });
-        await yieldToRequests();
       }
     }
     const probers = turns.filter(({ note }) => note?.probes?.length);

@@ -1,22 +1,26 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { PolicyStatus } from '../../api/policy-status.js';
 import { clip } from '../../kube/text.js';
+import { WorkQueue } from '../../kube/work-queue.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { OwnerRecord } from '../../objects/owner.js';
 import { revisionUidOf } from '../../objects/pod.js';
 import { keyOf, RESOURCES } from '../../objects/resources.js';
 import { reportMoves } from '../../reports/move-report.js';
-import { reportPolicy } from '../../reports/policy-report.js';
+import { type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
 import { noExtenderProblems, type Problem, problemsOf } from '../../reports/problems.js';
 import { isBalanced } from '../../reports/workload-report.js';
 import { type Context, isStored, type Note, patchStatus } from '../context.js';
 import type { PodNotes } from '../pinning/pod-notes.js';
 import { transitionEvents } from '../policy-events.js';
-import { checkQueue, onCurrent, reconciler } from '../queues.js';
+import { checkQueue, onCurrent, writeQueue } from '../queues.js';
 import type { Rebalancer } from '../rebalancing/rebalancer.js';
 import { conditionsOf } from './conditions.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
+// A policy of thousands of workloads takes a while to count, and must not keep the others waiting.
+const PLANS_AT_ONCE = 4;
 // Every watcher of policies receives the whole status at each write, so it lists only so many.
 const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
@@ -29,11 +33,11 @@ export function policyStatusOf(
     schedulerNames,
     noExtender,
   }: Pick<Context, 'state' | 'clock' | 'schedulerNames' | 'noExtender'>,
-  policy: PolicyRecord,
+  report: PolicyReport,
   notes: readonly Note[] | undefined,
   podProblems: readonly Problem[] = [],
 ): PolicyStatus {
-  const report = reportPolicy(state, policy);
+  const { policy } = report;
   // What only the leader knows comes first, so that the commands find its reason in the stored condition.
   const problems = [
     ...(noExtender ? noExtenderProblems(report) : []),
@@ -41,9 +45,10 @@ export function policyStatusOf(
     ...problemsOf(state, report, schedulerNames),
   ];
   const workloads = report.workloads
-    .map(({ status }) => status)
-    .sort((a, b) => Number(isBalanced(a)) - Number(isBalanced(b)))
-    .slice(0, Math.min(MOST_WORKLOADS, MOST_ENTRY_ROWS / report.entries.length));
+    .map(({ status }) => ({ status, rank: Number(isBalanced(status)) }))
+    .sort((a, b) => a.rank - b.rank)
+    .slice(0, Math.min(MOST_WORKLOADS, MOST_ENTRY_ROWS / report.entries.length))
+    .map(({ status }) => status);
   const moves = reportMoves(state, policy, clock.now()).slice(0, MOST_MOVES);
   return {
     observedGeneration: policy.generation,
@@ -60,18 +65,45 @@ export function policyStatusOf(
   };
 }
 
-export function keepPolicyStatus(context: Context, rebalancer: Rebalancer, podNotes: PodNotes): void {
-  const { state, signal, recorder } = context;
-  const queue = reconciler(context, 'policy status', WRITES_PER_SECOND, (key) => {
+/** Whether the policy has changed in nothing but taking on this status. */
+function isEcho(status: PolicyStatus, before: PolicyRecord, after: PolicyRecord): boolean {
+  const inputsOf = ({ uid, generation, status }: PolicyRecord): unknown[] => [
+    uid,
+    generation,
+    status.rounds,
+    status.shortages,
+  ];
+  return isStored(status, after.status) && isDeepStrictEqual(inputsOf(before), inputsOf(after));
+}
+
+/** A status is planned once for each change. A plan waits for its write until a later plan replaces it. */
+export function keepPolicyStatus(
+  context: Context,
+  rebalancer: Pick<Rebalancer, 'notesOn' | 'changes'>,
+  podNotes: PodNotes,
+): void {
+  const { state, clock, signal, recorder } = context;
+  /** Until the watch shows that they are stored. */
+  const planned = new Map<string, { policy: PolicyRecord; status: PolicyStatus }>();
+  const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
+    const { policy, status } = planned.get(key) ?? {};
+    if (!policy || !status || state.sync !== 'current') return;
+    if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
+    for (const event of transitionEvents(policy, status.conditions, clock.now())) recorder.record(event);
+  });
+  const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
+  const queue = new WorkQueue(context, options, async (key) => {
+    const counted = state.sync === 'current' && state.policies.get(key);
+    const report = counted && (await reportPolicyInTurns(state, clock, counted));
     const policy = state.policies.get(key);
-    if (!policy) return undefined;
-    const status = policyStatusOf(context, policy, rebalancer.notesOn(policy), podNotes.problemsOf(policy));
-    if (isStored(status, policy.status)) return undefined;
-    return async () => {
-      if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
-      for (const event of transitionEvents(policy, status.conditions, context.clock.now()))
-        recorder.record(event);
-    };
+    planned.delete(key);
+    // An edit that came during the count has asked for another.
+    if (!report || policy?.uid !== counted.uid || policy.generation !== counted.generation) return;
+    const notes = rebalancer.notesOn(policy);
+    const status = policyStatusOf(context, { ...report, policy }, notes, podNotes.problemsOf(policy));
+    if (isStored(status, policy.status)) return;
+    planned.set(key, { policy, status });
+    writes.add(key);
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);
   const checkOwner = (owner: OwnerRecord | undefined): void => {
@@ -80,12 +112,20 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer, podNo
   const everything = checkQueue(context, 'every policy status', () => {
     for (const policy of state.policies.values()) queue.add(keyOf(policy));
   });
-
-  state.policies.changes.add((policy) => check(keyOf(policy)), signal);
-  state.resolver.changes.add(
-    (namespace) => state.resolver.policiesIn(namespace).forEach((one) => check(keyOf(one))),
-    signal,
+  const owners = checkQueue(context, 'policy status by workload', (uid) =>
+    checkOwner(state.workloads.get(uid)),
   );
+
+  state.policies.changes.add((policy, before, after) => {
+    const key = keyOf(policy);
+    const status = planned.get(key)?.status;
+    if (status && before && after && isEcho(status, before, after)) planned.delete(key);
+    else check(key);
+  }, signal);
+  state.resolver.changes.add((workloads) => {
+    for (const workload of workloads)
+      for (const { uid } of state.workloads.revisionsOf(workload).slice(0, 1)) owners.add(uid);
+  }, signal);
   state.pods.changes.add((_, ...pods) => {
     for (const owner of new Set(pods.map((pod) => pod && revisionUidOf(pod))))
       checkOwner(state.workloads.get(owner));

@@ -1,0 +1,52 @@
+/**
+ * Workloads and selectors find each other by terms: a namespace, a name in it, or a label in it. Thousands of
+ * policies in one namespace therefore cost what they do in many.
+ */
+import type { ResourceSelector } from '../api/policy.js';
+import type { Workload } from '../placement/selection.js';
+
+export const nameTerm = (namespace: string, name: string): string => `${namespace}/${name}`;
+const labelTerm = (namespace: string, key: string, value: string): string => `${namespace} ${key}=${value}`;
+
+export function termsOf({ namespace, name, labels = {} }: Workload): string[] {
+  return [
+    namespace,
+    nameTerm(namespace, name),
+    ...Object.entries(labels).map(([key, value]) => labelTerm(namespace, key, value)),
+  ];
+}
+
+const NOTHING: ReadonlySet<never> = new Set();
+
+export class TermIndex<T> {
+  private readonly sets = new Map<string, Set<T>>();
+
+  add(terms: readonly string[], item: T): void {
+    for (const term of terms) this.sets.set(term, (this.sets.get(term) ?? new Set<T>()).add(item));
+  }
+
+  delete(terms: readonly string[], item: T): void {
+    for (const term of terms) {
+      const set = this.sets.get(term);
+      if (set?.delete(item) && set.size === 0) this.sets.delete(term);
+    }
+  }
+
+  get(term: string): ReadonlySet<T> {
+    return this.sets.get(term) ?? NOTHING;
+  }
+
+  /** Terms of which every workload that the selector selects has one. Of several such lists, the one with the fewest items. */
+  rarestTerms({ name, labelSelector }: ResourceSelector, namespace: string): string[] {
+    if (name) return [nameTerm(namespace, name)];
+    const { matchLabels = {}, matchExpressions = [] } = labelSelector ?? {};
+    const choices = [
+      ...Object.entries(matchLabels).map(([key, value]) => [labelTerm(namespace, key, value)]),
+      ...matchExpressions.flatMap(({ key, operator, values = [] }) =>
+        operator === 'In' ? [values.map((value) => labelTerm(namespace, key, value))] : [],
+      ),
+    ];
+    const itemsOf = (terms: string[]): number => terms.reduce((sum, term) => sum + this.get(term).size, 0);
+    return choices.sort((a, b) => itemsOf(a) - itemsOf(b))[0] ?? [namespace];
+  }
+}

@@ -1,5 +1,6 @@
 import { identityOf, ownerOf } from '../objects/metadata.js';
 import { namespaced } from '../objects/resources.js';
+import { NO_LABELS } from '../objects/schema.js';
 import type { WorkloadAdapter } from './adapter.js';
 
 export const replicaSetAdapter: WorkloadAdapter = {
@@ -9,7 +10,10 @@ export const replicaSetAdapter: WorkloadAdapter = {
   usesDeletionCost: true,
   read({ metadata, status }) {
     const parent = ownerOf(metadata);
-    const desired = metadata.annotations?.['rollout.argoproj.io/desired-replicas'] ?? '';
+    const annotations = metadata.annotations ?? NO_LABELS;
+    const desired = annotations['rollout.argoproj.io/desired-replicas'] ?? '';
+    const revision =
+      annotations['deployment.kubernetes.io/revision'] ?? annotations['rollout.argoproj.io/revision'];
     const failure = status?.conditions?.find(
       ({ type, status }) => type === 'ReplicaFailure' && status === 'True',
     );
@@ -17,7 +21,7 @@ export const replicaSetAdapter: WorkloadAdapter = {
       replicaFailure: failure?.message ?? undefined,
       parent: parent && { ...parent, namespace: identityOf(metadata).namespace, labels: undefined },
       parentReplicas: /^\d{1,9}$/.test(desired) ? Number(desired) : undefined,
-      revisionNumber: Number(metadata.annotations?.['deployment.kubernetes.io/revision']) || 0,
+      revisionNumber: Number(revision) || 0,
     };
   },
 };

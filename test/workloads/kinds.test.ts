@@ -2,7 +2,7 @@ import t from 'tap';
 import { fixedSeatOf } from '../../src/state/workload-index.js';
 import { adapterFor } from '../../src/workloads/kinds.js';
 import { FakeCluster } from '../support/fake-cluster.js';
-import { ownedBy, workload } from '../support/objects.js';
+import { merge, ownedBy, workload } from '../support/objects.js';
 
 t.test('a kind is known by its API group and name, whatever the version', async (t) => {
   const plural = (apiVersion, kind) => adapterFor({ apiVersion, kind })?.resource.plural;
@@ -36,3 +36,29 @@ t.test('a ReplicaSet is orphaned only while a parent of a watched kind is unseen
     workload: { kind: 'Rollout' },
   });
 });
+
+t.test(
+  "an Argo Rollout's current revision is the one with the highest number, as after a rollback",
+  async (t) => {
+    const cluster = new FakeCluster();
+    const rollout = {
+      apiVersion: 'argoproj.io/v1alpha1',
+      kind: 'Rollout',
+      metadata: { name: 'shop', uid: 'shop' },
+    };
+    for (const [name, year, revision] of [
+      ['restored', 2020, '3'],
+      ['newest', 2021, '2'],
+    ]) {
+      const metadata = {
+        creationTimestamp: `${year}-01-01T00:00:00Z`,
+        annotations: { 'rollout.argoproj.io/revision': revision },
+      };
+      cluster.put(workload('ReplicaSet', name, 1, merge(ownedBy(rollout), { metadata })));
+    }
+    t.same(
+      cluster.state.workloads.revisionsOf({ uid: 'shop' }).map(({ owner }) => owner.name),
+      ['restored', 'newest'],
+    );
+  },
+);

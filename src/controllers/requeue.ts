@@ -8,6 +8,7 @@ import { callsUs } from '../placement/selection.js';
 import { eligibilityOf } from '../scheduling/eligibility.js';
 import { fingerprintIn, fingerprintOf } from '../scheduling/fingerprint.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { caughtUpAt } from '../state/lag.js';
 import { annotatePod, type Context } from './context.js';
 import { checkQueue, onCurrent, reconciler } from './queues.js';
 
@@ -50,7 +51,8 @@ export function planRequeue(
   if (now < bindDueAt) return { checkAt: bindDueAt };
   const eligibility = eligibilityOf(state, { pod, attempt: true, now });
   const stated = fingerprintIn(refusal);
-  if (eligibility.kind === 'held' && eligibility.cause === 'unseen-owner') return {};
+  if (eligibility.kind === 'held' && eligibility.cause === 'unseen-owner')
+    return { checkAt: caughtUpAt(pod) };
   if (eligibility.kind === 'free' && !stated && !requeueMark) return {};
 
   const spillAt = eligibility.kind === 'managed' ? eligibility.spillAt : Infinity;

@@ -2,7 +2,7 @@
 import type { Clock } from '../kube/clock.js';
 import { decide, type Decision } from '../scheduling/decision.js';
 import type { Query } from '../scheduling/eligibility.js';
-import { mayBeStale } from '../scheduling/staleness.js';
+import { Staleness } from '../scheduling/staleness.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 export interface SeatRequest extends Omit<Query, 'now'> {
@@ -17,12 +17,15 @@ const POLL_MS = 2;
 const REST_MS = 30_000;
 
 export class SeatAllocator {
+  private readonly staleness: Staleness;
   private restUntil = 0;
 
   constructor(
     private readonly state: ClusterState,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.staleness = new Staleness(state);
+  }
 
   /** Decides on the state as it is, and changes nothing. */
   decide(request: SeatRequest, trusted = true): Decision {
@@ -42,7 +45,7 @@ export class SeatAllocator {
 
     const deadline = this.clock.now() < this.restUntil ? 0 : this.clock.now() + CATCH_UP_MS;
     let decision = this.decide(request, hasAllNodes);
-    while (decision.query.attempt && mayBeStale(this.state, decision)) {
+    while (decision.query.attempt && this.staleness.mayBeStale(decision)) {
       if (this.clock.now() >= deadline) {
         if (deadline > 0) this.restUntil = this.clock.now() + REST_MS;
         decision = this.decide(request, false);

@@ -46,6 +46,8 @@ export interface OwnerRecord extends Identity, Workload {
   selector: Selector | undefined;
   template: PodTemplate;
   replicas: number;
+  /** The pods that its controller last counted. They can be more than `replicas`, and stay so. */
+  countedReplicas: number;
   availableReplicas: number;
   minReadySeconds: number;
   /** Its controller has not yet seen its latest spec. */
@@ -80,6 +82,7 @@ export function ownerRecord({ apiVersion, kind }: Resource, object: OwnerObject)
     selector: spec?.selector ?? undefined,
     template: templateOf(spec?.template),
     replicas: spec?.replicas ?? 1,
+    countedReplicas: status?.replicas ?? 0,
     availableReplicas: status?.availableReplicas ?? 0,
     minReadySeconds: spec?.minReadySeconds ?? 0,
     unobserved: (status?.observedGeneration ?? 0) < generation,

@@ -54,6 +54,10 @@ export class CandidateNodes {
     return positions;
   }
 
+  namesAt(location: Location): string[] {
+    return this.names.filter((_, position) => this.at(position) === location);
+  }
+
   private locate(name: string): Location {
     const groups = this.state.membership.groupsOf(name);
     if (!groups) return 'unknown';

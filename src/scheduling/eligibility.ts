@@ -7,6 +7,7 @@ import { keyOf } from '../objects/resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { caughtUpAt } from '../state/lag.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { occupancyOf } from './occupancy.js';
@@ -75,9 +76,10 @@ export function policyOf(
 }
 
 export function eligibilityOf(state: ClusterState, query: Query): Eligibility {
-  const governed = policyOf(state, query);
-  if (governed.kind !== 'managed') return governed;
   const { pod, attempt, now } = query;
+  const mayLag = state.sync === 'behind' || now < caughtUpAt(pod);
+  const governed = policyOf(state, mayLag ? query : { ...query, attempt: false });
+  if (governed.kind !== 'managed') return governed;
   const { policy, compiled, revision } = governed;
   if (attempt && state.restartHold.holds(revision.uid)) {
     const reason = `policy ${keyOf(policy)}: kube-apportion has restarted and is waiting for earlier binds`;
@@ -104,11 +106,12 @@ function spillDelayOf(state: ClusterState, { policy, compiled, revision }: Gover
 }
 
 function revisionOf(state: ClusterState, query: Omit<Query, 'now'>): Revision | 'unseen' | undefined {
-  const { owner } = query.pod;
-  if (query.guessedRevision || !adapterFor(owner)) return query.guessedRevision;
-  const revision = state.workloads.revision(owner?.uid);
-  const mayYetArrive = query.attempt && state.sync !== 'fixed' && owner?.uid;
-  return mayYetArrive && (!revision || revision.orphaned) ? 'unseen' : revision;
+  const { owner, namespace } = query.pod;
+  if (query.guessedRevision || !owner || !adapterFor(owner)) return query.guessedRevision;
+  const revision = state.workloads.revision(owner.uid);
+  const mayYetArrive = query.attempt && state.sync !== 'fixed' && owner.uid;
+  if (!mayYetArrive || (revision && !revision.orphaned)) return revision;
+  return state.resolver.policiesThatMaySelect(namespace, owner).next().done ? revision : 'unseen';
 }
 
 /**

@@ -58,8 +58,9 @@ export class ClusterState {
   private presentSync: SyncStatus = 'loading';
 
   constructor(clock: Clock) {
-    this.reservations = new Reservations(this.pods, clock, () => this.sync !== 'behind');
-    this.restartHold = new RestartHold(this.pods, clock);
+    const isCurrent = (): boolean => this.sync !== 'behind';
+    this.reservations = new Reservations(this.pods, clock, isCurrent);
+    this.restartHold = new RestartHold(this.pods, clock, isCurrent);
     this.adoptions = new Adoptions(this.pods, clock);
   }
 

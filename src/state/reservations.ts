@@ -7,6 +7,7 @@ import type { Clock } from '../kube/clock.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { PodRequirements } from '../placement/fit.js';
 import { Counter } from './counter.js';
+import { LONGEST_LAG_MS } from './lag.js';
 import { Listeners } from './listeners.js';
 import type { Store } from './store.js';
 
@@ -22,8 +23,6 @@ export interface Reservation {
   pin?: { hash: string; seat: number; requirements: PodRequirements };
 }
 
-// Longer than a dead watch can go unnoticed.
-export const UNSEEN_POD_MS = 120_000;
 // Far more than the scheduler can ask about after they have gone.
 const DELETIONS_REMEMBERED = 5000;
 
@@ -85,7 +84,7 @@ export class Reservations {
 
   private expireLater(uid: string): void {
     const expire = (): void => (this.stateIsCurrent() ? this.release(uid) : this.expireLater(uid));
-    this.cancellers.set(uid, this.clock.after(UNSEEN_POD_MS, expire));
+    this.cancellers.set(uid, this.clock.after(LONGEST_LAG_MS, expire));
   }
 
   private cancelExpiry(uid: string): void {

@@ -150,7 +150,10 @@ t.test('when the state does not catch up, the pod is held rather than spilled or
   cluster.run({ 'spot-0': 7, 'on-demand-0': 3 });
   t.same(await cluster.clock.runUntil(cluster.passed(cluster.pod())), []);
   t.match(
-    await reason(cluster, cluster.pod(ownedBy(workload('ReplicaSet', 'x', 1, { metadata: { uid: 'x' } })))),
+    await reason(
+      cluster,
+      cluster.pod(ownedBy(workload('ReplicaSet', 'web-x', 1, { metadata: { uid: 'x' } }))),
+    ),
     "has not seen the pod's owner",
   );
 });

@@ -2,7 +2,7 @@ import { deepStrictEqual } from 'node:assert';
 import fc from 'fast-check';
 import t from 'tap';
 import { ClusterState } from '../../src/state/cluster-state.js';
-import { UNSEEN_POD_MS } from '../../src/state/reservations.js';
+import { LONGEST_LAG_MS } from '../../src/state/lag.js';
 import { QUIET_MS } from '../../src/state/restart-hold.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { FakeCluster } from '../support/fake-cluster.js';
@@ -114,7 +114,7 @@ t.test('only a reservation for a pod that never shows up expires', async (t) => 
   const [seen, late, never] = [cluster.put(cluster.pod()), cluster.pod(), cluster.pod()];
   for (const one of [seen, late, never]) await cluster.filter(one);
   cluster.put(late);
-  await cluster.clock.advance(UNSEEN_POD_MS);
+  await cluster.clock.advance(LONGEST_LAG_MS);
   t.same(
     [seen, late, never].map(({ metadata }) => Boolean(cluster.state.reservations.of(metadata.uid))),
     [true, true, false],

@@ -33,3 +33,34 @@ t.test('a gated pod or one with a fixed seat holds nothing', async (t) => {
   cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
   t.notOk(cluster.state.restartHold.holds(db.metadata.uid));
 });
+
+t.test(
+  'E4: binds of other pods that were queued at the start prolong the hold, and later pods do not',
+  async (t) => {
+    const cluster = new FakeCluster();
+    const db = cluster.put(workload('StatefulSet', 'db', 3));
+    const ahead = [pod('db-0', ownedBy(db)), pod('bare')].map((one) => cluster.put(one));
+    cluster.put(cluster.pod());
+    cluster.state.restartHold.begin(cluster.state.podIndex.unbound.all());
+    const isHeldAfterBinding = async (one) => {
+      await cluster.clock.advance(20_000);
+      cluster.put(merge(one, { spec: { nodeName: 'spot-0' } }));
+      await cluster.clock.advance(9000);
+      return cluster.state.restartHold.holds(cluster.owner.metadata.uid);
+    };
+    for (const one of ahead) t.ok(await isHeldAfterBinding(one));
+    await isHeldAfterBinding(cluster.put(pod('later')));
+    await cluster.clock.advance(1000);
+    t.notOk(cluster.state.restartHold.holds(cluster.owner.metadata.uid));
+  },
+);
+
+t.test('the hold outlasts a broken watch, which shows no binds', async (t) => {
+  const { cluster, isHeld } = restarted(1);
+  cluster.state.sync = 'behind';
+  await cluster.clock.advance(100_000);
+  t.ok(isHeld());
+  cluster.state.sync = 'current';
+  await cluster.clock.advance(30_000);
+  t.notOk(isHeld());
+});

@@ -1,5 +1,6 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
 import { CompiledPolicy } from '../src/placement/compiled-policy.js';
+import { costOf } from '../src/placement/seating.js';
 import {
   deployment,
   type Json,
@@ -166,7 +167,7 @@ export function syntheticPod(position: number, life: number, version: number, po
   const host = nodeName(((position * 7) % (NODE_COUNT / GROUPS.length)) * GROUPS.length + entry);
   const cost =
     app < policies
-      ? `"kube-apportion/seat":"${seat}","controller.kubernetes.io/pod-deletion-cost":"${1e9 - seat}"`
+      ? `"kube-apportion/seat":"${seat}","controller.kubernetes.io/pod-deletion-cost":"${costOf(seat)}"`
       : '';
   const values = [`${seat}x${life}`, uid(6, life * 1e6 + position), version, cost, host, ''];
   return parts.map((part, index) => `${part}${values[index]}`).join('');

@@ -1,19 +1,22 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
-import { DELETION_COST, SEAT } from '../api/annotations.js';
+import type { WorkQueue } from '../kube/work-queue.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import { COST_BASE, LAST_SEAT } from '../placement/seating.js';
+import { LAST_SEAT } from '../placement/seating.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { hasPodsOut } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
-import { annotatePod, type Context } from './context.js';
+import type { Context } from './context.js';
 import { checkQueue, onCurrent, writeQueue } from './queues.js';
+import { SeatWriter } from './seat-writer.js';
 
 // Long enough for a ReplicaSet's new size to arrive when its pods' deletions were seen first.
 const SETTLE_MS = 250;
 const WRITES_PER_SECOND = 100;
+// An upgrade rewrites every cost, which nothing waits for.
+const REWRITES_PER_SECOND = 50;
 
 /** The seat that each of a ReplicaSet's pods should be marked with. Undefined if now is no time to say. */
 export function planSeats(
@@ -34,44 +37,26 @@ export function planSeats(
   return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
 }
 
-/** The annotations that mark a pod with a seat, or that take the mark away. */
-export function seatAnnotations(seat: number | undefined): Record<string, string | null> {
-  return {
-    [DELETION_COST]: seat === undefined ? null : String(COST_BASE - seat),
-    [SEAT]: seat?.toString() ?? null,
-  };
-}
-
-interface SentSeat {
-  seat: number | undefined;
-  /** The pod's version with this write in it; Infinity while the write is on its way. */
-  version: bigint | number;
-}
-
 export function keepDeletionCosts(context: Context): void {
   const { state, signal } = context;
   const wanted = new Map<string, number | undefined>();
-  /** Writes that the watch has not shown yet. Without them the next plan would hand out the same seat again. */
-  const sent = new Map<string, SentSeat>();
-  const presentSeat = (pod: PodRecord): number | undefined =>
-    (sent.get(pod.uid) ?? state.reservations.of(pod.uid)?.pin ?? pod).seat;
+  const writer = new SeatWriter(context);
+  const presentSeat = (pod: PodRecord): number | undefined => writer.seatOf(pod);
 
   const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
     const pod = state.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
-    const write: SentSeat = { seat, version: Infinity };
-    sent.set(uid, write);
     try {
-      const stored = await annotatePod(context, pod, seatAnnotations(seat));
-      write.version = stored ? state.pods.read(stored).version : 0;
-      if (write.version <= (state.pods.get(uid)?.version ?? Infinity)) sent.delete(uid);
+      await writer.write(pod, seat);
     } catch (error) {
-      sent.delete(uid);
       if (!wanted.has(uid)) wanted.set(uid, seat);
       if (pod.owner) plans.add(pod.owner.uid, SETTLE_MS);
       throw error;
     }
+  });
+  const rewrites: WorkQueue = writeQueue(context, 'old deletion cost', REWRITES_PER_SECOND, async (uid) => {
+    if (state.sync === 'current' && (await writer.rewriteOldCost(uid))) rewrites.add(uid);
   });
   const want = (pod: PodRecord, seat: number | undefined): void => {
     // A gated pod gets its cost with its pin.
@@ -80,9 +65,10 @@ export function keepDeletionCosts(context: Context): void {
     wanted.set(pod.uid, seat);
     writes.add(pod.uid);
   };
-  const plans = checkQueue(context, 'seating', (uid) =>
-    planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat)),
-  );
+  const plans = checkQueue(context, 'seating', (uid) => {
+    planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat));
+    if (state.podIndex.withOldCost.get(uid).size > 0) rewrites.add(uid);
+  });
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
     else if (pod.seat !== undefined && !pod.release && !state.adoptions.isAwaited(pod.uid))
@@ -96,12 +82,14 @@ export function keepDeletionCosts(context: Context): void {
   };
 
   state.pods.changes.add((pod, before, after) => {
-    if (!after || after.version >= (sent.get(pod.uid)?.version ?? Infinity)) sent.delete(pod.uid);
     if (pod.seat === undefined && state.resolver.policiesIn(pod.namespace).size === 0) return;
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
     if (pod.release?.surge) plans.add(pod.release.surge.replicaSet.uid, SETTLE_MS);
-    const fields = ['node', 'pin', 'life', 'seat', 'foreignCost', 'owner'] as const;
-    if (fields.some((field) => before?.[field] !== after?.[field])) replan(pod);
+    const fields = ['node', 'pin', 'life', 'seat', 'hasOldCost', 'foreignCost', 'owner'] as const;
+    const isNews =
+      fields.some((field) => before?.[field] !== after?.[field]) ||
+      (pod.unbound?.refusal !== undefined && before?.unbound?.refusal === undefined);
+    if (isNews) replan(pod);
   }, signal);
   state.workloads.changes.add(replanWorkload, signal);
   state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);

@@ -3,7 +3,7 @@ import { DELETION_COST, NODE_GROUPS, PINNED, REQUEUE, REQUIRE_POLICY, SEAT } fro
 import type { Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../placement/fit.js';
-import { COST_BASE, type RankedPod } from '../placement/seating.js';
+import { costOf, OLD_COST_BASE, type RankedPod } from '../placement/seating.js';
 import { DEFAULT_SCHEDULER } from '../placement/selection.js';
 import { doNotEvictUntil } from './do-not-evict.js';
 import { type GatedPod, readGatedPod } from './gated-pod.js';
@@ -79,6 +79,8 @@ export interface PodRecord extends Identity, RankedPod {
   requiresPolicy: boolean;
   /** The seat that its deletion cost stands for, if that cost is ours. */
   seat: number | undefined;
+  /** That cost counts down from the old base. */
+  hasOldCost: boolean;
   /** Milliseconds since the epoch; Infinity if for ever. */
   doNotEvictUntil: number | undefined;
   requirements: PodRequirements;
@@ -119,7 +121,9 @@ export function podRecord(pod: Pod): PodRecord {
   const ready = conditions?.find(({ type, status }) => type === 'Ready' && status === 'True');
   const cost = annotations[DELETION_COST];
   const seat = Number(annotations[SEAT]);
-  const costIsOurs = cost === String(COST_BASE - seat);
+  const hasNewCost = cost !== undefined && cost === costOf(seat);
+  const hasOldCost = cost !== undefined && !hasNewCost && cost === costOf(seat, OLD_COST_BASE);
+  const costIsOurs = hasNewCost || hasOldCost;
   const finished = phase === 'Succeeded' || phase === 'Failed';
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const pin = hasOurGate(spec.schedulingGates) ? undefined : annotations[NODE_GROUPS];
@@ -143,6 +147,7 @@ export function podRecord(pod: Pod): PodRecord {
     restarts: containerStatuses?.reduce((most, one) => Math.max(most, one.restartCount ?? 0), 0) ?? 0,
     requiresPolicy: annotations[REQUIRE_POLICY] === 'true',
     seat: costIsOurs ? seat : undefined,
+    hasOldCost,
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
     requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),

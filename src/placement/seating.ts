@@ -1,10 +1,23 @@
 /** Which pod sits in which of its entry's seats, and so who leaves on a scale-down. */
 
-/** A pod's deletion cost is this minus its seat. An absent cost counts as 0, so a pod with no seat goes first. */
-export const COST_BASE = 1_000_000_000;
+/**
+ * A pod's deletion cost is this minus its seat. An absent cost counts as 0, so a pod with no seat goes first.
+ * Karpenter weighs a pod as 1 + cost / 2^27, so a much larger base would make it keep our pods' nodes.
+ */
+export const COST_BASE = 1_000_000;
 
-/** Marks a pod that is to go before all others, whatever their costs. A cost is a 32-bit integer. */
-export const LAST_SEAT = COST_BASE + 2 ** 31 - 1;
+/** The base of the costs that 0.1.0 wrote. */
+export const OLD_COST_BASE = 1_000_000_000;
+
+/** A cost is a 32-bit integer. */
+export const LOWEST_COST = 1 - 2 ** 31;
+
+/** Marks a pod that is to go before all others, whatever their costs. Under either base it has the lowest cost. */
+export const LAST_SEAT = OLD_COST_BASE - LOWEST_COST;
+
+export function costOf(seat: number, base = COST_BASE): string {
+  return String(Math.max(base - seat, LOWEST_COST));
+}
 
 export interface RankedPod {
   uid: string;
@@ -33,25 +46,68 @@ export function byDispensability(a: RankedPod, b: RankedPod): number {
   );
 }
 
+// A node's first, second and third pod each have a tier, and the rest share one. Each tier can cost a write when a pod comes or goes.
+const LAST_TIER = 3;
+
+/** For each node, how many of its pods are in each tier. Pods without a node are all in the last. */
+function tiersByNode(nodes: readonly (string | undefined)[]): Map<string | undefined, number[]> {
+  const tiers = new Map<string | undefined, number[]>();
+  for (const node of nodes) {
+    const own = tiers.get(node) ?? new Array<number>(LAST_TIER + 1).fill(0);
+    const tier = node === undefined || own[LAST_TIER - 1] ? LAST_TIER : own.indexOf(0);
+    own[tier] = (own[tier] ?? 0) + 1;
+    tiers.set(node, own);
+  }
+  return tiers;
+}
+
 /**
- * Gives the n pods of one entry its first n seats. A pod keeps its present seat if that is one of them,
- * so a loss moves one pod at most. The others fill the gaps, the most dispensable last.
+ * Gives the n pods of one entry its first n seats: to one pod of each node, then to a second of each, and so on.
+ * A pod keeps its present seat if that allows it. The others fill the gaps, the most dispensable last.
  */
 export function assignSeats<P extends RankedPod>(
   pods: readonly P[],
   nthSeat: (taken: number) => number,
   presentSeat: (pod: P) => number | undefined,
+  nodeOf: (pod: P) => string | undefined,
 ): Map<P, number | undefined> {
-  const free = new Set(pods.map((_, taken) => nthSeat(taken)).filter((seat) => seat < COST_BASE));
-  const seating = new Map<P, number | undefined>();
-  const unseated: P[] = [];
-  for (const pod of pods) {
-    const seat = presentSeat(pod);
-    if (seat !== undefined && free.delete(seat)) seating.set(pod, seat);
-    else unseated.push(pod);
+  const tiers = tiersByNode(pods.map(nodeOf));
+  const free: Set<number>[] = [];
+  for (let tier = 0, taken = 0; tier <= LAST_TIER; tier++) {
+    const length = [...tiers.values()].reduce((sum, own) => sum + (own[tier] ?? 0), 0);
+    free.push(new Set(Array.from({ length }, () => nthSeat(taken++)).filter((seat) => seat < COST_BASE)));
   }
-  const gaps = [...free];
-  unseated.sort((a, b) => byDispensability(b, a)).forEach((pod, index) => seating.set(pod, gaps[index]));
+  const seating = new Map<P, number | undefined>();
+  /** Seats the pod in the first tier that its node has left, and that `accepts`. */
+  const seat = (
+    pod: P,
+    accepts: (tier: number) => boolean,
+    pick: (tier: number) => number | undefined,
+  ): void => {
+    const own = tiers.get(nodeOf(pod)) ?? [];
+    const tier = own.findIndex((left, tier) => left > 0 && accepts(tier));
+    if (tier < 0) return;
+    own[tier] = (own[tier] ?? 0) - 1;
+    seating.set(pod, pick(tier));
+  };
+  const ranked = pods.toSorted((a, b) => byDispensability(b, a));
+  for (const pod of ranked) {
+    const present = presentSeat(pod);
+    if (present !== undefined)
+      seat(
+        pod,
+        (tier) => free[tier]?.delete(present) ?? false,
+        () => present,
+      );
+  }
+  const gaps = free.map((seats) => [...seats].reverse());
+  for (const pod of ranked)
+    if (!seating.has(pod))
+      seat(
+        pod,
+        () => true,
+        (tier) => gaps[tier]?.pop(),
+      );
   return seating;
 }
 

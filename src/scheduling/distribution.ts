@@ -84,13 +84,18 @@ export class Distribution {
   /** Each bound or pinned pod's seat. Pods whose deletion cost is somebody else's come last in their entry. */
   seating(presentSeat: (pod: PodRecord) => number | undefined): Map<PodRecord, number | undefined> {
     const seating = new Map<PodRecord, number | undefined>();
+    // Seats are not swapped while each new pod would upset their order by node again, or while old costs are rewritten.
+    const isSettled =
+      this.unbound.every(({ unbound }) => unbound?.refusal !== undefined) &&
+      !this.bound.some(({ hasOldCost }) => hasOldCost);
+    const nodeOf = ({ node }: PodRecord): string | undefined => (isSettled ? node : undefined);
     for (const entry of new Set([...this.byEntry.keys(), ...this.pinnedByEntry.keys()])) {
       const pods = this.seatedIn(entry);
       const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
       const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
       const nthSeat = (taken: number): number => this.seats.next(entry, taken);
-      const first = assignSeats(ours, nthSeat, presentSeat);
-      const last = assignSeats(others, (taken) => nthSeat(ours.length + taken), presentSeat);
+      const first = assignSeats(ours, nthSeat, presentSeat, nodeOf);
+      const last = assignSeats(others, (taken) => nthSeat(ours.length + taken), presentSeat, nodeOf);
       for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
     }
     return seating;

@@ -21,6 +21,8 @@ export class PodIndex {
   readonly unbound: Index<PodRecord>;
   /** Active pods that we have released, by their namespace and the UID of the ReplicaSet that they name. */
   readonly released: Index<PodRecord>;
+  /** Active pods whose deletion cost is still to be rewritten, by their owner's UID. */
+  readonly withOldCost: Index<PodRecord>;
   /** Bound pods without a pin. */
   readonly placed = new Counter<Groups>();
   /** Pinned pods, by their Place, as JSON. */
@@ -34,6 +36,9 @@ export class PodIndex {
     );
     this.released = new Index(pods.changes, ({ life, namespace, release }) =>
       life === 'active' && release ? `${namespace}/${release.surge?.replicaSet.uid}` : undefined,
+    );
+    this.withOldCost = new Index(pods.changes, ({ life, hasOldCost, owner }) =>
+      life === 'active' && hasOldCost ? owner?.uid : undefined,
     );
     pods.changes.add((_, before, after) => {
       if (after) this.count(after, membership.groupsOf(after.node ?? ''), 1);

@@ -1,6 +1,14 @@
 import t from 'tap';
-import { planSeats } from '../../src/controllers/deletion-cost.js';
+import { keepDeletionCosts, planSeats } from '../../src/controllers/deletion-cost.js';
+import { podRecord } from '../../src/objects/pod.js';
+import { fakeApi } from '../support/fake-api.js';
 import { FakeCluster } from '../support/fake-cluster.js';
+import { merge } from '../support/objects.js';
+import { fakeRuntime } from '../support/runtime.js';
+import { until } from '../support/until.js';
+
+const [COST, SEAT] = ['controller.kubernetes.io/pod-deletion-cost', 'kube-apportion/seat'];
+const marked = (seat, cost) => ({ metadata: { annotations: { [SEAT]: `${seat}`, [COST]: `${cost}` } } });
 
 t.test('no seats are handed out during a scale-down', async (t) => {
   const cluster = new FakeCluster();
@@ -10,3 +18,65 @@ t.test('no seats are handed out during a scale-down', async (t) => {
   cluster.scale(3);
   t.equal(seats(), undefined);
 });
+
+t.test('a cost is ours if it matches the seat under either base', async (t) => {
+  for (const [seat, cost, wanted] of [
+    [3, 999_997, [3, false, undefined]],
+    [3, 999_999_997, [3, true, undefined]],
+    [3_147_483_647, -2_147_483_647, [3_147_483_647, false, undefined]],
+    [3, 999_996, [undefined, false, 999_996]],
+  ]) {
+    const record = podRecord(marked(seat, cost));
+    t.strictSame([record.seat, record.hasOldCost, record.foreignCost], wanted);
+  }
+});
+
+t.test(
+  'old costs are rewritten in an order that holds while pods are replaced and the watch lags',
+  async (t) => {
+    const cluster = new FakeCluster();
+    const stored = new Map();
+    const run = (nodeName, ...more) => {
+      const [pod] = cluster.run({ [nodeName]: 1 }, ...more);
+      stored.set(pod.metadata.name, pod);
+      return pod;
+    };
+    const pods = [...'sossosssos'].map((group, i) =>
+      run(group === 's' ? 'spot-0' : 'on-demand-0', marked(i + 1, 1e9 - i - 1)),
+    );
+    const costs = () => {
+      const marks = [...stored.values()].flatMap(({ metadata }) => metadata.annotations ?? []);
+      return marks.sort((a, b) => a[SEAT] - b[SEAT]).map((mark) => Number(mark[COST]));
+    };
+    const [moments, held] = [[], []];
+    const { client } = await fakeApi(t, ({ url, body, response }) =>
+      held.push(() => {
+        const name = url.pathname.split('/').at(-1);
+        const version = { metadata: { resourceVersion: `${1000 + moments.length}` } };
+        stored.set(name, merge(stored.get(name), JSON.parse(body), version));
+        moments.push(costs());
+        response.end(JSON.stringify(stored.get(name)));
+      }),
+    );
+    const answerUntil = (what, isDone) =>
+      until(what, async () => {
+        held.pop()?.();
+        await cluster.clock.advance(300);
+        return isDone();
+      });
+    keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+
+    await answerUntil('two rewrites', () => moments.length >= 2);
+    stored.delete(pods[0].metadata.name);
+    cluster.state.pods.remove(pods[0]);
+    run('spot-0');
+    const wanted = Array.from({ length: 10 }, (_, i) => 1e6 - i - 1);
+    await answerUntil('every new cost', () => costs().join() === wanted.join());
+    t.same(
+      moments.filter((all) => all.some((cost, i) => cost > all[i - 1])),
+      [],
+      'no later seat ever had a higher cost',
+    );
+    t.ok(moments.length <= 12, `${moments.length} writes`);
+  },
+);

@@ -12,7 +12,7 @@ const costs = (cluster) =>
     .pods()
     .map(({ metadata }) => Number(metadata.annotations?.[COST]))
     .sort((a, b) => b - a);
-const seated = (count) => Array.from({ length: count }, (_, i) => 1e9 - i - 1);
+const seated = (count) => Array.from({ length: count }, (_, i) => 1e6 - i - 1);
 const scaleTo = async (cluster, replicas, split) => {
   await cluster.scale(replicas);
   await cluster.expectSplit(split, 'web');
@@ -52,7 +52,7 @@ t.test('a hundred pods scale down in proportion, with few writes', async (t) => 
   await scaleTo(cluster, 3, [0, 1, 2]);
   t.equal(costWrites(cluster), 100, 'none for a change of replicas');
 
-  const first = cluster.pods().find(({ metadata }) => metadata.annotations[COST] === '999999999');
+  const first = cluster.pods().find(({ metadata }) => metadata.annotations[COST] === '999999');
   await cluster.api.delete('Pod', first.metadata.name);
   await until(
     'the pod to go',

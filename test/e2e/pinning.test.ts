@@ -75,7 +75,7 @@ t.test('an autoscaler adds tainted spot nodes for an unedited Deployment', async
 });
 
 t.test('a burst of 300 is exact with one write a pod, and so is each scale-down', async (t) => {
-  const cluster = await PinningCluster.open(t, shared, { groups: { a: [300], b: [300], c: [150, 150] } });
+  const cluster = await PinningCluster.open(t, shared, { groups: { a: [300], b: [300], c: [300] } });
   await cluster.setPolicy('web', { a: 1, b: 2, c: 7 }, PINNING);
   await cluster.api.create(deployment('web', 300));
   await cluster.expectSplit([30, 60, 210]);

@@ -1,3 +1,4 @@
+import fc from 'fast-check';
 import t from 'tap';
 import { podRecord } from '../../src/objects/pod.js';
 import { whyUnfit } from '../../src/placement/fit.js';
@@ -59,6 +60,7 @@ t.test('the most dispensable pods get the last seats', async (t) => {
     inOrder.toReversed(),
     (taken) => 2 * taken + 1,
     () => undefined,
+    () => 'one',
   );
   t.same(
     inOrder.map((pod) => seating.get(pod)),
@@ -68,12 +70,49 @@ t.test('the most dispensable pods get the last seats', async (t) => {
     inOrder.toSpliced(1, 1),
     (taken) => 2 * taken + 1,
     (pod) => seating.get(pod),
+    () => 'one',
   );
   t.same(
     inOrder.map((pod) => afterLoss.get(pod)),
     [1, undefined, 5, 7, 9, 11, 3],
     'one pod closes a gap',
   );
+});
+
+t.test('E7: pods that share a node get the later seats, with few changes as pods come and go', async (t) => {
+  const steps = fc.array(fc.tuple(fc.constantFrom('a', 'b', 'c', 'd'), fc.nat(99)), {
+    maxLength: 40,
+    size: 'max',
+  });
+  const holds = (all) => {
+    let [pods, seating] = [[], new Map()];
+    return all.every(([node, luck], created) => {
+      const loses = luck < 25 && pods.length > 0;
+      pods = loses
+        ? pods.toSpliced(luck % pods.length, 1)
+        : [...pods, { uid: `${created}`, phase: 'Running', restarts: 0, created, node }];
+      const assign = (before) =>
+        assignSeats(
+          pods,
+          (taken) => 2 * taken + 1,
+          (pod) => before.get(pod),
+          (pod) => pod.node,
+        );
+      const next = assign(seating);
+      const changes = pods.filter((pod) => next.get(pod) !== seating.get(pod)).length;
+      seating = next;
+      const bySeat = pods.toSorted((a, b) => seating.get(a) - seating.get(b));
+      const depths = bySeat.map((pod, i) =>
+        Math.min(bySeat.slice(0, i).filter(({ node }) => node === pod.node).length, 3),
+      );
+      return (
+        changes <= 5 &&
+        bySeat.every((pod, i) => seating.get(pod) === 2 * i + 1 && depths[i] >= (depths[i - 1] ?? 0)) &&
+        [...assign(seating)].every(([pod, seat]) => seating.get(pod) === seat)
+      );
+    });
+  };
+  t.doesNotThrow(() => fc.assert(fc.property(steps, holds), { seed: 1, numRuns: 300 }));
 });
 
 t.test('whether a node can take a pod', async (t) => {

@@ -1,5 +1,6 @@
 import t from 'tap';
-import { planSeats, seatAnnotations } from '../../src/controllers/deletion-cost.js';
+import { planSeats } from '../../src/controllers/deletion-cost.js';
+import { seatAnnotations } from '../../src/controllers/seat-writer.js';
 import { reviewBatch } from '../../src/controllers/rebalancing/batch-review.js';
 import { LAST_SEAT } from '../../src/placement/seating.js';
 import { explainPod } from '../../src/reports/explanation.js';

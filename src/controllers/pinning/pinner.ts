@@ -15,8 +15,8 @@ import { PinChooser, type PinOption, type PinQuery } from '../../scheduling/pinn
 import { decideGate } from '../../scheduling/pinning/gate-decision.js';
 import { withPin } from '../../scheduling/pinning/pins.js';
 import type { Context } from '../context.js';
-import { seatAnnotations } from '../deletion-cost.js';
 import { onCurrent } from '../queues.js';
+import { seatAnnotations } from '../seat-writer.js';
 import { pinRequest, ungateRequest } from './patches.js';
 import type { PodNotes } from './pod-notes.js';
 import type { ShortageStore } from './shortages.js';
@@ -174,7 +174,9 @@ export class Pinner {
       pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
-    const annotations = hasCost ? seatAnnotations(seat) : {};
+    // Among old costs, only the SeatWriter can tell which base keeps the order.
+    const annotations =
+      hasCost && podIndex.withOldCost.get(revision.uid).size === 0 ? seatAnnotations(seat) : {};
     return pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now });
   }
 

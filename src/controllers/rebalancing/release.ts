@@ -6,11 +6,9 @@ import { hasStatus } from '../../kube/errors.js';
 import { pathOf } from '../../kube/resource.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { RESOURCES } from '../../objects/resources.js';
-import { COST_BASE, LAST_SEAT } from '../../placement/seating.js';
+import { LAST_SEAT, LOWEST_COST } from '../../placement/seating.js';
 import { replacementsAmong } from '../../scheduling/released-pods.js';
-import { seatAnnotations } from '../deletion-cost.js';
-
-const LOWEST_COST = COST_BASE - LAST_SEAT;
+import { seatAnnotations } from '../seat-writer.js';
 
 interface Api {
   client: ApiClient;

@@ -38,6 +38,7 @@ function reasonsOf(state: ClusterState, decision: ManagedDecision): Map<Location
     ['outside', say('the node is in none of its node groups')],
     ['unknown', say('the node is not known to kube-apportion')],
     ['unreachable', say("the pod's volume cannot be used on the node")],
+    ['barred', say("other nodes leave more seats placeable under the pod's topology spread")],
   ]);
   for (const vacancy of vacancies.filter(({ status }) => status !== 'open')) {
     const reason = say(`${compiled.entries[vacancy.entry]?.name} ${whyClosed(occupancy, vacancy)}`);

@@ -62,10 +62,16 @@ export class SeatAllocator {
     const { reservations } = this.state;
     const { pod, now } = decision.query;
     if (decision.kind === 'managed') {
-      const { eligible, candidates, revision } = decision;
+      const { eligible, candidates, revision, domain } = decision;
       const group = eligible[0] && candidates.groupsOf(eligible[0].entry)[0]?.name;
       if (group)
-        return reservations.reserve(pod.uid, { revision: revision.uid, group, byPreemption, at: now });
+        return reservations.reserve(pod.uid, {
+          revision: revision.uid,
+          group,
+          domain,
+          byPreemption,
+          at: now,
+        });
       // Its victims are still terminating. Were the seat freed, a sibling would preempt for it a second time.
       if (!byPreemption && pod.unbound?.nominatedNode && reservations.of(pod.uid)?.byPreemption) return;
     }

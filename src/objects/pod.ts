@@ -5,6 +5,7 @@ import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../placement/fit.js';
 import { costOf, OLD_COST_BASE, type RankedPod } from '../placement/seating.js';
 import { DEFAULT_SCHEDULER } from '../placement/selection.js';
+import type { Spread } from '../placement/spread.js';
 import { doNotEvictUntil } from './do-not-evict.js';
 import { type GatedPod, readGatedPod } from './gated-pod.js';
 import { interner, internText } from './intern.js';
@@ -19,6 +20,7 @@ import {
 import { containerStatusFields, requirementFields, requirementsOf } from './pod-requirements.js';
 import { type Release, releaseOf } from './release.js';
 import { hasOurGate, listOf, NO_LABELS, schedulingGates, text } from './schema.js';
+import { spreadConstraints, spreadOf } from './spread.js';
 
 export const podSchema = z.object({
   metadata: metadataSchema.nullish(),
@@ -27,6 +29,7 @@ export const podSchema = z.object({
       nodeName: text,
       schedulerName: text,
       schedulingGates,
+      topologySpreadConstraints: spreadConstraints,
       volumes: listOf(z.object({ persistentVolumeClaim: z.object({ claimName: z.string() }).nullish() })),
       ...requirementFields,
     })
@@ -84,6 +87,7 @@ export interface PodRecord extends Identity, RankedPod {
   /** Milliseconds since the epoch; Infinity if for ever. */
   doNotEvictUntil: number | undefined;
   requirements: PodRequirements;
+  spread: Spread | undefined;
   claims: readonly string[];
 }
 
@@ -151,6 +155,7 @@ export function podRecord(pod: Pod): PodRecord {
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
     requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),
+    spread: spreadOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS),
     claims: claims?.length ? claims : NO_CLAIMS,
   };
 }

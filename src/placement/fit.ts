@@ -63,23 +63,43 @@ function tolerates(toleration: Toleration, taint: Taint): boolean {
   return (toleration.operator || 'Equal') === 'Equal' && (toleration.value ?? '') === (taint.value ?? '');
 }
 
+export function untoleratedTaint({ taints }: NodeInfo, { tolerations }: PodRequirements): Taint | undefined {
+  return taints.find(
+    (taint) => taint.effect !== 'PreferNoSchedule' && !tolerations.some((one) => tolerates(one, taint)),
+  );
+}
+
+/** Why the pod's node selector or affinity rules the node out, or undefined if neither does. */
+export function whyExcluded(node: NodeInfo, { nodeSelector, affinity }: PodRequirements): string | undefined {
+  if (!matches({ matchLabels: nodeSelector }, node.labels)) return 'excluded by the node selector';
+  return affinity && !meetsTerms(node, affinity) ? 'excluded by node affinity' : undefined;
+}
+
 /** Why the node cannot take the pod while `used` is taken, or undefined if it can. */
 export function whyUnfit(node: NodeInfo, requirements: PodRequirements, used: Resources): string | undefined {
   if (!node.ready) return 'not Ready';
   if (node.cordoned) return 'cordoned';
-  const taint = node.taints.find(
-    (taint) =>
-      taint.effect !== 'PreferNoSchedule' && !requirements.tolerations.some((one) => tolerates(one, taint)),
-  );
+  const taint = untoleratedTaint(node, requirements);
   if (taint) return `tainted ${taint.key}`;
-  if (!matches({ matchLabels: requirements.nodeSelector }, node.labels))
-    return 'excluded by the node selector';
-  if (requirements.affinity && !meetsTerms(node, requirements.affinity)) return 'excluded by node affinity';
+  const excluded = whyExcluded(node, requirements);
+  if (excluded) return excluded;
   for (const [resource, amount] of Object.entries(requirements.requests)) {
     const free = (node.allocatable[resource] ?? 0) - (used[resource] ?? 0);
     if (amount > 0 && amount > free) return resource === 'pods' ? 'at the pod limit' : `short of ${resource}`;
   }
   return undefined;
+}
+
+/** How many such pods the node's free resources hold. */
+export function copiesThatFit(
+  { allocatable }: NodeInfo,
+  { requests }: PodRequirements,
+  used: Resources,
+): number {
+  const copies = Object.entries(requests).map(([resource, amount]) =>
+    amount > 0 ? Math.floor(((allocatable[resource] ?? 0) - (used[resource] ?? 0)) / amount) : Infinity,
+  );
+  return Math.max(Math.min(...copies), 0);
 }
 
 function combine(all: Iterable<Resources>, merge: (a: number, b: number) => number): Resources {

@@ -13,6 +13,7 @@ import { usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import { ADAPTERS } from '../workloads/kinds.js';
+import { spreadObstacle } from './spread-obstacle.js';
 
 export interface Finding {
   state: 'Placed' | 'Misplaced' | 'Waiting' | 'Unmanaged' | 'Leaving';
@@ -27,6 +28,7 @@ export const waiting = finding('Waiting');
 const [misplaced, unmanaged] = [finding('Misplaced'), finding('Unmanaged')];
 
 export const SET_SPILL = 'To fall back to other entries instead, set whenFull: Spill.';
+export const EASE_SPREAD = 'Add a node there, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway.';
 export const OTHER_GATES = 'The scheduler takes it up when its gates are removed.';
 
 export function whyRoomIsUnused({ unbound, schedulerName }: PodRecord): string {
@@ -101,6 +103,12 @@ export function judgeBound(
   return misplaced(why, progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.');
 }
 
+function spillAdvice(spillAt: number, now: number): string {
+  if (spillAt === Infinity) return SET_SPILL;
+  if (now < spillAt) return `Or wait: it may spill at ${timestamp(spillAt)}.`;
+  return 'It may spill now, to any entry below its maximum that has a node for it.';
+}
+
 export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: Managed): Finding {
   const { query, compiled, vacancies, spillAt, tied } = managed;
   const { pod, now } = query;
@@ -128,6 +136,14 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
   const missing = groups
     .filter((group) => !state.groups.get(group))
     .map((group) => `Create NodeGroup ${group}, which does not exist.`);
+  const spilling = spillAdvice(spillAt, now);
+  const obstacle = spreadObstacle(
+    state,
+    managed,
+    pod,
+    open.map(({ entry }) => entry),
+  );
+  if (obstacle) return waiting(`Its seat is in ${names}, but ${obstacle}.`, EASE_SPREAD, spilling);
   const roomy = open
     .map(({ entry }) => capacity.find(compiled, entry, pod))
     .find((found) => typeof found !== 'string');
@@ -145,10 +161,7 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
         ? `Add nodes to ${group}, or correct its selector: it is empty.`
         : `Add a node to ${group}, or make room on one. A node autoscaler sees the need only with inject: NodeAffinity.`,
     );
-  if (spillAt === Infinity) advice.push(SET_SPILL);
-  else if (now < spillAt) advice.push(`Or wait: it may spill at ${timestamp(spillAt)}.`);
-  else advice.push('It may spill now, to any entry below its maximum that has a node for it.');
-  return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice);
+  return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice, spilling);
 }
 
 /** Adds the likeliest cause of all: that the pod's scheduler never asked us. */

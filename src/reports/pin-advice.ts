@@ -8,8 +8,9 @@ import { PinChooser } from '../scheduling/pinning/chooser.js';
 import { decideGate, type GateQuery } from '../scheduling/pinning/gate-decision.js';
 import { reviewPins } from '../scheduling/pinning/review.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './advice.js';
+import { EASE_SPREAD, type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './advice.js';
 import { leaderProblems } from './problems.js';
+import { spreadObstacle } from './spread-obstacle.js';
 
 const NO_LEADER =
   'If it stays gated, check that a replica of kube-apportion is the leader, or run: kube-apportion ungate';
@@ -51,6 +52,8 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
   }
 
   const entry = entryOf(state, compiled, pod);
+  const obstacle = spreadObstacle(state, managed, pod, [entry]);
+  if (obstacle) return waiting(`${pinned}, but ${obstacle}.`, EASE_SPREAD);
   const found = entry === NO_ENTRY ? 'no nodes' : capacity.find(compiled, entry, pod);
   if (typeof found !== 'string')
     return waiting(`${pinned}, and node ${found.name} seems to have room.`, whyRoomIsUnused(pod));

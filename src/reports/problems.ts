@@ -141,7 +141,7 @@ function* workloadProblems(
   report: WorkloadReport,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
-  const { status, refused, foreignCosts, schedulers, unpinned } = report;
+  const { status, refused, obstacle, foreignCosts, schedulers, unpinned } = report;
   const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
     problemsWith(condition)(reason, `${nameOf(status)}: ${what}`);
   for (const [scheduler, pods] of [...schedulers].sort()) {
@@ -156,7 +156,11 @@ function* workloadProblems(
     const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
     const why =
       names.length > 0 ? ` for ${listSome(names)}` : ', as every entry has its share or is at its maximum';
-    yield problem('Scheduled', 'PodsWaiting', `${plural(status.waiting, 'pod')} waiting${why}`);
+    yield problem(
+      'Scheduled',
+      'PodsWaiting',
+      `${plural(status.waiting, 'pod')} waiting${why}${obstacle ? `: ${obstacle}` : ''}`,
+    );
   }
   if (unpinned > 0)
     yield problem('Scheduled', 'Unpinned', `${plural(unpinned, 'pod')} without a pin (${UNINJECTED})`);

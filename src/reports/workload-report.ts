@@ -10,6 +10,7 @@ import { surgesAwaiting } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
+import { spreadObstacle } from './spread-obstacle.js';
 
 export interface WorkloadReport {
   /** Its counts include pods outside every entry, which those of its entries do not. */
@@ -19,6 +20,8 @@ export interface WorkloadReport {
   released: readonly PodRecord[];
   /** Unbound pods that the scheduler has tried and failed to place, and for which no released pod serves. */
   refused: number;
+  /** What keeps those from the room that there is, if it is their topology spread. */
+  obstacle: string | undefined;
   foreignCosts: number;
   /** How many of its pods, of those that need the extender, name each scheduler. */
   schedulers: ReadonlyMap<string, number>;
@@ -57,6 +60,18 @@ function targetsOfUnwatched(revisions: readonly Revision[]): number[] {
   const sizes = revisions.map(({ owner }) => owner.replicas);
   const total = sum(sizes, (size) => size);
   return revisions.every(({ replicas }) => total <= replicas) ? [total] : sizes;
+}
+
+function obstacleIn(state: ClusterState, distributions: readonly Distribution[]): string | undefined {
+  for (const distribution of distributions) {
+    const pod = distribution.unbound.find(({ spread, unbound }) => spread && unbound?.refusal !== undefined);
+    if (!pod) continue;
+    const entries = pod.pin
+      ? [entryOf(state, distribution.compiled, pod)]
+      : distribution.awaited().flatMap((pods, entry) => (pods > 0 ? entry : []));
+    return spreadObstacle(state, distribution, pod, entries);
+  }
+  return undefined;
 }
 
 export function reportWorkload(
@@ -115,5 +130,6 @@ export function reportWorkload(
     ...((pinning || gated + pinned > 0) && { gated, pinned }),
     entries,
   };
-  return { status, distributions, released, refused, foreignCosts, schedulers, pinning, unpinned };
+  const obstacle = refused > 0 ? obstacleIn(state, distributions) : undefined;
+  return { status, distributions, released, refused, obstacle, foreignCosts, schedulers, pinning, unpinned };
 }

@@ -2,8 +2,8 @@ import type { NodeRecord } from '../objects/node.js';
 import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
-/** Where a node stands in a policy: in one of its groups, in none, not in the cluster, or barred by a volume. */
-export type Location = GroupRef | 'outside' | 'unknown' | 'unreachable';
+/** Where a node stands in a policy: in one of its groups, in none, not in the cluster, or barred by a volume or a topology spread. */
+export type Location = GroupRef | 'outside' | 'unknown' | 'unreachable' | 'barred';
 
 /**
  * The nodes of one request, as one policy sees them. A node is looked up only when it is needed,
@@ -19,8 +19,9 @@ export class CandidateNodes {
   constructor(
     private readonly state: ClusterState,
     private readonly compiled: CompiledPolicy,
-    private readonly names: readonly string[],
+    readonly names: readonly string[],
     private readonly reaches?: (node: NodeRecord) => boolean,
+    private readonly isBarred?: (name: string, entry: number) => boolean,
   ) {
     this.locations = new Array<undefined>(names.length);
   }
@@ -31,6 +32,16 @@ export class CandidateNodes {
     this.found.add((location = this.locations[position] = this.locate(this.names[position] ?? '')));
     if (location === 'unknown') this.unknown.push(position);
     return location;
+  }
+
+  entryAt(position: number): number | undefined {
+    const location = this.at(position);
+    return typeof location === 'string' ? undefined : location.entry;
+  }
+
+  /** The same nodes, with some of those in the policy's groups barred. */
+  barring(isBarred: (name: string, entry: number) => boolean): CandidateNodes {
+    return new CandidateNodes(this.state, this.compiled, this.names, this.reaches, isBarred);
   }
 
   has(location: Location): boolean {
@@ -63,6 +74,7 @@ export class CandidateNodes {
     if (!groups) return 'unknown';
     const node = this.reaches && this.state.nodes.get(name);
     if (node && !this.reaches?.(node)) return 'unreachable';
-    return this.compiled.firstOf(groups) ?? 'outside';
+    const group = this.compiled.firstOf(groups);
+    return group && this.isBarred?.(name, group.entry) ? 'barred' : (group ?? 'outside');
   }
 }

@@ -17,6 +17,12 @@ import { addTo } from '../state/counter.js';
 /** Assumes on a node the pods that would get there first. */
 export type AssumeAhead = (capacity: Capacity, node: NodeRecord) => void;
 
+/** A further reason to pass nodes over. Rules with the same key must give the same answers. */
+export interface NodeRule {
+  key: string;
+  whyNot: (node: NodeRecord) => string | undefined;
+}
+
 /** Gives a node for as long as it fits, then the next, and at last what is wrong with them all. */
 type Search = Generator<NodeRecord | string, never>;
 
@@ -57,17 +63,22 @@ export class Capacity {
     entry: number,
     pod: PodRecord,
     lowestPriority = -Infinity,
+    rule?: NodeRule,
   ): NodeRecord | string {
     // Earlier entries are part of the key because they take the nodes that they share with this one.
     const key = JSON.stringify([
       compiled.entries.slice(0, entry + 1).map(({ groups }) => groups),
       pod.claims.length > 0 && pod.uid,
       lowestPriority,
+      rule?.key,
     ]);
     const searches = this.searches.get(pod.requirements) ?? new Map<string, Search>();
     const search =
       searches.get(key) ??
-      this.search(this.state.nodesOf(compiled, entry), (node) => this.whyUnfit(node, pod, lowestPriority));
+      this.search(
+        this.state.nodesOf(compiled, entry),
+        (node) => this.whyUnfit(node, pod, lowestPriority) ?? rule?.whyNot(node),
+      );
     this.searches.set(pod.requirements, searches.set(key, search));
     return search.next().value;
   }

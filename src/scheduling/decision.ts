@@ -4,6 +4,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { CandidateNodes, type Location } from './candidate-nodes.js';
 import { type Eligibility, eligibilityOf, type Managed, type Query } from './eligibility.js';
 import { entryOf } from './occupancy.js';
+import { steer } from './spread/steering.js';
 
 export interface ManagedDecision extends Managed {
   /** `tied`: it goes where its volume allows. */
@@ -12,6 +13,8 @@ export interface ManagedDecision extends Managed {
   /** Best first. Empty when the pod is refused, or tied to nodes outside every group. */
   eligible: readonly Vacancy[];
   maySpill: boolean;
+  /** The one domain of the pod's topology spread whose nodes pass. */
+  domain?: string;
 }
 
 /** A pod's eligibility, with the choice of nodes if it has a policy. */
@@ -42,8 +45,14 @@ export function decide(
   if (preempted && hasCandidate(preempted.entry))
     return { ...decided, outcome: 'placed', eligible: [preempted] };
   const eligible = eligibleVacancies(vacancies, hasCandidate, maySpill);
-  if (eligible[0])
-    return { ...decided, outcome: eligible[0].status === 'open' ? 'placed' : 'spilled', eligible };
+  if (eligible[0]?.status === 'open')
+    return {
+      ...decided,
+      outcome: 'placed',
+      eligible,
+      ...steer(state, eligibility, { candidates, eligible }),
+    };
+  if (eligible[0]) return { ...decided, outcome: 'spilled', eligible };
   const reachable = tied ? vacancies.filter(({ entry }) => hasCandidate(entry)) : [];
   const followsVolume = tied && (reachable.length > 0 || candidates.has('outside'));
   return { ...decided, outcome: followsVolume ? 'tied' : 'refused', eligible: reachable };

@@ -7,6 +7,7 @@ import { fixedSeatOf } from '../state/workload-index.js';
 import type { Distribution } from './distribution.js';
 import { isTiedAwayFrom } from './eligibility.js';
 import { NO_ENTRY } from './occupancy.js';
+import { SpreadOfMoves } from './spread/moving.js';
 
 export interface Move<Target> {
   pod: PodRecord;
@@ -34,6 +35,7 @@ export class Moves {
   private derived: { surplus?: number[]; bySeat?: number[]; nearer: Map<string, boolean> } = {
     nearer: new Map(),
   };
+  private readonly spread: SpreadOfMoves | undefined;
   private readonly nextSeats: (number | undefined)[] = [];
 
   constructor(
@@ -43,6 +45,7 @@ export class Moves {
   ) {
     this.counts = [...distribution.counts];
     this.outside = distribution.misplacedIn(NO_ENTRY);
+    this.spread = distribution.misplaced > 0 ? SpreadOfMoves.of(state, distribution) : undefined;
   }
 
   /** How many pods are misplaced after the moves so far. */
@@ -144,16 +147,17 @@ export class Moves {
     ));
   }
 
-  /** A pod whose volume cannot follow stays. */
+  /** A pod stays if its volume cannot follow, or its topology spread needs it where it is. */
   private moveOf<Target>(
     pod: PodRecord,
     from: number,
     to: number,
     accept: Accept<Target>,
   ): Move<Target> | undefined {
-    const target = isTiedAwayFrom(this.state, this.distribution.compiled, pod, [to])
-      ? undefined
-      : accept(pod, to);
+    const stays =
+      this.spread?.allows(pod, to) === false ||
+      isTiedAwayFrom(this.state, this.distribution.compiled, pod, [to]);
+    const target = stays ? undefined : accept(pod, to);
     return target === undefined ? undefined : { pod, from, to, target };
   }
 
@@ -199,6 +203,7 @@ export class Moves {
   private count<Target>(move: Move<Target>): Move<Target> {
     const { pod, from, to } = move;
     this.moved.add(pod);
+    this.spread?.count(pod, to);
     this.shift(from, -1);
     this.shift(to, 1);
     return move;

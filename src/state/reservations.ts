@@ -15,6 +15,8 @@ export interface Reservation {
   revision: string;
   /** One of the entry's groups. Unlike an entry's index, it keeps its meaning when the policy is edited. */
   group: string;
+  /** The domain of the pod's topology spread, if it was passed nodes of only one. */
+  domain?: string;
   /** Victims may already be dying for this seat. */
   byPreemption: boolean;
   /** Milliseconds since the epoch. */
@@ -52,6 +54,13 @@ export class Reservations {
 
   of(uid: string): Reservation | undefined {
     return this.byPod.get(uid);
+  }
+
+  /** Those of a revision's pods but one. This reads every reservation. */
+  inRevision(revision: string, except: string): Reservation[] {
+    return [...this.byPod].flatMap(([uid, one]) =>
+      one.revision === revision && uid !== except ? [one] : [],
+    );
   }
 
   /** False for a pod that will never be bound after our reply: typed by hand, already bound, or on its way out. */

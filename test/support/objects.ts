@@ -101,6 +101,17 @@ export function avoiding(matchLabels: Record<string, string>): Json {
   });
 }
 
+/** For a pod of an app. `more` is merged into the constraint. */
+export function spreading(app: string, more: Json = {}): Json {
+  const constraint = {
+    topologyKey: 'zone',
+    maxSkew: 1,
+    whenUnsatisfiable: 'DoNotSchedule',
+    labelSelector: { matchLabels: { app } },
+  };
+  return { metadata: { labels: { app } }, spec: { topologySpreadConstraints: [merge(constraint, more)] } };
+}
+
 export function pod(name: string, ...more: Json[]): KubeObject {
   return object('v1', 'Pod', name, { spec: POD_SPEC }, ...more);
 }

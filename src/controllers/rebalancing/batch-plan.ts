@@ -4,10 +4,11 @@ import { timestamp } from '../../kube/text.js';
 import type { NodeRecord } from '../../objects/node.js';
 import type { PodRecord } from '../../objects/pod.js';
 import type { Occupant, PodRequirements } from '../../placement/fit.js';
-import type { Capacity } from '../../scheduling/capacity.js';
+import type { Capacity, NodeRule } from '../../scheduling/capacity.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { isDoNotEvict, misplacedPods, type Move, Moves } from '../../scheduling/moves.js';
 import { type Placers, replacementsIn } from '../../scheduling/replacements.js';
+import { spreadRules } from '../../scheduling/spread/moving.js';
 import type { Context } from '../context.js';
 import type { Blocked, Method } from './method.js';
 
@@ -46,6 +47,7 @@ function immovable(misplaced: ReadonlySet<PodRecord>, now: number): Blocked {
     by = `a do-not-evict annotation${checkAt < Infinity ? ` until ${timestamp(checkAt)}` : ''}`;
   else if ([...misplaced].some(({ requirements }) => requirements.claimsDevices))
     by = 'a device claim, for which room cannot be judged';
+  else if ([...misplaced].some(({ spread }) => spread)) by = 'their topology spread, a volume or a maximum';
   return { reason: 'Immovable', message: `its misplaced pods are held by ${by}`, checkAt };
 }
 
@@ -55,6 +57,7 @@ function findRoom(
   { compiled }: Distribution,
   to: number,
   forms: readonly PodRecord[],
+  ruleFor: (form: PodRecord) => NodeRule | undefined,
 ): Target | string {
   const tries = [
     ...forms.map((form) => [form, -Infinity] as const),
@@ -64,7 +67,7 @@ function findRoom(
   ];
   let obstacle = 'no nodes';
   for (const [form, lowestPriority] of tries) {
-    const node = capacity.find(compiled, to, form, lowestPriority);
+    const node = capacity.find(compiled, to, form, lowestPriority, ruleFor(form));
     if (typeof node === 'string') {
       obstacle = node;
       continue;
@@ -93,22 +96,26 @@ export function planBatch(
   const misplaced = misplacedPods(state, distribution, now);
   const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
   /** Room only shrinks, so the entries that had none for one pod have none for the pods that are like it. */
-  const refused = new Map<object, Set<number>>();
+  const refused = new Map<object, Set<string>>();
+  const spreadRuleFor = spreadRules(state, distribution, surge !== undefined);
   const accept = (pod: PodRecord, to: number): Target | undefined => {
     const kind = pod.claims.length > 0 ? pod : pod.requirements;
-    if (refused.get(kind)?.has(to)) return undefined;
+    const route = `${pod.spread && state.nodes.get(pod.node)?.labels[pod.spread.topologyKey]} ${to}`;
+    if (refused.get(kind)?.has(route)) return undefined;
     if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
       return undefined;
     const forms = replacementsOf(pod, to);
-    const found = findRoom(capacity(), distribution, to, forms);
+    const found = findRoom(capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
     if (typeof found !== 'string') return found;
-    refused.set(kind, (refused.get(kind) ?? new Set<number>()).add(to));
+    refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     if (!full.has(to)) full.set(to, { pod, forms, why: found });
     return undefined;
   };
   const series = new Moves(state, distribution, now);
   const moves: Move<Target>[] = [];
-  for (const move of series.choose(accept, misplaced)) if (moves.push(move) === most) break;
+  // Under a spread, which pod can move depends on the domains that have room.
+  const among = distribution.bound[0]?.spread ? undefined : misplaced;
+  for (const move of series.choose(accept, among)) if (moves.push(move) === most) break;
   if (moves.length > 0) return { moves, expectedMisplaced: series.misplaced };
 
   const held = immovable(misplaced, now);

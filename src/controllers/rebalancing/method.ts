@@ -76,7 +76,8 @@ export function methodFor(
   const blocked = whyNotNow(distribution, now);
   if (blocked) return blocked;
 
-  const most = Math.min(maxUnavailable, MOST_MOVES);
+  // Where one replacement lands decides where a topology spread lets the next one go.
+  const most = distribution.bound[0]?.spread ? 1 : Math.min(maxUnavailable, MOST_MOVES);
   if (strategy === 'Evict') return { distribution, most, surge: undefined };
   const surge = releasable(state, distribution);
   if (typeof surge !== 'string')

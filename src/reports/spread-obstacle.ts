@@ -1,0 +1,30 @@
+import { listSome } from '../kube/text.js';
+import type { PodRecord } from '../objects/pod.js';
+import { admittingDomains } from '../placement/spread.js';
+import type { Governed } from '../scheduling/eligibility.js';
+import { Topology } from '../scheduling/spread/topology.js';
+import type { ClusterState } from '../state/cluster-state.js';
+
+/** What a waiting pod's topology spread allows, if that alone keeps it from the room that these entries have. */
+export function spreadObstacle(
+  state: ClusterState,
+  { compiled, revision }: Pick<Governed, 'compiled' | 'revision'>,
+  pod: PodRecord,
+  entries: readonly number[],
+): string | undefined {
+  const topology = Topology.of(state, compiled, pod);
+  if (!topology) return undefined;
+  const { spread, domains } = topology;
+  const admits = admittingDomains(spread, topology.countFor(revision));
+  const roomy = [...domains.keys()].filter((domain) =>
+    entries.some((entry) => topology.roomIn({ entry, domain }, 1) > 0),
+  );
+  if (roomy.length === 0 || roomy.some((domain) => admits[domain])) return undefined;
+  const allowed = domains.filter((_, domain) => admits[domain]).sort();
+  const names = entries.map((entry) => compiled.entries[entry]?.name ?? '');
+  const what =
+    allowed.length > 0
+      ? `allows only ${listSome(allowed)}, where there is no room in ${listSome(names)}`
+      : `allows no more pods with fewer than ${spread.minDomains} domains`;
+  return `its topology spread over ${spread.topologyKey} (maxSkew ${spread.maxSkew}) ${what}`;
+}

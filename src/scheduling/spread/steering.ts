@@ -1,0 +1,118 @@
+/**
+ * Narrows the nodes that a pod with a hard topology spread may have to those that leave the other seats placeable.
+ * It only chooses among them, so it never refuses a pod.
+ */
+import { HOSTNAME } from '../../placement/pins.js';
+import { bestCells, type Cell, type Layout, withChange } from '../../placement/spread.js';
+import type { Vacancy } from '../../placement/vacancies.js';
+import type { ClusterState } from '../../state/cluster-state.js';
+import type { CandidateNodes } from '../candidate-nodes.js';
+import type { Managed } from '../eligibility.js';
+import { Topology } from './topology.js';
+
+// Of cells that are equally good now, the best for this many further replicas wins, so that growing one by one works too.
+const LOOK_AHEAD = 3;
+
+export interface Steering {
+  candidates: CandidateNodes;
+  eligible: readonly Vacancy[];
+  /** For an attempt: the one domain that its nodes are in. */
+  domain?: string;
+}
+
+/** Whether the scheduler has offered a node in a cell, or anywhere in a domain. */
+interface Offers {
+  inCell: (cell: Cell) => boolean;
+  inDomain: (domain: number) => boolean;
+}
+
+function offersOf(topology: Topology, candidates: CandidateNodes): Offers {
+  const entries = topology.domains.map(() => new Set<number | undefined>());
+  candidates.names.forEach((name, position) =>
+    entries[topology.domainOf(name)]?.add(candidates.entryAt(position)),
+  );
+  return {
+    inCell: ({ entry, domain }) => entries[domain]?.has(entry) ?? false,
+    inDomain: (domain) => Boolean(entries[domain]?.size),
+  };
+}
+
+/** The revision as it stands, with the room that there is; then with any room that could come, at this size and the next few. */
+function layoutsOf(
+  state: ClusterState,
+  managed: Managed,
+  topology: Topology,
+  offers: Offers,
+): [Layout, ...Layout[]] {
+  const { query, compiled, revision, occupancy } = managed;
+  const { seats, replicas, taken, fixedSeat = replicas } = occupancy;
+  const reserved = state.reservations.inRevision(revision.uid, query.pod.uid).map(({ group, domain }) => ({
+    entry: compiled.firstOf([group])?.entry,
+    domain: domain === undefined ? -1 : topology.domains.indexOf(domain),
+  }));
+  const reservedIn = (entry: number, domain: number): number =>
+    reserved.filter((one) => one.entry === entry && one.domain === domain).length;
+  const pods = reserved.reduce(
+    (counts, { domain }) => withChange(counts, domain, 1),
+    topology.count(state.podIndex.byOwner.get(revision.uid)),
+  );
+  // A pod that was passed nodes of several domains is still to be placed, as far as we know.
+  const undecided = taken.map((_, entry) => reservedIn(entry, -1));
+  const vacantAt = (size: number): number[] =>
+    seats
+      .split(size)
+      .map((share, entry) => Math.max(share - (taken[entry] ?? 0), 0) + (undecided[entry] ?? 0));
+  const byCell = (roomIn: (cell: Cell) => number): number[][] =>
+    taken.map((_, entry) => topology.domains.map((_, domain) => roomIn({ entry, domain })));
+
+  const vacant = vacantAt(replicas);
+  const room = byCell((cell) => {
+    // The scheduler knows of more obstacles than we do.
+    if (offers.inDomain(cell.domain) && !offers.inCell(cell)) return 0;
+    const promised = reservedIn(cell.entry, cell.domain);
+    const free = topology.roomIn(cell, (vacant[cell.entry] ?? 0) + promised) - promised;
+    return Math.max(free, Number(offers.inCell(cell)));
+  });
+  const anyRoom = byCell((cell) => (offers.inCell(cell) || topology.isUsable(cell) ? Infinity : 0));
+  // A StatefulSet may make its pods in order, so for it the next sizes are those after this pod's.
+  const sizes = [replicas, ...Array.from({ length: LOOK_AHEAD }, (_, more) => fixedSeat + more + 1)];
+  return [{ pods, vacant, room }, ...sizes.map((size) => ({ pods, vacant: vacantAt(size), room: anyRoom }))];
+}
+
+const hasRoomEverywhere = ({ vacant, room }: Layout): boolean =>
+  room.every((inDomains, entry) => inDomains.every((pods) => pods >= (vacant[entry] ?? 0)));
+
+/** Undefined if the choice can be left to the scheduler. `eligible` are open vacancies that have a candidate. */
+export function steer(
+  state: ClusterState,
+  managed: Managed,
+  { candidates, eligible }: Steering,
+): Steering | undefined {
+  const { query, compiled, revision } = managed;
+  // To choose a host would be to take over the scheduler's scoring.
+  const topology = query.pod.spread?.topologyKey !== HOSTNAME && Topology.of(state, compiled, query.pod);
+  if (!topology) return undefined;
+  const offers = offersOf(topology, candidates);
+  const cells = eligible
+    .flatMap(({ entry }) => topology.domains.map((_, domain) => ({ entry, domain })))
+    .filter(offers.inCell);
+  const layouts = layoutsOf(state, managed, topology, offers);
+  // In a surge, the scheduler counts a pod that is about to leave.
+  if (layouts.every(hasRoomEverywhere) && state.podIndex.releasedFrom(revision.owner).length === 0)
+    return undefined;
+
+  const best = bestCells(topology.spread, cells, layouts);
+  const podsIn = ({ domain }: Cell): number => layouts[0].pods[domain] ?? 0;
+  const [first] = best.filter(({ entry }) => entry === best[0]?.entry).sort((a, b) => podsIn(a) - podsIn(b));
+  if (!first) return undefined;
+  // The scheduler does not say which node it chose, so the next pod of a burst can count only on a single domain.
+  const passed = query.attempt ? [first] : best;
+  const isBarred = (name: string, entry: number): boolean =>
+    eligible.some((vacancy) => vacancy.entry === entry) &&
+    !passed.some((cell) => cell.entry === entry && cell.domain === topology.domainOf(name));
+  return {
+    candidates: candidates.barring(isBarred),
+    eligible: eligible.filter(({ entry }) => passed.some((cell) => cell.entry === entry)),
+    domain: query.attempt ? topology.domains[first.domain] : undefined,
+  };
+}

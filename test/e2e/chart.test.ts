@@ -28,6 +28,11 @@ for (const major of [3, 4]) {
         .template.spec;
       t.match(containers[1].image, new RegExp(`/kube-scheduler:${tag}$`));
     }
+    t.notMatch(
+      JSON.stringify(await render(major, '--kube-version=1.99.0')),
+      'pod-max-in-unschedulable',
+      'a deprecated flag goes only to versions that are known to have it',
+    );
     await t.rejects(render(major, '--kube-version=1.29.0'), /kubeVersion/);
     await t.rejects(render(major, '--set=image.repository='), /no image is published/);
     await t.rejects(render(major, '--set=image.repository=example.test/a:1'), /must not end in a tag/);

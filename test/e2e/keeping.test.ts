@@ -62,6 +62,59 @@ t.test('a hundred pods scale down in proportion, with few writes', async (t) => 
   t.ok([101, 102].includes(costWrites(cluster)), 'one for the replacement, and at most one for the gap');
 });
 
+t.test("an upgrade rewrites 0.1.0's costs, and a scale-down would be exact at every moment", async (t) => {
+  const cluster = await E2eCluster.open(t, shared, { groups: { spot: [100], 'on-demand': [100] } });
+  await cluster.setPolicy('web', undefined, { rebalance: {} });
+  await cluster.api.create(deployment('web', 0));
+  await scaleTo(cluster, 20, [14, 6]);
+  await cluster.extender.process.stop();
+  const seatOf = ({ metadata }) => Number(metadata.annotations['kube-apportion/seat']);
+  for (const pod of cluster.pods())
+    await cluster.api.patch('Pod', pod.metadata.name, {
+      metadata: { annotations: { [COST]: `${1e9 - seatOf(pod)}` } },
+    });
+  await untilEqual('the old costs', () => costs(cluster).at(-1), 1e9 - 20);
+  const disorders = [];
+  shared.kubelet.observers.add(() => {
+    const bySeat = cluster.pods().sort((a, b) => seatOf(a) - seatOf(b));
+    const all = bySeat.map(({ metadata }) => Number(metadata.annotations[COST]));
+    if (all.some((cost, i) => cost >= all[i - 1])) disorders.push(all);
+  });
+
+  cluster.proxy.exchanges.length = 0;
+  cluster.proxy.refuse = ({ body }) => (body.includes('"999995"') ? 503 : undefined);
+  await cluster.startExtender();
+  await until('a rewrite to be refused', () => cluster.proxy.writes(/"999995"/).length > 1);
+  await cluster.condition('ScaleDownOrdered', 'ScaleDownOrdered');
+  await cluster.scale(10);
+  await cluster.expectSplit([7, 3]);
+  t.same(
+    costs(cluster),
+    seated(10).map((cost, i) => (i < 5 ? 1e9 - i - 1 : cost)),
+    'half-way',
+  );
+  cluster.proxy.refuse = () => undefined;
+  await untilEqual('the costs', () => costs(cluster), seated(10));
+  t.same([disorders, cluster.evictions], [[], 0]);
+});
+
+t.test('E7: of two older pods on one node and a younger on another, one of the pair leaves', async (t) => {
+  const cluster = await E2eCluster.open(t, shared, { groups: { spot: [2] } });
+  await cluster.setPolicy('web', { spot: 1 });
+  await cluster.api.create(deployment('web', 0));
+  await scaleTo(cluster, 2, [2]);
+  await cluster.api.create(node('spot-1', 'spot'));
+  await scaleTo(cluster, 3, [3]);
+  await scaleTo(cluster, 2, [2]);
+  t.same(
+    cluster
+      .pods()
+      .map(({ spec }) => spec.nodeName)
+      .sort(),
+    ['spot-0', 'spot-1'],
+  );
+});
+
 t.test('a settled cluster gets no writes but the lease, even after a restart', async (t) => {
   const cluster = await E2eCluster.open(t, shared, { flags: ['--leader-elect', '--lease-seconds=3'] });
   await cluster.setPolicy('web', undefined, { rebalance: {} });

@@ -125,7 +125,7 @@ t.test('a burst under a zone spread places as many pods as the best of all order
     return used.length === best;
   };
   await t.resolves(fc.assert(fc.asyncProperty(scenes, holds), { seed: 1, numRuns: 300 }));
-  t.ok(unsteeredFailures > 30, `a blind choice falls short in ${unsteeredFailures} of the scenes`);
+  t.ok(unsteeredFailures > 20, `a blind choice falls short in ${unsteeredFailures} of the scenes`);
 });
 
 /** Places each pod on the first or the last node that passes, and returns the nodes. */

@@ -103,9 +103,9 @@ export class Metrics {
     const { state } = this;
     const reports = [];
     for (const policy of state.sync === 'loading' ? [] : [...state.policies.values()]) {
-      const { entries, total, workloads } = await reportPolicyInTurns(state, this.clock, policy);
-      const gated = sum(workloads, ({ status }) => status.gated ?? 0);
-      const pinned = sum(workloads, ({ status }) => status.pinned ?? 0);
+      const { entries, total, summaries } = await reportPolicyInTurns(state, this.clock, policy, 0);
+      const gated = sum(summaries, ({ status }) => status.gated ?? 0);
+      const pinned = sum(summaries, ({ status }) => status.pinned ?? 0);
       const moves = policy.rebalance && reportMoves(state, policy, this.clock.now());
       reports.push({ policy: keyOf(policy), entries, total, gated, pinned, moves });
       await yieldToRequests();

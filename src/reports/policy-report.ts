@@ -6,7 +6,13 @@ import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { closeness, type Workload } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { addCounts, reportWorkload, totalOf, type WorkloadReport } from './workload-report.js';
+import {
+  addCounts,
+  reportWorkload,
+  totalOf,
+  type WorkloadReport,
+  type WorkloadSummary,
+} from './workload-report.js';
 
 export interface PolicyReport {
   policy: PolicyRecord;
@@ -15,6 +21,8 @@ export interface PolicyReport {
   /** Its selectors that select nothing. */
   unmatched: Set<ResourceSelector>;
   /** The workloads that it governs, by name. Empty if it is invalid. */
+  summaries: WorkloadSummary[];
+  /** The same workloads in full, or as many of them as were asked for. */
   workloads: WorkloadReport[];
   entries: readonly EntryStatus[];
   total: Counts;
@@ -22,43 +30,52 @@ export interface PolicyReport {
 
 function emptyReport(policy: PolicyRecord): PolicyReport {
   const entries = (policy.compiled?.entries ?? []).map(({ name }) => ({ name, ...totalOf([]) }));
-  return {
-    policy,
-    selected: [],
-    unmatched: new Set(policy.selectors),
-    workloads: [],
-    entries,
-    total: totalOf([]),
-  };
+  const unmatched = new Set(policy.selectors);
+  return { policy, selected: [], unmatched, summaries: [], workloads: [], entries, total: totalOf([]) };
 }
 
-function addWorkload(state: ClusterState, report: PolicyReport, workload: Workload): void {
-  const { policy, selected, unmatched, workloads, entries, total } = report;
-  if (!state.resolver.keysFor(workload).includes(keyOf(policy))) return;
+/** Returns the workload's full report, if the policy governs it. */
+function addWorkload(
+  state: ClusterState,
+  report: PolicyReport,
+  workload: Workload,
+): WorkloadReport | undefined {
+  const { policy, selected, unmatched, summaries, entries, total } = report;
+  if (!state.resolver.keysFor(workload).includes(keyOf(policy))) return undefined;
   selected.push(workload);
   for (const selector of unmatched) if (closeness(selector, workload) < Infinity) unmatched.delete(selector);
-  if (!policy.compiled || !state.resolver.governs(policy, workload)) return;
+  if (!policy.compiled || !state.resolver.governs(policy, workload)) return undefined;
   const added = reportWorkload(state, policy.compiled, workload);
-  workloads.push(added);
+  summaries.push(added.summary);
   addCounts(total, added.status);
   entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
+  return added;
 }
 
 export function reportPolicy(state: ClusterState, policy: PolicyRecord): PolicyReport {
   const report = emptyReport(policy);
-  for (const workload of state.resolver.candidatesFor(policy)) addWorkload(state, report, workload);
-  return report;
+  const workloads = state.resolver
+    .candidatesFor(policy)
+    .flatMap((one) => addWorkload(state, report, one) ?? []);
+  return { ...report, workloads };
 }
 
-/** For a server, which must go on answering. Each workload is counted at a moment of its own. */
+/**
+ * For a server, which must go on answering and stay small. Each workload is counted at a moment of its own, and at most
+ * `inFull` are kept in full, the unbalanced first.
+ */
 export async function reportPolicyInTurns(
   state: ClusterState,
   clock: Clock,
   policy: PolicyRecord,
+  inFull: number,
 ): Promise<PolicyReport> {
   const report = emptyReport(policy);
-  await inTurns(clock, state.resolver.candidatesFor(policy), (workload) =>
-    addWorkload(state, report, workload),
-  );
-  return report;
+  const [unbalanced, balanced]: [WorkloadReport[], WorkloadReport[]] = [[], []];
+  await inTurns(clock, state.resolver.candidatesFor(policy), (workload) => {
+    const added = addWorkload(state, report, workload);
+    const kept = added?.summary.balanced ? balanced : unbalanced;
+    if (added && kept.length < inFull) kept.push(added);
+  });
+  return { ...report, workloads: [...unbalanced, ...balanced].slice(0, inFull) };
 }

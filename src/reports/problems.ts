@@ -9,7 +9,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import type { PolicyReport } from './policy-report.js';
-import { isBalanced, type WorkloadReport } from './workload-report.js';
+import type { WorkloadSummary } from './workload-report.js';
 
 /** Each condition, with the reason and message that it has when no problem makes it False. */
 export const CONDITIONS = {
@@ -70,15 +70,15 @@ function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generato
   }
 }
 
-export function noExtenderProblems({ workloads }: PolicyReport): Problem[] {
+export function noExtenderProblems({ summaries }: PolicyReport): Problem[] {
   const what =
     'no scheduler calls kube-apportion, so its pods are placed without the policy (set inject: NodeAffinity)';
-  return workloads
+  return summaries
     .filter(({ pinning }) => !pinning)
     .map(({ status }) => problemsWith('Scheduled')('NoExtender', `${nameOf(status)}: ${what}`));
 }
 
-function* injectionProblems(state: ClusterState, { policy, workloads }: PolicyReport): Generator<Problem> {
+function* injectionProblems(state: ClusterState, { policy, summaries }: PolicyReport): Generator<Problem> {
   for (const { workload, tried, retryAt } of policy.status.shortages) {
     if (!retryAt) continue;
     const groups = listSome([...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))]);
@@ -87,7 +87,7 @@ function* injectionProblems(state: ClusterState, { policy, workloads }: PolicyRe
   }
   if (
     policy.inject !== 'SchedulerName' ||
-    (workloads.length > 0 && workloads.every(({ pinning }) => pinning))
+    (summaries.length > 0 && summaries.every(({ pinning }) => pinning))
   )
     return;
   for (const { name } of policy.compiled?.groups ?? []) {
@@ -138,10 +138,10 @@ const UNINJECTED =
 
 function* workloadProblems(
   policy: PolicyRecord,
-  report: WorkloadReport,
+  summary: WorkloadSummary,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
-  const { status, refused, obstacle, foreignCosts, schedulers, unpinned } = report;
+  const { status, balanced, awaited, refused, obstacle, foreignCosts, schedulers, unpinned } = summary;
   const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
     problemsWith(condition)(reason, `${nameOf(status)}: ${what}`);
   for (const [scheduler, pods] of [...schedulers].sort()) {
@@ -152,7 +152,6 @@ function* workloadProblems(
     yield problem('Scheduled', 'WrongScheduler', `${what} (${remedy})`);
   }
   if (refused > 0) {
-    const awaited = status.entries.filter(({ waiting }) => waiting > 0);
     const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
     const why =
       names.length > 0 ? ` for ${listSome(names)}` : ', as every entry has its share or is at its maximum';
@@ -174,7 +173,7 @@ function* workloadProblems(
   }
   if (status.misplaced > 0)
     yield problem('Balanced', 'Misplaced', `${plural(status.misplaced, 'pod')} misplaced`);
-  else if (!isBalanced(status)) {
+  else if (!balanced) {
     yield problem('Balanced', 'Progressing', `${status.placed} of ${plural(status.replicas, 'pod')} placed`);
   }
 }
@@ -184,16 +183,16 @@ export function problemsOf(
   report: PolicyReport,
   schedulerNames: readonly string[],
 ): Problem[] {
-  const { policy, workloads } = report;
+  const { policy, summaries } = report;
   const problems: Problem[] = [
     ...(policy.compiled
       ? groupProblems(state, policy.compiled)
       : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
     ...selectionProblems(state, report),
     ...injectionProblems(state, report),
-    ...workloads.flatMap((workload) => [...workloadProblems(policy, workload, schedulerNames)]),
+    ...summaries.flatMap((summary) => [...workloadProblems(policy, summary, schedulerNames)]),
   ];
-  if (workloads.length === 0) {
+  if (summaries.length === 0) {
     problems.push({ condition: 'Balanced', reason: 'NoWorkloads', message: 'the policy places no workload' });
   }
   const passes = ({ reason }: Problem): number => Number(PASSING_REASONS.includes(reason));

@@ -1,4 +1,4 @@
-import type { Counts, WorkloadStatus } from '../api/policy-status.js';
+import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { LAST_SEAT } from '../placement/seating.js';
@@ -12,12 +12,12 @@ import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
 import { spreadObstacle } from './spread-obstacle.js';
 
-export interface WorkloadReport {
-  /** Its counts include pods outside every entry, which those of its entries do not. */
-  status: WorkloadStatus;
-  distributions: readonly Distribution[];
-  /** Pods that are released for a move. They count as placed, and as misplaced. */
-  released: readonly PodRecord[];
+/** What can be wrong with a workload. Its size does not grow with the policy's entries. */
+export interface WorkloadSummary {
+  status: Omit<WorkloadStatus, 'entries'>;
+  balanced: boolean;
+  /** The entries that pods are waiting for. */
+  awaited: readonly EntryStatus[];
   /** Unbound pods that the scheduler has tried and failed to place, and for which no released pod serves. */
   refused: number;
   /** What keeps those from the room that there is, if it is their topology spread. */
@@ -29,6 +29,15 @@ export interface WorkloadReport {
   pinning: boolean;
   /** Pods that were meant to be pinned, and have neither a pin nor our gate. */
   unpinned: number;
+}
+
+export interface WorkloadReport {
+  /** Its counts include pods outside every entry, which those of its entries do not. */
+  status: WorkloadStatus;
+  distributions: readonly Distribution[];
+  /** Pods that are released for a move. They count as placed, and as misplaced. */
+  released: readonly PodRecord[];
+  summary: WorkloadSummary;
 }
 
 export function sum<T>(items: readonly T[], amountOf: (item: T) => number): number {
@@ -47,10 +56,6 @@ export function addCounts(total: Counts, more: Counts | undefined): Counts {
 
 export function totalOf(all: readonly Counts[]): Counts {
   return all.reduce(addCounts, { desired: 0, placed: 0, ready: 0, waiting: 0, misplaced: 0 });
-}
-
-export function isBalanced({ waiting, misplaced, entries }: WorkloadStatus): boolean {
-  return waiting === 0 && misplaced === 0 && entries.every(({ placed, desired }) => placed === desired);
 }
 
 const isReady = ({ readySince }: PodRecord): number => Number(readySince !== undefined);
@@ -128,8 +133,18 @@ export function reportWorkload(
     ...totalOf([...entries, countsOf(NO_ENTRY)]),
     waiting: sum(distributions, ({ unbound }) => unbound.length),
     ...((pinning || gated + pinned > 0) && { gated, pinned }),
-    entries,
   };
-  const obstacle = refused > 0 ? obstacleIn(state, distributions) : undefined;
-  return { status, distributions, released, refused, obstacle, foreignCosts, schedulers, pinning, unpinned };
+  const summary = {
+    status,
+    balanced:
+      status.waiting + status.misplaced === 0 && entries.every(({ placed, desired }) => placed === desired),
+    awaited: entries.filter(({ waiting }) => waiting > 0),
+    refused,
+    obstacle: refused > 0 ? obstacleIn(state, distributions) : undefined,
+    foreignCosts,
+    schedulers,
+    pinning,
+    unpinned,
+  };
+  return { status: { ...status, entries }, distributions, released, summary };
 }

@@ -9,7 +9,6 @@ import { keyOf, RESOURCES } from '../../objects/resources.js';
 import { reportMoves } from '../../reports/move-report.js';
 import { type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
 import { noExtenderProblems, type Problem, problemsOf } from '../../reports/problems.js';
-import { isBalanced } from '../../reports/workload-report.js';
 import { type Context, isStored, type Note, patchStatus } from '../context.js';
 import type { PodNotes } from '../pinning/pod-notes.js';
 import { transitionEvents } from '../policy-events.js';
@@ -25,6 +24,19 @@ const PLANS_AT_ONCE = 4;
 const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
 const MOST_MOVES = 50;
+
+export function reportForStatus(
+  { state, clock }: Pick<Context, 'state' | 'clock'>,
+  policy: PolicyRecord,
+): Promise<PolicyReport> {
+  const entries = policy.compiled?.entries.length ?? 1;
+  return reportPolicyInTurns(
+    state,
+    clock,
+    policy,
+    Math.min(MOST_WORKLOADS, Math.floor(MOST_ENTRY_ROWS / entries)),
+  );
+}
 
 export function policyStatusOf(
   {
@@ -44,11 +56,6 @@ export function policyStatusOf(
     ...podProblems,
     ...problemsOf(state, report, schedulerNames),
   ];
-  const workloads = report.workloads
-    .map(({ status }) => ({ status, rank: Number(isBalanced(status)) }))
-    .sort((a, b) => a.rank - b.rank)
-    .slice(0, Math.min(MOST_WORKLOADS, MOST_ENTRY_ROWS / report.entries.length))
-    .map(({ status }) => status);
   const moves = reportMoves(state, policy, clock.now()).slice(0, MOST_MOVES);
   return {
     observedGeneration: policy.generation,
@@ -58,8 +65,8 @@ export function policyStatusOf(
       report.entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`).join(', '),
       80,
     ),
-    workloadCount: report.workloads.length,
-    workloads,
+    workloadCount: report.summaries.length,
+    workloads: report.workloads.map(({ status }) => status),
     moves: moves.length > 0 ? moves : null,
     conditions: conditionsOf(policy, problems, notes, clock.now()),
   };
@@ -94,7 +101,7 @@ export function keepPolicyStatus(
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
   const queue = new WorkQueue(context, options, async (key) => {
     const counted = state.sync === 'current' && state.policies.get(key);
-    const report = counted && (await reportPolicyInTurns(state, clock, counted));
+    const report = counted && (await reportForStatus(context, counted));
     const policy = state.policies.get(key);
     planned.delete(key);
     // An edit that came during the count has asked for another.

@@ -1,5 +1,9 @@
 import t from 'tap';
-import { keepPolicyStatus, policyStatusOf } from '../../../src/controllers/status/policy-status.js';
+import {
+  keepPolicyStatus,
+  policyStatusOf,
+  reportForStatus,
+} from '../../../src/controllers/status/policy-status.js';
 import { reportPolicy, reportPolicyInTurns } from '../../../src/reports/policy-report.js';
 import { Listeners } from '../../../src/state/listeners.js';
 import { fakeApi } from '../../support/fake-api.js';
@@ -13,7 +17,7 @@ t.test('status stays small for a thousand workloads, and shows the troubled ones
   for (let i = 0; i < 1000; i++) cluster.put(deployment(`app-${i}`, i < 900 ? 0 : 1));
   const status = policyStatusOf(
     { ...cluster, schedulerNames: [] },
-    reportPolicy(cluster.state, cluster.state.policies.get('default/web')),
+    await reportForStatus(cluster, cluster.state.policies.get('default/web')),
     [],
   );
   t.match(status, { workloadCount: 1001, desired: 110, workloads: { length: 50, 0: { name: 'app-900' } } });
@@ -31,6 +35,7 @@ t.test('L1: other work goes on while a large policy is counted', async (t) => {
     state,
     { monotonic: () => ms++ },
     state.policies.get('default/web'),
+    Infinity,
   );
   isDone = true;
   t.ok(turns >= 30, `${turns} turns for the others`);

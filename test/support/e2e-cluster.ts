@@ -105,9 +105,7 @@ export class E2eCluster {
     const { plane } = this.shared;
     const proxy = await Proxy.start(plane.server, plane.caFile);
     this.t.teardown(() => proxy.stop());
-    // client-go sends no token over plain HTTP.
-    proxy.headers = { authorization: `Bearer ${plane.adminToken}` };
-    const kubeconfig = plane.writeKubeconfig({}, proxy.url);
+    const kubeconfig = plane.writeKubeconfig({ token: plane.adminToken }, proxy.url);
     await this.startScheduler(undefined, merge(config, { clientConnection: { kubeconfig } }));
     return proxy;
   }

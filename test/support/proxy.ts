@@ -24,15 +24,25 @@ export class Proxy {
   hold: (exchange: Exchange) => Promise<unknown> | undefined = () => undefined;
   /** Returns a status code with which to refuse a request. */
   refuse: (exchange: Exchange) => number | undefined = () => undefined;
-  private readonly server = http.createServer({ keepAliveTimeout: 0 });
 
+  private constructor(private readonly server: http.Server) {}
+
+  /**
+   * With `caFile`, the API server's self-signed certificate, the proxy serves HTTPS under that certificate, because
+   * clients send no token over plain HTTP. The API server keeps the key beside it.
+   */
   static async start(target: string, caFile?: string): Promise<Proxy> {
-    const proxy = new Proxy();
     const ca = caFile && readFileSync(caFile);
+    const options = { keepAliveTimeout: 0 };
+    const proxy = new Proxy(
+      caFile
+        ? https.createServer({ ...options, cert: ca, key: readFileSync(caFile.replace(/\.crt$/, '.key')) })
+        : http.createServer(options),
+    );
     proxy.server.on('request', (request, response) => {
       proxy.forward(request, response, target, ca).catch(() => response.destroy());
     });
-    proxy.url = `http://127.0.0.1:${await listenOnLoopback(proxy.server)}`;
+    proxy.url = `${ca ? 'https' : 'http'}://127.0.0.1:${await listenOnLoopback(proxy.server)}`;
     return proxy;
   }
 

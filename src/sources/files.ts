@@ -8,11 +8,17 @@ import type { OwnerRecord } from '../objects/owner.js';
 import { NO_LABELS } from '../objects/schema.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adoptOrphans, madeUpUid } from './hand-written.js';
+import { howToBuild } from './kustomization.js';
 import { faultsIn } from './manifest-check.js';
 import type { Manifest, Manifests } from './manifests.js';
 
 /** A policy that was loaded. Its namespace is empty if neither it nor the caller named one. */
 export type LoadedPolicy = Pick<Identity, 'namespace' | 'name'>;
+
+const LOOKS_LIKE_A_PATCH = {
+  field: 'spec.selector',
+  message: `is in only one of two manifests of this name. If one is a patch, ${howToBuild('FOLDER')}`,
+};
 
 /**
  * Like `kubectl apply`, a manifest replaces an earlier object of its name and takes over its UID and age.
@@ -32,6 +38,7 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
 
   const policies: LoadedPolicy[] = [];
   const podLabels = new Map<string, Labels>();
+  const loaded = new Set<string>();
   for (const manifest of files.manifests) {
     const store = state.storeOf(manifest);
     const found = faultsIn(manifest, store?.resource);
@@ -53,6 +60,9 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
       // A manifest for an autoscaled workload leaves replicas out, and applying it keeps them.
       if (replaced && isObject(spec)) spec = { replicas: replaced.replicas, ...spec };
       known.set(key, store.put({ ...manifest.object, metadata, spec }));
+      if (replaced && loaded.has(uid) && !replaced.selector !== !state.workloads.get(uid)?.selector)
+        report(manifest, [LOOKS_LIKE_A_PATCH]);
+      loaded.add(uid);
       if (replaced) scaleDownRevisions(state, replaced);
       if (store === state.policies) policies.push({ namespace, name: written.name });
       if (store === state.pods) podLabels.set(uid, written.labels ?? NO_LABELS);

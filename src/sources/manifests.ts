@@ -1,12 +1,13 @@
 /** Reads Kubernetes objects from YAML and JSON files, folders and standard input. */
 import { readdir, readFile, realpath, stat } from 'node:fs/promises';
-import { join } from 'node:path';
+import { dirname, join } from 'node:path';
 import { buffer } from 'node:stream/consumers';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
-import { LineCounter, parseAllDocuments, type Tags } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../kube/errors.js';
 import { compareText } from '../kube/text.js';
+import { yamlDocuments } from '../kube/yaml.js';
+import { howToBuild, isKustomization, resourcesOf } from './kustomization.js';
 
 export interface Manifest {
   /** Such as `shop.yaml, document 2, item 5`. */
@@ -25,18 +26,6 @@ export interface Manifests {
 const headSchema = z.looseObject({ apiVersion: z.string().min(1), kind: z.string().min(1) });
 // Real manifests nest about twenty levels. The limit keeps recursive readers off the end of the stack.
 const DEEPEST = 100;
-// The parser weighs each use of an anchor by the aliases inside it, so this admits reuse but no bomb.
-const MOST_ALIASES = 10_000;
-
-// kubectl reads YAML 1.1, in which a bare `yes` is a boolean and 010 is octal. But keys, dates and `12:30` stay
-// text, and floats are read as in YAML 1.2, because the library's 1.1 takes the label value `e2` for one.
-const isKept = (tag: Tags[number]): boolean =>
-  typeof tag === 'string' || !/float|timestamp|TIME|BIN/.test(`${tag.tag} ${tag.format}`);
-const AS_KUBECTL = {
-  schema: 'yaml-1.1',
-  customTags: (tags: Tags): Tags => [...tags.filter(isKept), 'intOct', 'float', 'floatExp', 'floatNaN'],
-  stringKeys: true,
-};
 
 function isTooDeep(value: unknown, depth = 0): boolean {
   if (typeof value !== 'object' || value === null) return false;
@@ -75,55 +64,68 @@ export function parseManifests(text: string, file: string, into: Manifests): voi
     const value: unknown = JSON.parse(text);
     return add(file, () => value);
   } catch {
-    const lineCounter = new LineCounter();
-    // Files joined by `cat` keep their byte order marks, and old editors end lines with a bare CR.
-    const clean = text.replace(/^\uFEFF/gm, '').replace(/\r(?!\n)/g, '\n');
-    // kubectl also reads JSON objects one after another, as jq prints them.
-    const documents = clean.startsWith('{') ? clean.replace(/\}[ \t]*\r?\n(?=\{)/g, '}\n--- ') : clean;
-    const options = { ...AS_KUBECTL, lineCounter, prettyErrors: false, logLevel: 'error' } as const;
-    parseAllDocuments(documents, options).forEach((document, index) =>
-      add(`${file}, document ${index + 1}`, () => {
-        // `stringKeys` objects to an alias as a key, which kubectl accepts.
-        const error = document.errors.find(({ code }) => code !== 'NON_STRING_KEY');
-        if (error) throw new Error(`line ${lineCounter.linePos(error.pos[0]).line}: ${error.message}`);
-        return document.toJS({ maxAliasCount: MOST_ALIASES });
-      }),
-    );
+    yamlDocuments(text).forEach((read, index) => add(`${file}, document ${index + 1}`, read));
   }
 }
 
-async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
-  if (path === '-' || !(await stat(path)).isDirectory()) return [path];
-  const real = await realpath(path);
-  if (visited.has(real)) return [];
-  visited.add(real);
-  const files: string[] = [];
+/** A fault that already names its file. */
+class PathError extends Error {}
+
+function faultAt(path: string, error: unknown): PathError {
+  if (error instanceof PathError) return error;
+  const why = messageOf(error).replace(/^E[A-Z]+: /, '');
+  return new PathError(`${path}: ${why.replace(`, stat '${path}'`, '')}`);
+}
+
+/** The paths that a folder or a kustomization leads to. */
+async function childrenOf(path: string, isFolder: boolean): Promise<string[]> {
+  if (!isFolder) return resourcesOf(path);
+  const children: string[] = [];
   for (const name of (await readdir(path)).sort(compareText)) {
-    // Kustomize's and Helm's own files lie among manifests, but are not objects of a cluster.
-    if (/^(\.|(kustomization|Chart|values)\.ya?ml$)/.test(name)) continue;
+    // Kustomize's and Helm's settings lie among manifests, but are not objects of a cluster.
+    if (/^(\.|(kustomizeconfig|Chart|values)\.ya?ml$)/.test(name)) continue;
     const child = join(path, name);
-    if (/\.(ya?ml|json)$/i.test(name) || (await stat(child)).isDirectory()) {
-      files.push(...(await filesIn(child, visited)));
-    }
+    if (/\.(ya?ml|json)$/i.test(name) || isKustomization(name) || (await stat(child)).isDirectory())
+      children.push(child);
   }
-  return files;
+  // What a kustomization lists comes last, so that it replaces a stale copy beside it.
+  return children.sort((a, b) => Number(isKustomization(a)) - Number(isKustomization(b)));
+}
+
+/** The kustomizations that were followed are among them. */
+async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
+  try {
+    const isFolder = path !== '-' && (await stat(path)).isDirectory();
+    if (!isFolder && !isKustomization(path)) return [path];
+    const real = await realpath(path);
+    if (visited.has(real)) return [];
+    visited.add(real);
+    const files = isFolder ? [] : [path];
+    for (const child of await childrenOf(path, isFolder)) files.push(...(await filesIn(child, visited)));
+    // A file that is both found and listed is read once, in its last place.
+    return [...new Set(files.reverse())].reverse();
+  } catch (error) {
+    throw faultAt(path, error);
+  }
+}
+
+async function readPath(path: string, into: Manifests): Promise<void> {
+  const files = await filesIn(path, new Set());
+  if (files.length === 0) throw new Error('holds no .yaml, .yml or .json file');
+  const faultsBefore = into.faults.length;
+  for (const file of files.filter((file) => !isKustomization(file))) {
+    const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file));
+    parseManifests(legacyHookDecode(bytes), file === '-' ? 'standard input' : file, into);
+  }
+  const kustomization = files.findLast(isKustomization);
+  if (kustomization && into.faults.length > faultsBefore)
+    into.faults.push(`if those files are for kustomize, ${howToBuild(dirname(kustomization))}`);
 }
 
 /** `-` stands for standard input. Folders are searched, at any depth, for .yaml, .yml and .json files. */
 export async function readManifests(paths: readonly string[]): Promise<Manifests> {
   const result: Manifests = { manifests: [], faults: [] };
-  for (const path of paths) {
-    try {
-      const files = await filesIn(path, new Set());
-      if (files.length === 0) result.faults.push(`${path}: holds no .yaml, .yml or .json file`);
-      for (const file of files) {
-        const bytes = await (file === '-' ? buffer(process.stdin) : readFile(file));
-        parseManifests(legacyHookDecode(bytes), file === '-' ? 'standard input' : file, result);
-      }
-    } catch (error) {
-      const why = messageOf(error).replace(/^E[A-Z]+: /, '');
-      result.faults.push(`${path}: ${why.replace(`, stat '${path}'`, '')}`);
-    }
-  }
+  for (const path of paths)
+    await readPath(path, result).catch((error: unknown) => result.faults.push(faultAt(path, error).message));
   return result;
 }

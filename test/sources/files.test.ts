@@ -16,6 +16,12 @@ function load(content) {
   return loadFiles([file]);
 }
 
+function read(text) {
+  const into = { manifests: [], faults: [] };
+  parseManifests(`apiVersion: v1\nkind: Pod\n${text}`, 'pod.yaml', into);
+  return into.manifests[0]?.object.value ?? into.faults;
+}
+
 t.test('the loader gives the verdicts that the CRDs are held to', async (t) => {
   for (const [name, [object, fault]] of Object.entries(SPEC_CASES)) {
     await (fault
@@ -88,11 +94,6 @@ t.test('files as people save them read like clean ones', async (t) => {
 });
 
 t.test('bare words and numbers are read as kubectl reads them', async (t) => {
-  const read = (text) => {
-    const into = { manifests: [], faults: [] };
-    parseManifests(`apiVersion: v1\nkind: Pod\n${text}`, 'pod.yaml', into);
-    return into.manifests[0]?.object.value ?? into.faults;
-  };
   const cases = {
     yes: true,
     Off: false,
@@ -100,26 +101,34 @@ t.test('bare words and numbers are read as kubectl reads them', async (t) => {
     '010': 8,
     '0o17': 15,
     '0x1F': 31,
+    '0b11': 3,
     '1_000': 1000,
     '1e3': 1000,
     '.5': 0.5,
   };
   for (const [text, value] of Object.entries(cases)) t.equal(read(`value: ${text}`), value, text);
-  for (const text of [
-    'e2',
-    'E5',
-    '.',
-    '1.2.3',
-    '12:30',
-    '2026-01-01',
-    '2026-01-01T00:00:00Z',
-    '0b11',
-    '500m',
-  ])
+  for (const text of ['e2', 'E5', '.', '1.2.3', '12:30', '2026-01-01', '2026-01-01T00:00:00Z', '500m'])
     t.equal(read(`value: ${text}`), text, text);
   t.strictSame(read('value: {y: a, on: b, no: c}'), { y: 'a', on: 'b', no: 'c' }, 'keys');
   t.strictSame(read('key: &k a\nvalue: {*k : b}'), { a: 'b' }, 'an alias as a key');
-  t.strictSame(read('base: &b {a: 1, b: 1}\nvalue: {<<: *b, b: 2}'), { a: 1, b: 2 }, 'a merge');
+});
+
+t.test('L10: of repeated and merged keys the last wins, as for kubectl', async (t) => {
+  const cases = {
+    '{<<: *base, weight: 3}': { weight: 3, max: 9 },
+    '{weight: 3, <<: *base}': { weight: 7, max: 9 },
+    '{<<: *base, <<: {weight: 1}}': { weight: 1, max: 9 },
+    '{<<: [{weight: 1}, *base]}': { weight: 1, max: 9 },
+    '{<<: {weight: 1, <<: *base}}': { weight: 7, max: 9 },
+    '{weight: 3, "<<": {weight: 7}}': { weight: 3, '<<': { weight: 7 } },
+    '{<<: {__proto__: {weight: 7}}}': JSON.parse('{"__proto__": {"weight": 7}}'),
+    '{a: {b: 1}, a: {c: 2}}': { a: { c: 2 } },
+  };
+  for (const [text, value] of Object.entries(cases))
+    t.strictSame(read(`base: &base {weight: 7, max: 9}\nvalue: ${text}`), value, text);
+  t.match(read('value: {<<: 3}'), [/pod.yaml, document 1: .*must be a map/]);
+  const service = 'apiVersion: v1\nkind: Service\nmetadata: {name: web, labels: {app: web, app: web}}';
+  await t.resolves(load(service), 'a repeated key in a Service');
 });
 
 t.test('every fault is reported at once, with file, document and field', async (t) => {

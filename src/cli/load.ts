@@ -6,10 +6,12 @@ import { compareText, listSome } from '../kube/text.js';
 import type { Identity } from '../objects/metadata.js';
 import { loadInto } from '../sources/files.js';
 import { listInto } from '../sources/lists.js';
-import { readManifests } from '../sources/manifests.js';
+import { mistakenKinds } from '../sources/manifest-check.js';
+import { type Manifests, readManifests } from '../sources/manifests.js';
 import { type AnyStore, ClusterState } from '../state/cluster-state.js';
 import { connect } from './connect.js';
 import type { ReadOptions } from './options.js';
+import { printable } from './terminal.js';
 
 export interface Snapshot {
   state: ClusterState;
@@ -36,12 +38,18 @@ export async function withProgress<T>(load: (onProgress: () => void) => Promise<
   }
 }
 
+export async function readFiles(paths: readonly string[]): Promise<Manifests> {
+  const files = await readManifests(paths);
+  for (const warning of mistakenKinds(files.manifests)) console.error(`warning: ${printable(warning)}`);
+  return files;
+}
+
 export async function loadFiles(
   paths: readonly string[],
   defaultNamespace = 'default',
 ): Promise<ClusterState> {
   const state = new ClusterState(systemClock);
-  loadInto(state, await readManifests(paths), defaultNamespace);
+  loadInto(state, await readFiles(paths), defaultNamespace);
   state.sync = 'fixed';
   return state;
 }

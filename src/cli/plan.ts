@@ -6,9 +6,9 @@ import type { NodeTerm } from '../placement/fit.js';
 import { planPolicy, type PolicyPlan } from '../reports/plan-report.js';
 import { sum } from '../reports/workload-report.js';
 import { loadInto } from '../sources/files.js';
-import { type Manifests, readManifests } from '../sources/manifests.js';
+import type { Manifests } from '../sources/manifests.js';
 import { ClusterState } from '../state/cluster-state.js';
-import { inScope, loadSnapshot, type Snapshot } from './load.js';
+import { inScope, loadSnapshot, readFiles, type Snapshot } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { paint, table, type Terminal, wrap } from './terminal.js';
@@ -106,7 +106,7 @@ function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
 }
 
 export async function plan(files: readonly string[], options: PlanOptions, live: boolean): Promise<void> {
-  const proposal = await readManifests(files);
+  const proposal = await readFiles(files);
   const scope = scopeFor(proposal, options);
   const snapshot: Snapshot =
     live || options.from

@@ -35,15 +35,27 @@ const namedSchema = z.object({ metadata: z.object({ name: z.string().min(1) }) }
 
 /** Other projects' kinds that share a name or an API group with ours. */
 const NEIGHBOURS = /^(policy\.karmada\.io|apps\.kubeedge\.io)\/| (OverridePolicy|ServiceAccountAccess)$/;
+const isNeighbour = ({ apiVersion, kind }: Manifest): boolean => NEIGHBOURS.test(`${apiVersion} ${kind}`);
 
 /** A manifest with our kind or our API version, but not both, is a slip and must not be passed over. */
-function slipsIn({ apiVersion, kind }: Manifest): Fault[] {
-  if (NEIGHBOURS.test(`${apiVersion} ${kind}`)) return [];
+function slipsIn(manifest: Manifest): Fault[] {
+  if (isNeighbour(manifest)) return [];
+  const { apiVersion, kind } = manifest;
   const ours = [...OUR_SCHEMAS.keys()];
   const sameKind = ours.find((resource) => resource.kind === kind);
   if (sameKind) return [{ field: 'apiVersion', message: `must be ${sameKind.apiVersion} for a ${kind}` }];
   const sameVersion = ours.find((resource) => resource.apiVersion === apiVersion);
   return sameVersion ? [{ field: 'kind', message: `must be ${sameVersion.kind} in ${apiVersion}` }] : [];
+}
+
+/** One line for each of our kinds of which the files hold only another project's. */
+export function mistakenKinds(manifests: readonly Manifest[]): string[] {
+  return [...OUR_SCHEMAS.keys()].flatMap(({ apiVersion, kind }) => {
+    const ofKind = manifests.filter((manifest) => manifest.kind === kind);
+    const foreign = ofKind.find(isNeighbour);
+    if (!foreign || ofKind.some((manifest) => manifest.apiVersion === apiVersion)) return [];
+    return `${foreign.where}: a ${kind} of ${foreign.apiVersion} is passed over; kube-apportion reads those of ${apiVersion}`;
+  });
 }
 
 /** `resource` is undefined for a kind that is not read. */

@@ -62,6 +62,20 @@ t.test('plan shows the split, and the difference from a dump', async (t) => {
   t.match(await cli(['plan', 'examples/cluster/nodes.yaml']), { code: 1, stderr: 'no PropagationPolicy' });
 });
 
+t.test("L8: another project's PropagationPolicy is named with its API group and ours", async (t) => {
+  const karmada = { ...policy('web'), apiVersion: 'policy.karmada.io/v1alpha1' };
+  const stderr =
+    /^warning: standard input.* policy\.karmada\.io\/v1alpha1 .* policy\.kubeedge\.io\/v1alpha1\n/;
+  for (const [args, code] of [
+    [['plan', '-'], 1],
+    [['plan', '-', ...EXAMPLE], 0],
+    [['status', '--from', '-'], 0],
+  ])
+    t.match(await cli(args, { input: JSON.stringify(karmada) }), { code, stderr }, args.join(' '));
+  const input = JSON.stringify([karmada, policy('web')]);
+  t.match(await cli(['plan', '-'], { input }), { code: 0, stderr: /^$/ }, 'beside one of ours');
+});
+
 t.test('plan counts against lowered replicas, and tells a scale-down from a shortage', async (t) => {
   const set = workload('ReplicaSet', 'web-a', 3, ownedBy(deployment('web', 3)));
   const dump = join(scratch(), 'dump.json');

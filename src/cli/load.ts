@@ -63,6 +63,8 @@ export async function loadSnapshot(
     return { state, namespace: options.allNamespaces ? undefined : options.namespace };
   }
   const client = new ApiClient(await connect(options));
+  // A plugin may prompt, and the count of objects must not be written over that.
+  await client.connection.credentials();
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
   const state = new ClusterState(systemClock);
   const stores = await withProgress((onProgress) =>

@@ -77,14 +77,15 @@ export class ApiClient {
     const { method = 'GET', path, query = {}, body, signal, idleMs = IDLE_MS } = request;
     const url = new URL(this.connection.server + path);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);
-    const credentials = await this.connection.credentials();
+    const { onUnauthorized, ...credentials } = await this.connection.credentials();
     signal?.throwIfAborted();
     const patchType = request.strategic ? 'strategic-merge-patch+json' : 'merge-patch+json';
-    const payload = body === undefined ? '' : JSON.stringify(body);
+    // With a string, Node.js would encode the headers as UTF-8 a second time.
+    const payload = Buffer.from(body === undefined ? '' : JSON.stringify(body));
     const headers = {
       ...credentials.headers,
       accept: 'application/json',
-      'content-length': Buffer.byteLength(payload),
+      'content-length': payload.length,
       'user-agent': 'kube-apportion',
       'content-type': method === 'PATCH' ? `application/${patchType}` : 'application/json',
     };
@@ -95,7 +96,10 @@ export class ApiClient {
         ...options,
         timeout: idleMs,
       });
-      outgoing.on('response', (incoming) => resolve((response = incoming)));
+      outgoing.on('response', (incoming) => {
+        if (incoming.statusCode === 401) onUnauthorized?.();
+        resolve((response = incoming));
+      });
       outgoing.on('timeout', () => (response ?? outgoing).destroy(new Error(`no data for ${idleMs} ms`)));
       outgoing.on('error', reject);
       outgoing.end(payload);

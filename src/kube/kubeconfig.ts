@@ -1,13 +1,15 @@
 /** Finds the cluster and the credentials as kubectl would, else those of the pod that we run in. */
 import { existsSync, readFileSync } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import type { RequestOptions } from 'node:https';
 import { dirname, join, resolve } from 'node:path';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { KubeConfig } from '@kubernetes/client-node';
-import { parse } from 'yaml';
 import { z } from 'zod';
+import type { Clock } from './clock.js';
+import { type Authenticator, authenticatorFor, type Login } from './credentials.js';
 import { messageOf, SetupError } from './errors.js';
+import { proxyFor } from './proxy.js';
+import { yamlDocuments } from './yaml.js';
 
 export interface ConfigSources {
   /** A file that was asked for by name, and so must exist. */
@@ -17,100 +19,113 @@ export interface ConfigSources {
   context?: string;
   /** Set inside a pod. */
   inCluster?: { server: string; serviceAccountDir: string };
+  /** It names proxies, and credential plugins inherit it. */
+  env: NodeJS.ProcessEnv;
 }
 
-export interface Connection {
+export interface Connection extends Authenticator {
   server: string;
+  /** The proxy on the way to it, without its password. */
+  proxy?: string;
   /** The context's namespace. */
   namespace: string;
   /** The namespace of the pod that we run in, if its credentials are used. */
   podNamespace?: string;
-  /** Certificates, headers and an agent, as they are now: tokens and certificates rotate. */
-  credentials(): Promise<RequestOptions>;
 }
 
-const tokenFilesSchema = z.object({
-  users: z.array(
-    z.object({ name: z.string(), user: z.object({ tokenFile: z.string() }).nullable().catch(null) }),
-  ),
-});
+const NO_CLUSTER =
+  'no cluster configured: pass --kubeconfig FILE, set KUBECONFIG, or read files with --from PATH';
 
-/** Adds a file to `config`. Returns its users' `tokenFile` settings, which the client library ignores. */
-function mergeFile(config: KubeConfig, part: KubeConfig, file: string): [string, string | undefined][] {
+const entriesSchema = z.array(z.record(z.string(), z.unknown()).catch({})).catch([]);
+const writtenSchema = z.object({ clusters: entriesSchema, users: entriesSchema });
+
+/** A file's entries as they are written, and its folder. */
+type Written = z.infer<typeof writtenSchema> & { folder: string };
+
+type Context = Login & { namespace?: string };
+
+/** Adds a file to `config`. An empty file gives nothing. */
+function mergeFile(config: KubeConfig, part: KubeConfig, file: string): Written[] {
   try {
-    const text = legacyHookDecode(readFileSync(file));
-    const document: unknown = parse(text, { logLevel: 'error' });
-    if (document === null) return [];
-    part.loadFromString(text, { onInvalidEntry: 'filter' });
-    part.makePathsAbsolute(dirname(resolve(file)));
+    const [read] = yamlDocuments(legacyHookDecode(readFileSync(file)));
+    const document = read?.();
+    if (!document) return [];
+    const folder = dirname(resolve(file));
+    part.loadFromString(JSON.stringify(document), { onInvalidEntry: 'filter' });
+    part.makePathsAbsolute(folder);
     // Look-ups return the first match, so appending lets the earlier file win.
     config.clusters.push(...part.clusters);
     config.users.push(...part.users);
     config.contexts.push(...part.contexts);
     config.currentContext ||= part.currentContext;
-    const users = tokenFilesSchema.safeParse(document).data?.users ?? [];
-    return users.map(({ name, user }) => [name, user ? resolve(dirname(file), user.tokenFile) : undefined]);
+    return [{ ...writtenSchema.catch({ clusters: [], users: [] }).parse(document), folder }];
   } catch (error) {
     throw new SetupError(`cannot read kubeconfig ${file}: ${messageOf(error).split('\n')[0]}`);
   }
 }
 
-export async function loadConnection(sources: ConfigSources): Promise<Connection> {
-  const { file, searched, context, inCluster } = sources;
+function loginOf(config: KubeConfig, files: Written[], name: string): Context {
+  if (!name) throw new SetupError(NO_CLUSTER);
+  const context = config.getContextObject(name);
+  if (!context) {
+    const known = config.contexts.map(({ name }) => name).join(', ') || 'none';
+    throw new SetupError(`the kubeconfig has no context "${name}": pass one of ${known} to --context`);
+  }
+  const cluster = config.getCluster(context.cluster);
+  if (!cluster)
+    throw new SetupError(
+      `the kubeconfig has no server for cluster "${context.cluster}" of context "${name}"`,
+    );
+  if (!URL.canParse(cluster.server) || !/^https?:/.test(cluster.server)) {
+    throw new SetupError(`the kubeconfig's server "${cluster.server}" must be an http or https URL`);
+  }
+  const isUser = (entry: Record<string, unknown>): boolean => entry.name === context.user;
+  const userFile = files.find(({ users }) => users.some(isUser));
+  return {
+    cluster,
+    // The library applies a cluster's CA only when there is a user.
+    user: config.getUser(context.user) ?? { name: context.user },
+    written: {
+      cluster: files.flatMap(({ clusters }) => clusters).find((entry) => entry.name === cluster.name)
+        ?.cluster,
+      user: userFile?.users.find(isUser)?.user,
+    },
+    folder: userFile?.folder ?? '',
+    namespace: context.namespace,
+  };
+}
+
+async function podLogin(server: string, folder: string): Promise<Context> {
+  return {
+    cluster: { name: 'pod', server, caFile: join(folder, 'ca.crt'), skipTLSVerify: false },
+    user: { name: 'pod' },
+    written: { user: { tokenFile: 'token' } },
+    folder,
+    namespace: (await readFile(join(folder, 'namespace'), 'utf8').catch(() => undefined))?.trim(),
+  };
+}
+
+export async function loadConnection(sources: ConfigSources, clock: Clock): Promise<Connection> {
+  const { file, searched, context, inCluster, env } = sources;
   const files = file ? [file] : searched.filter((path) => existsSync(path));
-  const noCluster = new SetupError(
-    'no cluster configured: pass --kubeconfig FILE, set KUBECONFIG, or read files with --from PATH',
-  );
-  if (files.length === 0 && !inCluster) throw noCluster;
+  if (files.length === 0 && !inCluster) throw new SetupError(NO_CLUSTER);
 
   // The import takes most of a second, which commands that read files should not pay.
   const library = await import('@kubernetes/client-node');
   const config = new library.KubeConfig();
-  const tokenFiles = files.flatMap((path) => mergeFile(config, new library.KubeConfig(), path));
-  let podNamespace: string | undefined;
-  if (files.length === 0 && inCluster) {
-    const { server, serviceAccountDir } = inCluster;
-    const caFile = join(serviceAccountDir, 'ca.crt');
-    config.loadFromClusterAndUser({ name: 'pod', server, caFile, skipTLSVerify: false }, { name: 'pod' });
-    podNamespace = (
-      await readFile(join(serviceAccountDir, 'namespace'), 'utf8').catch(() => undefined)
-    )?.trim();
-    tokenFiles.push(['pod', join(serviceAccountDir, 'token')]);
-  }
-  if (context) config.setCurrentContext(context);
-  const current = config.getContextObject(config.currentContext);
-  if (context && !current) {
-    const known = config.contexts.map(({ name }) => name).join(', ') || 'none';
-    throw new SetupError(`the kubeconfig has no context "${context}": pass one of ${known} to --context`);
-  }
-  const cluster = config.getCurrentCluster();
-  if (!current || !cluster) throw noCluster;
-  if (!URL.canParse(cluster.server) || !/^https?:/.test(cluster.server)) {
-    throw new SetupError(`the kubeconfig's server "${cluster.server}" must be an http or https URL`);
-  }
-  // kubectl accepts plain HTTP, as `kubectl proxy` serves it. The library does only with this setting.
-  if (cluster.server.startsWith('http:')) Object.assign(cluster, { skipTLSVerify: true });
-  // The library applies a cluster's CA only when the context has a user.
-  if (!config.getCurrentUser()) config.users.push({ name: current.user });
-  const tokenFile = tokenFiles.find(([user]) => user === current.user)?.[1];
-
+  const written = files.flatMap((path) => mergeFile(config, new library.KubeConfig(), path));
+  const pod = files.length === 0 && !context ? inCluster : undefined;
+  const login = pod
+    ? await podLogin(pod.server, pod.serviceAccountDir)
+    : loginOf(config, written, context || config.currentContext);
+  const { server, proxyUrl } = login.cluster;
+  // A proxy that is injected into every pod is for the way out of the cluster.
+  const proxy = pod ? undefined : proxyFor(new URL(server), proxyUrl, env);
   return {
-    server: cluster.server.replace(/\/+$/, ''),
-    namespace: current.namespace ?? podNamespace ?? 'default',
-    podNamespace,
-    async credentials() {
-      const headers: Record<string, string> = {};
-      const options: RequestOptions = { headers };
-      try {
-        await config.applyToHTTPSOptions(options);
-        if (tokenFile) headers.Authorization = `Bearer ${(await readFile(tokenFile, 'utf8')).trim()}`;
-      } catch (error) {
-        const cause = messageOf(error).trim().split('\n')[0];
-        throw new SetupError(
-          `cannot get credentials for ${cluster.server} (${cause}): check the kubeconfig's user`,
-        );
-      }
-      return options;
-    },
+    server: server.replace(/\/+$/, ''),
+    proxy: proxy && `${proxy.protocol}//${proxy.host}`,
+    namespace: login.namespace ?? 'default',
+    podNamespace: pod && login.namespace,
+    ...authenticatorFor(login, new library.KubeConfig(), { proxy, env, clock }),
   };
 }

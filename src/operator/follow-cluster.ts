@@ -48,8 +48,8 @@ async function waitForAccess({ state, client, clock, log, signal }: Parts): Prom
     } catch (error) {
       if (error instanceof SetupError) throw error;
       if (signal.aborted) return;
-      const { server } = client.connection;
-      log.warn({ server, error: messageOf(error) }, 'cannot reach the API server; will retry');
+      const { server, proxy } = client.connection;
+      log.warn({ server, proxy, error: messageOf(error) }, 'cannot reach the API server; will retry');
       await clock.sleep(backoffMs(failures, error), signal);
     }
   }

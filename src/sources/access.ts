@@ -6,16 +6,25 @@ import { pathOf } from '../kube/resource.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
+const WITHHELD =
+  "the kubeconfig's credentials are not sent to an http:// server, so give its https:// address";
+
 function remedyFor(error: unknown, { client, resource, namespace }: Source): string | undefined {
-  const { server } = client.connection;
-  if (hasStatus(error, 401))
-    return `${server} refused the login: renew the kubeconfig's credentials, or choose another --context`;
+  const { server, credentialsWithheld } = client.connection;
+  if (hasStatus(error, 401)) {
+    const remedy = credentialsWithheld
+      ? WITHHELD
+      : "renew the kubeconfig's credentials, or choose another --context";
+    return `${server} refused the login: ${remedy}`;
+  }
   if (hasStatus(error, 403)) {
     const scope = resource.namespaced && namespace ? `in namespace ${namespace}` : 'across the cluster';
-    return `missing rights: grant list and watch on ${resource.plural} ${scope} (${error.message})`;
+    const remedy = `grant list and watch on ${resource.plural} ${scope} (${error.message})`;
+    // Behind `kubectl proxy`, which logs in by itself, the rights may really be missing.
+    return `missing rights: ${credentialsWithheld ? `${WITHHELD}, or ` : ''}${remedy}`;
   }
   if (hasStatus(error, 404) && (resource === RESOURCES.groups || resource === RESOURCES.policies))
-    return `the ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`;
+    return `the ${resource.apiVersion} ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`;
   if (error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY/.test(String(error.code)))
     return `cannot trust ${server} (${messageOf(error)}): check the kubeconfig's certificate-authority`;
   return undefined;
@@ -30,7 +39,9 @@ function asSetupError(error: unknown, source: Source): SetupError | undefined {
 
 /** For a command, which does not try again. */
 export function readFailure(error: unknown, source: Source): SetupError {
-  const cause = `cannot read ${source.resource.plural} from ${source.client.connection.server}: ${messageOf(error)}`;
+  const { server, proxy } = source.client.connection;
+  const route = proxy ? `${server} through the proxy ${proxy}` : server;
+  const cause = `cannot read ${source.resource.plural} from ${route}: ${messageOf(error)}`;
   return asSetupError(error, source) ?? new SetupError(cause);
 }
 

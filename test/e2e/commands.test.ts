@@ -1,4 +1,5 @@
 import t from 'tap';
+import { Api } from '../support/api.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, node, policy } from '../support/objects.js';
 import { BIN, cli, Process, succeed } from '../support/processes.js';
@@ -13,7 +14,7 @@ t.test('each fault of setup gives one line that says what to do', async (t) => {
     .kubectl('create', 'serviceaccount', 'nobody')
     .then(() => plane.kubectl('create', 'token', 'nobody'));
   const cases = [
-    [plane.kubeconfig, /CRD is not installed: kubectl apply/],
+    [plane.kubeconfig, /kubeedge\.io\S* \w+ CRD is not installed: kubectl apply/],
     [plane.writeKubeconfig({ token: 'wrong' }), /refused the login: renew/],
     [plane.writeKubeconfig({ token: nobody.trim() }), /missing rights: grant list and watch on/],
   ];
@@ -39,6 +40,45 @@ t.test('the CRDs give the same verdicts as the file loader', async (t) => {
     t.match({ code, stderr }, fault ? { code: 1, stderr: fault } : { code: 0 }, name);
   }
   t.match(await plane.kubectl('explain', 'pp.spec.placement.staticWeightList.minReplicas'), 'A floor');
+});
+
+t.test('L10: merged and repeated keys give the weights that kubectl applies', async (t) => {
+  const entries = ['weight: 3, <<: {weight: 7}', '<<: {weight: 9}, weight: 1', 'weight: 5, weight: 2'];
+  const list = entries.map((entry, index) => `{nodeGroupNames: [g${index}], ${entry}}`);
+  const input = `---\n${JSON.stringify(policy('web', {})).replace('[]', `[${list}]`)}`;
+  const applied = await plane.tryKubectl(['apply', '--dry-run=server', '-o', 'json', '-f', '-'], input);
+  const planned = await cli(['plan', '-', '--replicas=10', '-o', 'json'], { input });
+  t.same(
+    JSON.parse(planned.stdout).policies[0].splits[0].shares,
+    JSON.parse(applied.stdout).spec.placement.staticWeightList.map(({ weight }) => weight),
+  );
+});
+
+t.test('L7: the API server sees the same user as from kubectl', async (t) => {
+  const kubeconfig = plane.writeKubeconfig({
+    token: plane.adminToken,
+    as: 'zoë',
+    'as-uid': '7',
+    'as-groups': ['ops', 'a,b'],
+    'as-user-extra': { 'example.test/on (call)': ['x', 'y'] },
+  });
+  const review = await (
+    await Api.connect(kubeconfig)
+  ).client.json({
+    method: 'POST',
+    path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
+    body: {},
+  });
+  const whoami = await plane.kubectl('auth', 'whoami', '-o', 'json', `--kubeconfig=${kubeconfig}`);
+  t.same(review.status, JSON.parse(whoami).status);
+});
+
+t.test('L7: on a terminal, a plugin can ask and be answered', async (t) => {
+  const script = `case $KUBERNETES_EXEC_INFO in *'"interactive":true'*) echo Token? >&2; read -r token;; esac
+    printf '{"status": {"token": "%s"}}' "$token"`;
+  const KUBECONFIG = plane.writeKubeconfig({ exec: { command: 'sh', args: ['-c', script] } });
+  const options = { env: { BIN, KUBECONFIG }, input: `${plane.adminToken}\n` };
+  t.match(await succeed('script', ['-qec', '"$BIN" status', '/dev/null'], options), /Token\?[^]*No policies/);
 });
 
 t.test('the commands on a live cluster', async (t) => {

@@ -4,9 +4,12 @@ import { connect } from 'node:net';
 import { join } from 'node:path';
 import t from 'tap';
 import { ApiClient } from '../../src/kube/client.js';
+import { systemClock } from '../../src/kube/clock.js';
 import { loadConnection } from '../../src/kube/kubeconfig.js';
 import { fakeApi } from '../support/fake-api.js';
 import { listenOnLoopback, scratch } from '../support/processes.js';
+
+const load = (sources) => loadConnection({ env: {}, ...sources }, systemClock);
 
 function kubeconfig(folder, name, cluster, user) {
   const file = join(folder, `${Math.random()}`);
@@ -28,21 +31,45 @@ t.test('kubeconfigs merge as for kubectl, and faults are named', async (t) => {
     ['b', 3],
   ].map(([name, port]) => kubeconfig(folder, name, { server: `https://127.0.0.1:${port}/` }, {}));
   const searched = [join(folder, 'absent'), ...files];
-  t.equal((await loadConnection({ searched })).server, 'https://127.0.0.1:1');
-  t.equal((await loadConnection({ searched, context: 'b' })).server, 'https://127.0.0.1:3');
-  await t.rejects(loadConnection({ searched, context: 'c' }), { message: 'no context "c"' });
-  await t.rejects(loadConnection({ searched: [] }), { message: 'no cluster configured' });
-  await t.rejects(loadConnection({ searched, file: searched[0] }), { message: 'cannot read kubeconfig' });
+  t.equal((await load({ searched })).server, 'https://127.0.0.1:1');
+  t.equal((await load({ searched, context: 'b' })).server, 'https://127.0.0.1:3');
+  await t.rejects(load({ searched, context: 'c' }), { message: 'no context "c"' });
+  await t.rejects(load({ searched: [] }), { message: 'no cluster configured' });
+  await t.rejects(load({ searched, file: searched[0] }), { message: 'cannot read kubeconfig' });
+});
+
+t.test('a kubeconfig is YAML as kubectl reads it, and a broken link in it is named', async (t) => {
+  const file = join(scratch(), 'config');
+  const loadText = (context, current = 'a') => {
+    const lines = [
+      'clusters: [{name: a, cluster: {server: "https://127.0.0.1:1", insecure-skip-tls-verify: yes}}]',
+      'users: [{name: old, user: &old {as: bob}}, {name: a, user: {<<: *old, token: x, token: z}}]',
+      `contexts: [{name: a, context: ${context}}]`,
+      `current-context: ${current}`,
+    ];
+    writeFileSync(file, lines.join('\n'));
+    return load({ file, searched: [] });
+  };
+  await t.resolveMatch(
+    loadText('{cluster: a, user: a}').then((connection) => connection.credentials()),
+    { rejectUnauthorized: false, headers: { Authorization: 'Bearer z', 'Impersonate-User': ['bob'] } },
+  );
+  await t.rejects(loadText('{cluster: a}', 'gone'), { message: 'no context "gone": pass one of a' });
+  await t.rejects(loadText('{cluster: gone}'), { message: 'no server for cluster "gone"' });
+  await t.rejects(loadText('{cluster'), { message: /^cannot read kubeconfig .*: line \d/ });
 });
 
 t.test("in a pod, the service account's token is read afresh", async (t) => {
   const serviceAccountDir = scratch();
   for (const [name, content] of Object.entries({ 'ca.crt': 'ca', namespace: 'system' }))
     writeFileSync(join(serviceAccountDir, name), content);
-  const connection = await loadConnection({
+  const connection = await load({
     searched: [],
-    inCluster: { server: 'https://127.0.0.1:1', serviceAccountDir },
+    // No request is sent.
+    inCluster: { server: 'https://api.cluster.test', serviceAccountDir },
+    env: { HTTPS_PROXY: 'http://127.0.0.1:1' },
   });
+  t.equal(connection.proxy, undefined, 'a proxy that was injected into the pod is not used');
   t.equal(connection.namespace, 'system');
   for (const token of ['old', 'new']) {
     writeFileSync(join(serviceAccountDir, 'token'), `${token}\n`);
@@ -66,7 +93,7 @@ t.test('requests share one connection, also through proxy-url', async (t) => {
   const proxyUrl = `http://127.0.0.1:${await listenOnLoopback(proxy.unref())}`;
   for (const cluster of [{ server }, { server, 'proxy-url': proxyUrl }]) {
     const configured = new ApiClient(
-      await loadConnection({ searched: [kubeconfig(scratch(), 'a', cluster, { token: 't' })] }),
+      await load({ searched: [kubeconfig(scratch(), 'a', cluster, { token: 't' })] }),
     );
     for (let i = 0; i < 3; i++) await configured.json({ path: '/version' });
   }

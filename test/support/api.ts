@@ -1,5 +1,6 @@
 /** What the tests do to a real API server. */
 import { ApiClient, type ApiRequest } from '../../src/kube/client.js';
+import { systemClock } from '../../src/kube/clock.js';
 import { hasStatus } from '../../src/kube/errors.js';
 import { loadConnection } from '../../src/kube/kubeconfig.js';
 import { pathOf, type Resource } from '../../src/kube/resource.js';
@@ -35,7 +36,9 @@ export class Api {
   ) {}
 
   static async connect(kubeconfig: string): Promise<Api> {
-    return new Api(new ApiClient(await loadConnection({ file: kubeconfig, searched: [] })));
+    return new Api(
+      new ApiClient(await loadConnection({ file: kubeconfig, searched: [], env: {} }, systemClock)),
+    );
   }
 
   in(namespace: string): Api {

@@ -38,7 +38,7 @@ const userSchema = z
     (user) =>
       user.as ||
       !(user['as-uid'] || user['as-groups']?.length || Object.keys(user['as-user-extra'] ?? {}).length),
-    { path: ['as'], message: 'is needed with as-uid, as-groups or as-user-extra' },
+    { path: ['as'], message: 'a user name is needed with as-uid, as-groups or as-user-extra' },
   );
 
 const extensionsSchema = z.object({

@@ -65,11 +65,12 @@ function mergeFile(config: KubeConfig, part: KubeConfig, file: string): Written[
 }
 
 function loginOf(config: KubeConfig, files: Written[], name: string): Context {
-  if (!name) throw new SetupError(NO_CLUSTER);
+  if (!name && config.contexts.length === 0) throw new SetupError(NO_CLUSTER);
   const context = config.getContextObject(name);
   if (!context) {
     const known = config.contexts.map(({ name }) => name).join(', ') || 'none';
-    throw new SetupError(`the kubeconfig has no context "${name}": pass one of ${known} to --context`);
+    const missing = name ? `context "${name}"` : 'current-context';
+    throw new SetupError(`the kubeconfig has no ${missing}: pass one of ${known} to --context`);
   }
   const cluster = config.getCluster(context.cluster);
   if (!cluster)

@@ -176,7 +176,7 @@ t.test("a user's faults are named, and a plugin's output is not shown", async (t
     [{ exec: { command: undefined } }, 'user "a": exec.command'],
     [replying('secret'), /^(?!.*secret).*printed no ExecCredential with a token or a client certificate/],
     [{ status: { clientCertificateData: sibling.cert } }, 'printed no ExecCredential'],
-    [{ user: { 'as-groups': ['ops'] } }, 'user "a": as: is needed'],
+    [{ user: { 'as-groups': ['ops'] } }, 'user "a": as: a user name is needed'],
     [{ user: { as: 'bob', 'as-groups': 'ops' } }, 'user "a": ["as-groups"]'],
   ];
   for (const [settings, message] of cases)

@@ -55,6 +55,7 @@ t.test('a kubeconfig is YAML as kubectl reads it, and a broken link in it is nam
     { rejectUnauthorized: false, headers: { Authorization: 'Bearer z', 'Impersonate-User': ['bob'] } },
   );
   await t.rejects(loadText('{cluster: a}', 'gone'), { message: 'no context "gone": pass one of a' });
+  await t.rejects(loadText('{cluster: a}', ''), { message: 'no current-context: pass one of a' });
   await t.rejects(loadText('{cluster: gone}'), { message: 'no server for cluster "gone"' });
   await t.rejects(loadText('{cluster'), { message: /^cannot read kubeconfig .*: line \d/ });
 });

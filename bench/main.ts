@@ -4,12 +4,14 @@ import { benchMemory } from './memory.js';
 import { benchReaction } from './reaction.js';
 import { benchRequests } from './requests.js';
 import { benchScheduler } from './scheduler.js';
+import { benchTenants } from './tenants.js';
 
 const PARTS = new Map(
   Object.entries({
     scheduler: benchScheduler,
     requests: benchRequests,
     memory: benchMemory,
+    tenants: benchTenants,
     reaction: benchReaction,
   }),
 );

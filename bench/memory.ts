@@ -1,5 +1,5 @@
 /** Time to ready and resident memory at 5,000 nodes, 150,000 pods and 1,000 policies. Needs Linux's /proc. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { writeFileSync } from 'node:fs';
 import { get, type IncomingMessage } from 'node:http';
 import { readBody } from '../src/kube/client.js';
 import { systemClock } from '../src/kube/clock.js';
@@ -7,7 +7,7 @@ import { pathOf } from '../src/kube/resource.js';
 import { ClusterState } from '../src/state/cluster-state.js';
 import type { Served } from '../test/support/processes.js';
 import { milliseconds, printFigure, printHeading, printRatio } from './figures.js';
-import { SyntheticCluster } from './stage.js';
+import { mebibytes, SyntheticCluster } from './stage.js';
 
 async function downloadAndParse(server: string): Promise<void> {
   await Promise.all(
@@ -25,14 +25,6 @@ async function downloadAndParse(server: string): Promise<void> {
 
 const seconds = async (action: () => Promise<unknown>): Promise<number> =>
   (await milliseconds(action)) / 1000;
-
-function mebibytes({ process }: Served, field: 'VmRSS' | 'VmHWM'): number {
-  return (
-    Number(
-      new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${process.child.pid}/status`, 'utf8'))?.[1],
-    ) / 1024
-  );
-}
 
 async function peakDuring(extender: Served, action: () => Promise<unknown>): Promise<number> {
   // Resets the kernel's high-water mark.

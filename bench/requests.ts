@@ -1,33 +1,15 @@
 /** How long requests take, beside a do-nothing extender that gets the same body and sends a reply of the same size. */
-import { Agent, request } from 'node:http';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { type Json, merge } from '../test/support/objects.js';
+import { merge, spreading } from '../test/support/objects.js';
 import { printFigure, printHeading, printRatio, quantile, type Target } from './figures.js';
+import { during, names, Pod, timeRequest, withNames } from './filter-requests.js';
 import { startScript, SyntheticCluster } from './stage.js';
-import { NODE_COUNT, nodeName, syntheticNode, syntheticPod, times } from './synthetic-objects.js';
+import { NODE_COUNT, syntheticNode, times } from './synthetic-objects.js';
 
 const ROUNDS = 5;
-const agent = new Agent({ keepAlive: true });
-
-const Pod = merge(JSON.parse(syntheticPod(0, 999, 1, 0)) as Json, { spec: { nodeName: '' }, status: null });
-const withNames = (count: number): Buffer =>
-  Buffer.from(JSON.stringify({ Pod, Nodes: null, NodeNames: times(count, nodeName) }));
-const names = withNames(NODE_COUNT);
 const wholeNodes = Buffer.from(
   JSON.stringify({ Pod, Nodes: { items: times(1000, syntheticNode) }, NodeNames: null }),
 );
-
-function timeRequest(url: string, body: Buffer): Promise<number> {
-  const started = performance.now();
-  return new Promise((resolve, reject) => {
-    request(url, { method: 'POST', agent, headers: { 'content-type': 'application/json' } }, (response) => {
-      if (response.statusCode !== 200) reject(new Error(`${url} answered ${response.statusCode}`));
-      response.resume().on('end', () => resolve(performance.now() - started));
-    })
-      .on('error', reject)
-      .end(body);
-  });
-}
 
 /** For each round, one URL's times. */
 type Samples = number[][];
@@ -54,18 +36,6 @@ function printBoth(
   const target = atMost === undefined ? undefined : { atMost };
   printRatio(`${measure}, median`, 'ms', at(0.5, ours), at(0.5, baseline), target);
   printRatio(`${measure}, p99`, 'ms', at(0.99, ours), at(0.99, baseline), target);
-}
-
-/** Asks at most 200 times a second, more than a scheduler does at this size, until `disturbance` is over. */
-async function during(url: string, disturbance: Promise<unknown>): Promise<number[]> {
-  let over = false;
-  void disturbance.finally(() => (over = true));
-  const samples: number[] = [];
-  while (!over) {
-    samples.push(await timeRequest(url, names));
-    await sleep(4);
-  }
-  return samples;
 }
 
 /** A timing of the wrong answer would mean nothing. */
@@ -124,6 +94,12 @@ export async function benchRequests(): Promise<void> {
     ['/prioritize', '/prioritize'],
     withNames(100),
     600,
+  );
+  await compare(
+    '`/filter` for a pod with a zone spread against doing nothing',
+    ['/filter', '/filter'],
+    withNames(NODE_COUNT, merge(Pod, spreading('app-0'))),
+    100,
   );
   await compare('`/filter` as a dry run against an echo', ['/filter?dryRun=true', '/echo'], names, 100);
   await compare(

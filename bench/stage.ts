@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
 import { kubeconfigFor } from '../test/support/fake-api.js';
+import type { KubeObject } from '../test/support/objects.js';
 import { Process, ROOT, serve, type Served } from '../test/support/processes.js';
 
 export async function startScript(name: string, ...args: number[]): Promise<Served> {
@@ -18,6 +19,14 @@ export function serveAsCharted(args: string[]): Promise<Served> {
     extender: { heapMiB: number };
   };
   return serve(args, { env: { NODE_OPTIONS: `--max-old-space-size=${values.extender.heapMiB}` } });
+}
+
+export function mebibytes({ process }: Served, field: 'VmRSS' | 'VmHWM'): number {
+  return (
+    Number(
+      new RegExp(`${field}:\\s+(\\d+)`).exec(readFileSync(`/proc/${process.child.pid}/status`, 'utf8'))?.[1],
+    ) / 1024
+  );
 }
 
 export class SyntheticCluster {
@@ -35,6 +44,15 @@ export class SyntheticCluster {
   /** Returns the number of API calls so far, once the command is done. */
   async control(command: string): Promise<number> {
     return Number(await (await fetch(`${this.server.url}/control/${command}`)).text());
+  }
+
+  async apply(objects: KubeObject[]): Promise<void> {
+    await fetch(`${this.server.url}/control/apply`, { method: 'POST', body: JSON.stringify(objects) });
+  }
+
+  /** A policy's status as JSON; empty until one is written. */
+  async statusOf(policy: string): Promise<string> {
+    return (await fetch(`${this.server.url}/control/status?policy=${policy}`)).text();
   }
 
   /** Waits until the controllers have written every status. */

@@ -23,6 +23,8 @@ const TIME = '2026-01-01T00:00:00Z';
 export const times = <T>(length: number, make: (index: number) => T): T[] =>
   Array.from({ length }, (_, index) => make(index));
 export const groupOfNode = (index: number): string => GROUPS[index % GROUPS.length] ?? '';
+// The first group lacks the last zone.
+const zoneOfNode = (index: number): string => `zone-${(index >> 2) % (index % GROUPS.length ? 3 : 2)}`;
 export const nodeName = (index: number): string =>
   `${groupOfNode(index)}-ip-10-0-${index >> 8}-${index & 255}.eu-west-1.compute.internal`;
 const uid = (kind: number, index: number): string =>
@@ -46,7 +48,7 @@ export function syntheticNode(index: number): KubeObject {
     metadata: {
       uid: uid(1, index),
       resourceVersion: '1',
-      labels: pairs('node.example.test', 18),
+      labels: { ...pairs('node.example.test', 17), zone: zoneOfNode(index) },
       annotations: pairs('csi.example.test', 5),
       managedFields: managedFields(25),
     },

@@ -1,12 +1,14 @@
 /**
  * Lists and watches of a synthetic cluster: `synthetic-server.ts PODS POLICIES`.
  * /control/churn?events=N&perSecond=R replaces pods, /control/expire forces a list of pods,
+ * /control/apply adds the objects in its body, /control/status?policy=NAME gives a policy's status,
  * and /control/calls counts the requests so far that were not watches.
  */
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type ServerResponse } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { resourceOf } from '../test/support/api.js';
 import type { Json, KubeObject } from '../test/support/objects.js';
 import { listenOnLoopback } from '../test/support/processes.js';
 import {
@@ -42,14 +44,15 @@ const event = (type: string, object: string): string => `{"type":"${type}","obje
 
 function page(plural: string, query: URLSearchParams): string {
   const all = objects[plural] ?? [];
-  const total = plural === 'pods' ? podCount : all.length;
+  const generated = plural === 'pods' ? podCount : 0;
+  const total = generated + all.length;
   const start = Number(query.get('continue'));
   const end = Math.min(start + Number(query.get('limit')), total);
   // Like the real server, it leaves the kind out of a list's items.
   const item = (index: number): string =>
-    plural === 'pods'
+    index < generated
       ? podAt(index)
-      : JSON.stringify({ ...all[index], apiVersion: undefined, kind: undefined });
+      : JSON.stringify({ ...all[index - generated], apiVersion: undefined, kind: undefined });
   const metadata = JSON.stringify({
     resourceVersion: String(version),
     continue: end < total ? String(end) : '',
@@ -79,10 +82,23 @@ async function churn(events: number, perSecond: number): Promise<void> {
   }
 }
 
+function apply(object: KubeObject): void {
+  const { plural } = resourceOf(object.kind);
+  object.metadata.resourceVersion = String(++version);
+  (objects[plural] ??= []).push(object);
+  watches.get(plural)?.write(event('ADDED', JSON.stringify(object)));
+}
+
+const find = (plural: string, name: unknown): KubeObject | undefined =>
+  objects[plural]?.find(({ metadata }) => metadata.name === name);
+
 async function answer(request: IncomingMessage, response: ServerResponse): Promise<string | undefined> {
   const { pathname, searchParams: query } = new URL(request.url ?? '', 'http://127.0.0.1');
   const [last = '', name, plural = ''] = pathname.split('/').reverse();
   if (name === 'control') {
+    if (last === 'status')
+      return JSON.stringify(find('propagationpolicies', query.get('policy'))?.status) ?? '';
+    if (last === 'apply') ((await json(request)) as KubeObject[]).forEach(apply);
     if (last === 'churn') await churn(Number(query.get('events')), Number(query.get('perSecond')));
     if (last === 'expire') {
       watches.get('pods')?.end(event('ERROR', '{"code":410}'));
@@ -103,7 +119,7 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
   calls++;
   if (request.method === 'GET') return page(last, query);
   const body = (await json(request)) as Json;
-  const stored = last === 'status' && objects[plural]?.find(({ metadata }) => metadata.name === name);
+  const stored = last === 'status' && find(plural, name);
   if (!stored) return last === 'events' ? '{}' : podAt(0);
   stored.status = body.status;
   stored.metadata.resourceVersion = String(++version);

@@ -21,6 +21,8 @@ t.test('quantities in all their spellings', async (t) => {
     ['0.07', 0.1, '250m', '1500u', '1n'].map((cpu) => parseQuantity(cpu, 3)),
     [70, 100, 250, 2, 1],
   );
+  for (const text of ['1e400', '1e307', '9'.repeat(400), '99Ei', '1e9223372036854775807'])
+    t.same([parseQuantity(text, 3), parseQuantity(`-${text}`)], [2 ** 63, -(2 ** 63)], text.slice(0, 20));
   for (const text of ['', 'Mi', '1K', '1 Gi', '1ki', '0x10', '1e'])
     t.ok(Number.isNaN(parseQuantity(text)), text);
 });

@@ -44,7 +44,9 @@ export class Reservations {
       this.cancelExpiry(uid);
       const ungated = this.byPod.get(uid)?.pin && !unbound?.toPin;
       if (node || pin || ungated || after?.life !== 'active') this.release(uid);
-      if (!after && !node) this.deleted.set(uid, true);
+      // A restore of etcd brings deleted pods back.
+      if (after) this.deleted.delete(uid);
+      else if (!node) this.deleted.set(uid, true);
     });
   }
 

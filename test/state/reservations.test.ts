@@ -19,3 +19,11 @@ t.test('the last 5,000 pods that were deleted unbound cannot reserve a seat', as
   const canReserve = (pod) => cluster.state.reservations.canReserve(cluster.state.pods.read(pod));
   t.same([pods[0], pods[1], pods[5000]].map(canReserve), [true, false, false]);
 });
+
+t.test('L5: a deleted pod that a restore of etcd brings back reserves a seat again', async (t) => {
+  const cluster = new FakeCluster();
+  const pod = cluster.put(cluster.pod());
+  cluster.state.pods.remove(pod);
+  await cluster.filter(cluster.put(pod));
+  t.equal(cluster.state.reservations.size, 1);
+});

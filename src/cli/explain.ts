@@ -5,7 +5,7 @@ import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
 import { describeMove } from '../reports/move-report.js';
 import { listInto } from '../sources/lists.js';
-import { inScope, loadSnapshot, named, type Snapshot, withProgress } from './load.js';
+import { inScope, loadSnapshot, named, type Snapshot, warn, withProgress } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { type Colour, table, type Terminal, wrap } from './terminal.js';
@@ -66,7 +66,7 @@ async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promis
   if (!live || namespace === undefined) return true;
   try {
     await withProgress((onProgress) =>
-      listInto([state.pods], { ...live, clock: systemClock, namespace: undefined, onProgress }),
+      listInto([state.pods], { ...live, clock: systemClock, namespace: undefined, onProgress, warn }),
     );
     return true;
   } catch (error) {

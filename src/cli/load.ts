@@ -23,6 +23,8 @@ export interface Snapshot {
 
 const PROGRESS_MS = 1000;
 
+export const warn = (message: string): void => void process.stderr.write(`warning: ${message}\n`);
+
 /** Counts objects on standard error, but only once loading has taken long enough for somebody to wonder. */
 export async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
   const { stderr } = process;
@@ -68,7 +70,7 @@ export async function loadSnapshot(
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
   const state = new ClusterState(systemClock);
   const stores = await withProgress((onProgress) =>
-    listInto(wanted(state), { client, clock: systemClock, namespace, onProgress }),
+    listInto(wanted(state), { client, clock: systemClock, namespace, onProgress, warn }),
   );
   state.sync = 'fixed';
   return { state, namespace, live: { client, stores } };

@@ -55,6 +55,16 @@ async function readPage(
   return rest.data.metadata;
 }
 
+/** The resource version that the server has reached. Asking for one name spares it from reading the collection. */
+export async function latestVersion(
+  { client, resource, namespace = 'default' }: Source,
+  signal: AbortSignal,
+): Promise<string> {
+  const query = { limit: '1', fieldSelector: 'metadata.name=kube-apportion' };
+  const page = await readBody(await client.open({ path: pathOf(resource, namespace), query, signal }));
+  return (await readPage(page, () => undefined)).resourceVersion;
+}
+
 /** Passes each object to `onItem`, and returns the resource version of the list. */
 export async function list(
   { client, resource, namespace }: Source,

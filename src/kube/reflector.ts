@@ -2,26 +2,36 @@
  * Keeps a store equal to one collection: list, then watch, and list again when the watch cannot resume.
  * Not guaranteed: that every intermediate state is seen, or any order between two reflectors.
  */
+import { randomInt } from 'node:crypto';
 import { z } from 'zod';
 import { backoffMs } from './backoff.js';
 import { ApiError, hasStatus, messageOf } from './errors.js';
-import { list, type Source } from './list.js';
+import { latestVersion, list, type Source } from './list.js';
+import { describeObject } from './object-name.js';
 import { pathOf } from './resource.js';
 import type { Runtime } from './runtime.js';
 import { parseVersion } from './version.js';
 
 export interface ReflectorStore {
-  /** Both throw, and change nothing, if the object is malformed. */
+  /** Throws, and changes nothing, if the object cannot be read. */
   put(object: unknown): void;
+  /** Reads only the object's name and UID, and throws without them. */
   remove(object: unknown): void;
   /** Starts a list. The function that it returns drops every object that has not been put since. */
   beginList(): () => void;
 }
 
-// The server sends a bookmark about once a minute, so a longer silence means a dead connection.
+// A resource that does not change gets no bookmarks, so its only sign of life is that the server ends the watch on
+// time. It is asked to do so at a random moment between these two, so that replicas do not reconnect in step.
+const SHORTEST_WATCH_SECONDS = 45;
+const LONGEST_WATCH_SECONDS = 60;
+// A connection that is silent for this much longer than any watch lasts is dead.
 const IDLE_MS = 75_000;
-// The server ends a watch after between one and two times this, so that replicas do not reconnect in step.
-const WATCH_SECONDS = 300;
+// In a longer outage etcd may have been restored, and have passed our version again with other changes, which no
+// request can tell. A server that was restarted refuses most older versions anyway, so few lists are added.
+const LONGEST_OUTAGE_MS = 3000;
+// Each event of an unreadable object, or of thousands like it, would otherwise be a line of the log.
+const SKIP_WARNING_MS = 60_000;
 // A watch that ends sooner than this counts as a failure, or a server that hangs up at once would be hammered.
 const SHORT_WATCH_MS = 1000;
 // Several times etcd's limit for an object.
@@ -38,8 +48,8 @@ const eventSchema = z.discriminatedUnion('type', [
   }),
 ]);
 
-/** An event was lost, so only a new list can make the store right. */
-class MalformedEvent extends Error {}
+/** The events that follow would not make the store right, so only a new list can. */
+class OutOfStep extends Error {}
 
 export class Reflector {
   /** A first list has been stored. */
@@ -48,6 +58,10 @@ export class Reflector {
   current = false;
   private lastHeard: number;
   private version: string | undefined;
+  /** Since when the server has not been reached. */
+  private outageStart: number | undefined;
+  private skipped = 0;
+  private nextSkipWarning = 0;
 
   constructor(
     readonly source: Source,
@@ -57,12 +71,12 @@ export class Reflector {
     private readonly onState: () => void,
     private readonly idleMs = IDLE_MS,
   ) {
-    this.lastHeard = runtime.clock.now();
+    this.lastHeard = runtime.clock.monotonic();
   }
 
-  /** How long ago the server was last heard from. */
+  /** How long ago a list or a watch last heard from the server. */
   get silentMs(): number {
-    return this.runtime.clock.now() - this.lastHeard;
+    return this.runtime.clock.monotonic() - this.lastHeard;
   }
 
   /** Runs until the signal aborts. Never rejects. */
@@ -73,24 +87,35 @@ export class Reflector {
       let failure: unknown;
       let watchStarted = Infinity;
       try {
-        this.version ??= await this.list();
-        watchStarted = clock.now();
+        if (this.version) await this.checkResumable();
+        else this.version = await this.list();
+        this.outageStart = undefined;
+        watchStarted = clock.monotonic();
         await this.watch();
       } catch (error) {
         if (signal.aborted) return;
         failure = error;
         this.noteFailure(error);
       }
-      if (clock.now() - watchStarted < SHORT_WATCH_MS)
+      if (clock.monotonic() - watchStarted < SHORT_WATCH_MS)
         await clock.sleep(backoffMs(++failures, failure), signal);
       else failures = 0;
     }
   }
 
+  private get outageIsLong(): boolean {
+    return this.runtime.clock.monotonic() - (this.outageStart ?? Infinity) > LONGEST_OUTAGE_MS;
+  }
+
   private noteFailure(error: unknown): void {
-    // 504 is "too large resource version": the server has gone back in time, as after a restore.
+    // 504 is "too large resource version": the server is behind us.
     const expired = hasStatus(error, 410, 504);
-    if (expired || error instanceof MalformedEvent) this.version = undefined;
+    // A server that refuses us is running. If it is overloaded, a list would make that worse.
+    const reached = error instanceof ApiError && error.status < 500;
+    const overdueSince = this.lastHeard + LONGEST_WATCH_SECONDS * 1000;
+    if (!reached) this.outageStart ??= Math.min(this.runtime.clock.monotonic(), overdueSince);
+    if (expired || error instanceof OutOfStep || this.outageIsLong) this.version = undefined;
+    if (reached) this.outageStart = undefined;
     this.setCurrent(false);
     this.runtime.log[expired || hasStatus(error, 429) ? 'info' : 'warn'](
       { resource: this.source.resource.plural, error: messageOf(error) },
@@ -98,16 +123,20 @@ export class Reflector {
     );
   }
 
+  /** After a restore of etcd, a watch from a version that the server has not reached gets 200 and silence. */
+  private async checkResumable(): Promise<void> {
+    const latest = await latestVersion(this.source, this.runtime.signal);
+    if (parseVersion(latest) < parseVersion(this.version))
+      throw new OutOfStep(`the server has gone back from version ${this.version} to ${latest}`);
+    if (this.outageIsLong) throw new OutOfStep('the server has been out of reach');
+  }
+
   private async list(): Promise<string> {
-    const { clock, log, signal } = this.runtime;
+    const { clock, signal } = this.runtime;
     const dropUnlisted = this.store.beginList();
     const put = (item: unknown): void => {
-      this.lastHeard = clock.now();
-      try {
-        this.store.put(item);
-      } catch (error) {
-        log.warn({ resource: this.source.resource.plural, error: messageOf(error) }, 'object skipped');
-      }
+      this.lastHeard = clock.monotonic();
+      this.tryPut(item);
     };
     const version = await list(this.source, put, signal);
     dropUnlisted();
@@ -119,25 +148,26 @@ export class Reflector {
   private async watch(): Promise<void> {
     const { clock, signal } = this.runtime;
     const { client, resource, namespace } = this.source;
+    const seconds = randomInt(SHORTEST_WATCH_SECONDS, LONGEST_WATCH_SECONDS + 1);
     const query = {
       watch: 'true',
       allowWatchBookmarks: 'true',
       resourceVersion: this.version,
       fieldSelector: resource.fieldSelector,
-      timeoutSeconds: String(Math.round(WATCH_SECONDS * (1 + Math.random()))),
+      timeoutSeconds: String(seconds),
     };
     const path = pathOf(resource, namespace);
     const response = await client.open({ path, query, signal, idleMs: this.idleMs });
-    this.lastHeard = clock.now();
+    this.lastHeard = clock.monotonic();
     this.setCurrent(true);
     let partial = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
-      this.lastHeard = clock.now();
+      this.lastHeard = clock.monotonic();
       const lines = chunk.split('\n');
       lines[0] = partial + lines[0];
       partial = lines.pop() ?? '';
       for (const line of lines) if (line.trim()) this.apply(line);
-      if (partial.length > LONGEST_LINE) throw new MalformedEvent('an event does not end');
+      if (partial.length > LONGEST_LINE) throw new OutOfStep('an event does not end');
     }
     if (partial.trim()) this.apply(partial);
   }
@@ -148,13 +178,40 @@ export class Reflector {
       const event = eventSchema.safeParse(raw).data;
       if (!event) throw new Error('unknown type or no object');
       if (event.type === 'ERROR') throw new ApiError(event.object.code, event.object.message);
-      if (event.type === 'DELETED') this.store.remove(raw.object);
-      else if (event.type !== 'BOOKMARK') this.store.put(raw.object);
+      // An object that can no longer be read is dropped, as a list would drop it.
+      if (event.type === 'DELETED' || (event.type !== 'BOOKMARK' && !this.tryPut(raw.object)))
+        this.store.remove(raw.object);
       const { resourceVersion } = event.object.metadata;
       if (parseVersion(resourceVersion) >= parseVersion(this.version)) this.version = resourceVersion;
     } catch (error) {
-      throw error instanceof ApiError ? error : new MalformedEvent(`malformed event: ${messageOf(error)}`);
+      throw error instanceof ApiError ? error : new OutOfStep(`malformed event: ${messageOf(error)}`);
     }
+  }
+
+  private tryPut(object: unknown): boolean {
+    try {
+      this.store.put(object);
+      return true;
+    } catch (error) {
+      this.noteSkipped(object, error);
+      return false;
+    }
+  }
+
+  private noteSkipped(object: unknown, error: unknown): void {
+    const { clock, log } = this.runtime;
+    const total = ++this.skipped;
+    if (clock.monotonic() < this.nextSkipWarning) return;
+    this.nextSkipWarning = clock.monotonic() + SKIP_WARNING_MS;
+    log.warn(
+      {
+        resource: this.source.resource.plural,
+        object: describeObject(object),
+        error: messageOf(error),
+        total,
+      },
+      'object skipped',
+    );
   }
 
   private setCurrent(current: boolean): void {

@@ -2,8 +2,10 @@
 import { backoffMs } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
-import { hasStatus } from '../kube/errors.js';
+import { hasStatus, messageOf } from '../kube/errors.js';
 import { list } from '../kube/list.js';
+import { describeObject } from '../kube/object-name.js';
+import { listSome } from '../kube/text.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { AnyStore } from '../state/cluster-state.js';
 import { readFailure } from './access.js';
@@ -14,6 +16,8 @@ export interface ListOptions {
   namespace: string | undefined;
   /** Called for each object that is read. */
   onProgress: () => void;
+  /** Called once for each resource that has objects which cannot be read. */
+  warn: (message: string) => void;
 }
 
 /** The commands can do without these, and a person with rights to one namespace often must. */
@@ -21,15 +25,21 @@ const DISPENSABLE = [RESOURCES.volumes, RESOURCES.claims];
 const MOST_TRIES = 5;
 
 async function listPatiently(store: AnyStore, options: ListOptions, signal: AbortSignal): Promise<void> {
-  const { clock, onProgress } = options;
+  const { clock, onProgress, warn } = options;
   for (let tries = 1; ; tries++) {
     try {
       const dropUnlisted = store.beginList();
+      const skipped: string[] = [];
       const put = (item: unknown): void => {
-        store.put(item);
+        try {
+          store.put(item);
+        } catch (error) {
+          skipped.push(`${describeObject(item)}: ${messageOf(error)}`);
+        }
         onProgress();
       };
       await list({ ...options, resource: store.resource }, put, signal);
+      if (skipped.length > 0) warn(`skipped ${store.resource.kind} ${listSome(skipped, '; ')}`);
       return dropUnlisted();
     } catch (error) {
       if (tries === MOST_TRIES || !hasStatus(error, 410, 429)) throw error;

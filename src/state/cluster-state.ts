@@ -1,6 +1,6 @@
 import type { Clock } from '../kube/clock.js';
+import type { ObjectName } from '../kube/object-name.js';
 import { groupRecord, policyRecord } from '../objects/custom-resources.js';
-import type { Identity } from '../objects/metadata.js';
 import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
@@ -24,8 +24,8 @@ export type SyncStatus = 'loading' | 'fixed' | 'current' | 'behind';
 
 export type AnyStore = ClusterState['stores'][number];
 
-const byName = ({ name }: Identity): string => name;
-const byUid = ({ uid }: Identity): string => uid;
+const byName = ({ name }: ObjectName): string => name;
+const byUid = ({ uid }: ObjectName): string => uid;
 
 /** Everything that is known of the cluster: stores of trimmed records, and indexes that follow them. */
 export class ClusterState {

@@ -1,3 +1,5 @@
+import { isDeepStrictEqual } from 'node:util';
+import { type ObjectName, objectNameOf } from '../kube/object-name.js';
 import type { ReflectorStore } from '../kube/reflector.js';
 import type { Resource } from '../kube/resource.js';
 import type { Identity } from '../objects/metadata.js';
@@ -15,7 +17,7 @@ export class Store<R extends Identity> implements ReflectorStore {
   constructor(
     readonly resource: Resource,
     private readonly trim: (object: unknown) => R,
-    private readonly keyOf: (record: R) => string,
+    private readonly keyOf: (name: ObjectName) => string,
   ) {}
 
   get size(): number {
@@ -37,14 +39,15 @@ export class Store<R extends Identity> implements ReflectorStore {
   }
 
   remove(object: unknown): void {
-    this.delete(this.keyOf(this.read(object)));
+    this.delete(this.checkedKeyOf(objectNameOf(object)));
   }
 
   set(record: R): void {
     const key = this.keyOf(record);
     const before = this.records.get(key);
     // A second list mostly repeats what is known, and replacing those records would only make garbage.
-    if (this.unlisted?.delete(key) && record.version > 0 && record.version === before?.version) return;
+    // An equal version does not prove that, because a restored etcd gives its versions out a second time.
+    if (this.unlisted?.delete(key) && isDeepStrictEqual(record, before)) return;
     this.records.set(key, record);
     this.changes.notify(record, before, record);
   }
@@ -60,8 +63,14 @@ export class Store<R extends Identity> implements ReflectorStore {
   /** Trims an object without storing it. */
   read(object: unknown): R {
     const record = this.trim(object);
-    if (!record.name || !this.keyOf(record)) throw new Error('the object has no name or no UID');
+    this.checkedKeyOf(record);
     return record;
+  }
+
+  private checkedKeyOf(object: ObjectName): string {
+    const key = this.keyOf(object);
+    if (!object.name || !key) throw new Error('the object has no name or no UID');
+    return key;
   }
 
   private delete(key: string): void {

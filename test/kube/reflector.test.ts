@@ -5,6 +5,7 @@ import { list } from '../../src/kube/list.js';
 import { Reflector } from '../../src/kube/reflector.js';
 import { RESOURCES } from '../../src/objects/resources.js';
 import { fakeApi } from '../support/fake-api.js';
+import { FakeClock } from '../support/fake-clock.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { merge } from '../support/objects.js';
 import { until, untilEqual } from '../support/until.js';
@@ -15,9 +16,24 @@ const line = (type, object, resourceVersion) =>
 /** A reflector over 7/3 running pods. `watch(n)` waits for its nth watch request, and leaves it to the test. */
 async function watching(t, idleMs?) {
   const cluster = new FakeCluster();
-  const state = { pods: cluster.run({ 'spot-0': 7, 'on-demand-0': 3 }), version: '100', logs: [] };
-  const { client, calls } = await fakeApi(t, ({ url, response }) => {
-    if (!url.searchParams.has('watch'))
+  const state = {
+    pods: cluster.run({ 'spot-0': 7, 'on-demand-0': 3 }),
+    version: '100',
+    logs: [],
+    refusals: [],
+  };
+  // Only the test moves the time, and a back-off ends at once unless the server asked for it.
+  const time = new FakeClock();
+  const clock = {
+    ...systemClock,
+    monotonic: () => time.monotonic(),
+    sleep: (ms, signal) => systemClock.sleep(ms < 60_000 ? 0 : ms, signal),
+  };
+  const { client, calls } = await fakeApi(t, async ({ url, response }) => {
+    const { afterMs, status } = state.refusals.shift() ?? {};
+    if (afterMs) await time.advance(afterMs);
+    if (status) response.writeHead(status).end();
+    else if (!url.searchParams.has('watch'))
       response.end(JSON.stringify({ metadata: { resourceVersion: state.version }, items: state.pods }));
   });
   const log = pino({ level: 'warn' }, { write: (text) => state.logs.push(text) });
@@ -25,7 +41,7 @@ async function watching(t, idleMs?) {
   const reflector = new Reflector(
     { client, resource: RESOURCES.pods },
     cluster.state.pods,
-    { clock: systemClock, log, signal: stop.signal },
+    { clock, log, signal: stop.signal },
     () => undefined,
     idleMs,
   );
@@ -37,9 +53,13 @@ async function watching(t, idleMs?) {
       `watch ${n}`,
       () => calls.filter(({ url }) => url.searchParams.has('watch'))[n - 1],
     );
-    return Object.assign(call.response, { from: call.url.searchParams.get('resourceVersion') });
+    return Object.assign(call.response, {
+      from: call.url.searchParams.get('resourceVersion'),
+      seconds: Number(call.url.searchParams.get('timeoutSeconds')),
+    });
   };
-  return { cluster, state, watch, stop, done, reflector };
+  const lists = () => calls.filter(({ url }) => url.searchParams.get('limit') === '500').length;
+  return { cluster, state, time, watch, lists, stop, done, reflector };
 }
 
 const gone = {
@@ -64,6 +84,86 @@ t.test('a silent connection is replaced', async (t) => {
   t.equal((await watch(2)).from, '100');
 });
 
+t.test('L6: a quiet watch ends before it would count as dead, and its renewal is no fault', async (t) => {
+  const { state, time, watch, lists, reflector } = await watching(t);
+  for (let n = 1; n <= 5; n++) {
+    const response = await watch(n);
+    response.flushHeaders();
+    await untilEqual('the age', () => reflector.silentMs, 0);
+    t.ok(response.seconds >= 45 && response.seconds <= 60);
+    await time.advance(response.seconds * 1000);
+    response.end();
+  }
+  await watch(6);
+  t.same([lists(), state.logs, reflector.current], [1, [], true]);
+});
+
+for (const ending of ['end', 'destroy']) {
+  t.test(`L5: a server that has gone back is listed again, after the watch's ${ending}`, async (t) => {
+    const { cluster, state, watch } = await watching(t);
+    const first = await watch(1);
+    const moved = merge(state.pods[0], { spec: { nodeName: 'on-demand-1' } });
+    Object.assign(state, { pods: [moved], version: '50' });
+    first[ending]();
+    t.equal((await watch(2)).from, '50');
+    t.same(
+      [...cluster.state.pods.values()].map(({ node }) => node),
+      ['on-demand-1'],
+      'even an object whose version is the same',
+    );
+  });
+}
+
+const outages = {
+  'a brief outage': [[{ status: 503, afterMs: 2000 }], '100'],
+  'a minute of 429s': [[0, 30_000, 30_000].map((afterMs) => ({ status: 429, afterMs })), '100'],
+  'a long outage': [Array(3).fill({ status: 503, afterMs: 2000 }), '200'],
+  'a long wait for an answer': [[{ afterMs: 4000 }], '200'],
+  'a long outage that ends in a 429': [[{ status: 503 }, { status: 429, afterMs: 4000 }], '200'],
+};
+for (const [what, [refusals, from]] of Object.entries(outages)) {
+  t.test(`L5: after ${what}, ${from === '100' ? 'the watch resumes' : 'a list follows'}`, async (t) => {
+    const { state, watch } = await watching(t);
+    const first = await watch(1);
+    Object.assign(state, { refusals, version: '200' });
+    first.destroy();
+    t.equal((await watch(2)).from, from);
+  });
+}
+
+t.test('L5: the time for which a connection was dead counts as an outage, and as age', async (t) => {
+  const { state, time, watch, reflector } = await watching(t);
+  const first = await watch(1);
+  await time.advance(75_000);
+  Object.assign(state, { pods: [], version: '200' });
+  first.destroy();
+  t.equal((await watch(2)).from, '200');
+  t.equal(reflector.silentMs, 75_000);
+});
+
+t.test('L4: an unreadable object is dropped, with no list and one warning a minute', async (t) => {
+  const { cluster, state, time, watch, lists } = await watching(t);
+  const [changed, deleted, other] = state.pods.map((pod) => merge(pod, { spec: { containers: 7 } }));
+  const events = Array.from({ length: 50 }, (_, i) => line('MODIFIED', changed, `${101 + i}`));
+  const first = await watch(1);
+  state.version = '200';
+  first.end(events.join('') + line('DELETED', merge(deleted, { metadata: { labels: 7 } }), '160'));
+  const second = await watch(2);
+  t.same([second.from, lists(), cluster.state.pods.size], ['160', 1, 8]);
+  await time.advance(60_000);
+  second.end(line('MODIFIED', other, '161') + line('MODIFIED', state.pods[0], '162'));
+  await watch(3);
+  t.ok(cluster.state.pods.get(changed.metadata.uid), 'it is back once it can be read');
+  t.has(
+    state.logs.map((text) => JSON.parse(text)),
+    {
+      length: 2,
+      0: { object: changed.metadata.name, total: 1 },
+      1: { object: other.metadata.name, total: 51 },
+    },
+  );
+});
+
 for (const event of [
   '{"type":"ADDED"}',
   '{"type":"MOVED","object":{"metadata":{"resourceVersion":"101"}}}',
@@ -78,7 +178,7 @@ for (const event of [
     first.write(`${event}\n`);
     t.equal((await watch(2)).from, '200');
     t.equal(cluster.state.pods.size, 10);
-    t.match(state.logs, ['malformed event']);
+    t.match(state.logs.at(-1), 'malformed event');
   });
 }
 
@@ -101,7 +201,9 @@ t.test('a pod made again under its name between two lists is another pod', async
 
 t.test('a watch resumes from the last delete or bookmark, and never from earlier', async (t) => {
   const { state, watch } = await watching(t);
-  (await watch(1)).end(line('DELETED', state.pods[0], '150'));
+  const first = await watch(1);
+  state.version = '1760342223637167018';
+  first.end(line('DELETED', state.pods[0], '150'));
   const second = await watch(2);
   t.equal(second.from, '150');
   second.end(

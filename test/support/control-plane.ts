@@ -1,7 +1,7 @@
 /** A real etcd, API server, controller manager and scheduler on loopback. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { pathOf } from '../../src/kube/resource.js';
@@ -36,31 +36,22 @@ export class ControlPlane {
   private readonly processes: Process[] = [];
   private readonly lifetime = new AbortController();
   private apiServer: Process | undefined;
+  private etcd: Process | undefined;
+  private etcdData = join(this.folder, 'etcd');
   private etcdUrl = '';
+  private peerUrl = '';
 
   /** Without `crds` the cluster is as a new user has it. */
   static async start({ crds = true } = {}): Promise<ControlPlane> {
     const plane = new ControlPlane();
     const [client, peer, secure] = [await freePort(), await freePort(), await freePort()];
-    const peerUrl = `http://127.0.0.1:${peer}`;
+    plane.peerUrl = `http://127.0.0.1:${peer}`;
     plane.etcdUrl = `http://127.0.0.1:${client}`;
     plane.server = `https://127.0.0.1:${secure}`;
     plane.kubeconfig = plane.writeKubeconfig({ token: plane.adminToken });
     const { privateKey } = generateKeyPairSync('rsa', { modulusLength: 2048 });
     plane.write('accounts.key', privateKey.export({ type: 'pkcs1', format: 'pem' }).toString());
-    await plane.launch(
-      'etcd',
-      flags({
-        'data-dir': join(plane.folder, 'etcd'),
-        'listen-client-urls': plane.etcdUrl,
-        'advertise-client-urls': plane.etcdUrl,
-        'listen-peer-urls': peerUrl,
-        'initial-advertise-peer-urls': peerUrl,
-        'initial-cluster': `default=${peerUrl}`,
-        'unsafe-no-fsync': true,
-        'log-level': 'error',
-      }),
-    );
+    await plane.startEtcd();
     await plane.startApiServer();
     if (crds) {
       await plane.kubectl('apply', '-f', 'charts/kube-apportion/crds');
@@ -108,6 +99,24 @@ export class ControlPlane {
 
   async stopApiServer(): Promise<void> {
     await this.apiServer?.stop();
+  }
+
+  /** Returns a folder with a copy of etcd's data. */
+  snapshotEtcd(): string {
+    const snapshot = join(this.folder, `etcd-${randomUUID()}`);
+    // Its files must not change during the copy.
+    this.etcd?.child.kill('SIGSTOP');
+    cpSync(this.etcdData, snapshot, { recursive: true });
+    this.etcd?.child.kill('SIGCONT');
+    return snapshot;
+  }
+
+  /** Leaves the API server stopped, as it must be for a restore. */
+  async restoreEtcd(snapshot: string): Promise<void> {
+    await this.stopApiServer();
+    await this.etcd?.stop();
+    this.etcdData = snapshot;
+    await this.startEtcd();
   }
 
   /** Starts the controllers that make pods, and the stand-in kubelet. */
@@ -186,5 +195,21 @@ export class ControlPlane {
   async stop(): Promise<void> {
     this.lifetime.abort();
     await Promise.all(this.processes.map((child) => child.stop()));
+  }
+
+  private async startEtcd(): Promise<void> {
+    this.etcd = await this.launch(
+      'etcd',
+      flags({
+        'data-dir': this.etcdData,
+        'listen-client-urls': this.etcdUrl,
+        'advertise-client-urls': this.etcdUrl,
+        'listen-peer-urls': this.peerUrl,
+        'initial-advertise-peer-urls': this.peerUrl,
+        'initial-cluster': `default=${this.peerUrl}`,
+        'unsafe-no-fsync': true,
+        'log-level': 'error',
+      }),
+    );
   }
 }

@@ -39,25 +39,26 @@ type Container = NonNullable<RequirementSpec['containers']>[number];
 /** What a container is specified to request, and what it has been allocated and has in fact. They differ in a resize. */
 type Sizes = z.infer<typeof quantities>[];
 
-function requestsOf(spec: RequirementSpec, sizesOf: (container: Container) => Sizes): Resources {
-  const largest = (container: Container): Resources => peakResources(sizesOf(container).map(resourcesOf));
+const largest = (sizes: Sizes): Resources => peakResources(sizes.map(resourcesOf));
+
+function requestsOf(
+  { resources, overhead }: RequirementSpec,
+  containers: readonly Sizes[],
+  initContainers: readonly (readonly [Sizes, isSidecar: boolean])[],
+): Resources {
   // Init containers run one at a time, beside the sidecars that were started before them.
   const sidecars = new Map<string, number>();
-  const stages: Resources[] = [];
-  for (const container of spec.initContainers ?? []) {
-    for (const [name, amount] of Object.entries(largest(container))) {
+  const initPeak = new Map<string, number>();
+  for (const [sizes, isSidecar] of initContainers) {
+    for (const [name, amount] of Object.entries(largest(sizes))) {
       const total = amount + (sidecars.get(name) ?? 0);
-      stages.push({ [name]: total });
-      if (container.restartPolicy === 'Always') sidecars.set(name, total);
+      initPeak.set(name, Math.max(total, initPeak.get(name) ?? 0));
+      if (isSidecar) sidecars.set(name, total);
     }
   }
-  const containers = (spec.containers ?? []).map(largest);
-  const peak = peakResources([...stages, sumResources([Object.fromEntries(sidecars), ...containers])]);
-  return sumResources([
-    { ...peak, ...resourcesOf(spec.resources?.requests) },
-    resourcesOf(spec.overhead),
-    { pods: 1 },
-  ]);
+  const running = sumResources([Object.fromEntries(sidecars), ...containers.map(largest)]);
+  const peak = peakResources([Object.fromEntries(initPeak), running]);
+  return sumResources([{ ...peak, ...resourcesOf(resources?.requests) }, resourcesOf(overhead), { pods: 1 }]);
 }
 
 const known = interner<PodRequirements>();
@@ -70,14 +71,14 @@ export function requirementsOf(
   const byName = new Map(statuses.map((status) => [status.name, status]));
   const sizesOf = ({ name, resources }: Container): Sizes => {
     const status = byName.get(name);
+    // Each status is used once, or a request could multiply a large one by thousands of equal names.
+    byName.delete(name);
     return [resources?.requests, status?.allocatedResources, status?.resources?.requests];
   };
-  const sizes = [
-    containers?.map(sizesOf),
-    initContainers?.map((container) => [sizesOf(container), container.restartPolicy]),
-    resources,
-    overhead,
-  ];
+  const sizes = (containers ?? []).map(sizesOf);
+  const initSizes = (initContainers ?? []).map(
+    (one) => [sizesOf(one), one.restartPolicy === 'Always'] as const,
+  );
   const rest = {
     tolerations: tolerations ?? [],
     nodeSelector: nodeSelector ?? NO_LABELS,
@@ -87,5 +88,8 @@ export function requirementsOf(
     preempts: spec.preemptionPolicy !== 'Never',
     claimsDevices: Boolean(spec.resourceClaims?.length),
   };
-  return known(JSON.stringify([sizes, rest]), () => ({ requests: requestsOf(spec, sizesOf), ...rest }));
+  return known(JSON.stringify([sizes, initSizes, resources, overhead, rest]), () => ({
+    requests: requestsOf(spec, sizes, initSizes),
+    ...rest,
+  }));
 }

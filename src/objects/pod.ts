@@ -156,7 +156,7 @@ export function podRecord(pod: Pod): PodRecord {
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
     requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),
     spread: spreadOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS),
-    claims: claims?.length ? claims : NO_CLAIMS,
+    claims: claims?.length ? [...new Set(claims)] : NO_CLAIMS,
   };
 }
 

@@ -139,11 +139,11 @@ export function tolerationsBeyond<T extends Toleration>(
  */
 export function withTolerations<T extends Toleration>(own: readonly T[], added: readonly T[] = []): T[] {
   const secondsOf = ({ tolerationSeconds }: Toleration): number => tolerationSeconds ?? Infinity;
-  const longest = (one: T): T =>
-    added.reduce(
-      (best, other) =>
-        identityOf(other) === identityOf(one) && secondsOf(other) > secondsOf(best) ? other : best,
-      one,
-    );
+  const longestAdded = new Map<string, T>();
+  const longest = (one: T): T => {
+    const other = longestAdded.get(identityOf(one));
+    return other && secondsOf(other) > secondsOf(one) ? other : one;
+  };
+  for (const one of added) longestAdded.set(identityOf(one), longest(one));
   return [...own, ...tolerationsBeyond(added, own)].map(longest);
 }

@@ -61,11 +61,11 @@ export function addRoutes(
 
   function route<R extends PodRequest>(
     verb: 'filter' | 'prioritize' | 'preempt',
-    read: (body: unknown) => R,
+    read: (body: unknown, cluster: ClusterState) => R,
     replyTo: (request: R, decision: Decision) => unknown,
   ): void {
     const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
-      const request = read(parseBody(http.body, maxBodyBytes, 'JSON with Pod and NodeNames'));
+      const request = read(parseBody(http.body, maxBodyBytes, 'JSON with Pod and NodeNames'), state);
       if (state.sync === 'loading') {
         if (verb !== 'filter') throw new RequestError(503, NOT_SYNCED);
         observe(verb, 'error', reply.elapsedTime / 1000);

@@ -2,9 +2,11 @@
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
+import { LONGEST_NAME } from '../http/pod-limits.js';
 import { RequestError } from '../http/request-error.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
 import { listOf, NO_LABELS } from '../objects/schema.js';
+import { checkNodeCount, checkPod, checkVictimCount, type ClusterSize } from './limits.js';
 
 export interface PodRequest {
   pod: PodRecord;
@@ -27,19 +29,21 @@ export interface PreemptRequest extends PodRequest {
   victims: readonly MetaVictims[];
 }
 
+/** The named fields of an object, in whatever letter case it has them. */
+function goFields(value: unknown, ...names: string[]): Record<string, unknown> {
+  const fields: Record<string, unknown> = {};
+  if (!isObject(value)) return fields;
+  for (const key in value) {
+    const name = names.find((name) => name.length === key.length && name.toLowerCase() === key.toLowerCase());
+    if (name) fields[name] ??= value[key];
+  }
+  return fields;
+}
+
 /** An object whose field names are read in any letter case. */
 function goStruct<Shape extends z.ZodRawShape>(shape: Shape): z.ZodType<z.infer<z.ZodObject<Shape>>> {
-  const names = new Map(Object.keys(shape).map((name) => [name.toLowerCase(), name]));
-  const rename = (value: unknown): unknown => {
-    if (!isObject(value)) return value;
-    const renamed: Record<string, unknown> = {};
-    for (const key in value) {
-      const name = names.get(key.toLowerCase());
-      if (name) renamed[name] ??= value[key];
-    }
-    return renamed;
-  };
-  return z.preprocess(rename, z.object(shape));
+  const names = Object.keys(shape);
+  return z.preprocess((value) => (isObject(value) ? goFields(value, ...names) : value), z.object(shape));
 }
 
 // No policy can be in a namespace that cannot exist, so a slip of the finger would silently pass every node.
@@ -48,17 +52,21 @@ const requestedPod = podSchema.refine(({ metadata }) => /^[a-z0-9-]*$/.test(meta
   error: 'must be lower-case letters, digits and "-"',
 });
 
-const nodesSchema = goStruct({
+const nodeName = z.string().max(LONGEST_NAME);
+
+const nodesSchema = z.object({
   Pod: requestedPod,
-  // Checked in place: z.array would copy 5,000 names, and z.object would trim the nodes.
+  // Checked in place: z.array would copy 5,000 names.
   NodeNames: z
     .custom<string[]>(
-      (names) => Array.isArray(names) && names.every((name) => typeof name === 'string'),
-      'must be a list of strings',
+      (names) =>
+        Array.isArray(names) &&
+        names.every((name) => typeof name === 'string' && name.length <= LONGEST_NAME),
+      `must be a list of strings of at most ${LONGEST_NAME} characters`,
     )
     .nullish(),
   Nodes: goStruct({
-    items: listOf(z.looseObject({ metadata: z.looseObject({ name: z.string() }) })),
+    items: listOf(z.object({ metadata: z.object({ name: nodeName }) })),
   }).nullish(),
 });
 
@@ -73,11 +81,11 @@ function victimsOf(pod: z.ZodType<string>): z.ZodType<[string, MetaVictims][] | 
   return z
     .custom<Record<string, unknown>>(isObject, 'must be an object')
     .transform((byNode): unknown => Object.entries(byNode))
-    .pipe(z.array(z.tuple([z.string(), victims])))
+    .pipe(z.array(z.tuple([nodeName, victims])))
     .nullish();
 }
 
-const preemptSchema = goStruct({
+const preemptSchema = z.object({
   Pod: requestedPod,
   NodeNameToMetaVictims: victimsOf(goStruct({ UID: z.string() }).transform(({ UID }) => UID)),
   NodeNameToVictims: victimsOf(
@@ -85,26 +93,43 @@ const preemptSchema = goStruct({
   ),
 });
 
-function parse<T>(schema: z.ZodType<T>, body: unknown): T {
+/** The body's fields, not yet validated: that makes copies, so the limits are checked first. */
+function fieldsOf(body: unknown, schema: z.ZodObject): Record<string, unknown> {
   if (!isObject(body)) throw new RequestError(400, 'the body must be a JSON object with a Pod');
-  return validate(schema, body, FIRST_FAULT);
+  return goFields(body, ...Object.keys(schema.shape));
 }
 
-export function readNodesRequest(body: unknown): NodesRequest {
-  const { Pod, NodeNames, Nodes } = parse(nodesSchema, body);
+const itemsOf = (list: unknown): readonly unknown[] => (Array.isArray(list) ? list : []);
+
+export function readNodesRequest(body: unknown, cluster: ClusterSize): NodesRequest {
+  const fields = fieldsOf(body, nodesSchema);
+  const items = itemsOf(goFields(fields.Nodes, 'items').items);
+  checkPod(fields.Pod);
+  checkNodeCount(Math.max(itemsOf(fields.NodeNames).length, items.length), cluster);
+  const { Pod, NodeNames, Nodes } = validate(nodesSchema, fields, FIRST_FAULT);
   if (NodeNames === undefined && Nodes === undefined)
     throw new RequestError(400, 'NodeNames or Nodes is required');
-  const nodeObjects = Nodes && !NodeNames?.length ? (Nodes.items ?? []) : undefined;
+  const nodes = Nodes && !NodeNames?.length ? (Nodes.items ?? []) : undefined;
   return {
     pod: podRecord(Pod),
     labels: Pod.metadata?.labels ?? NO_LABELS,
-    nodeNames: nodeObjects?.map(({ metadata }) => metadata.name) ?? NodeNames ?? [],
-    nodeObjects,
+    nodeNames: nodes?.map(({ metadata }) => metadata.name) ?? NodeNames ?? [],
+    nodeObjects: nodes && items,
   };
 }
 
-export function readPreemptRequest(body: unknown): PreemptRequest {
-  const { Pod, NodeNameToMetaVictims, NodeNameToVictims } = parse(preemptSchema, body);
+export function readPreemptRequest(body: unknown, cluster: ClusterSize): PreemptRequest {
+  const fields = fieldsOf(body, preemptSchema);
+  const maps = [fields.NodeNameToVictims, fields.NodeNameToMetaVictims].filter(isObject);
+  const nodeNames = maps.flatMap((map) => Object.keys(map));
+  checkPod(fields.Pod);
+  checkNodeCount(nodeNames.length, cluster);
+  const pods = maps.flatMap((map) => Object.values(map)).map((ofNode) => goFields(ofNode, 'Pods').Pods);
+  checkVictimCount(
+    pods.reduce((sum: number, list) => sum + itemsOf(list).length, 0),
+    cluster,
+  );
+  const { Pod, NodeNameToMetaVictims, NodeNameToVictims } = validate(preemptSchema, fields, FIRST_FAULT);
   if (NodeNameToMetaVictims === undefined && NodeNameToVictims === undefined) {
     throw new RequestError(400, 'NodeNameToMetaVictims or NodeNameToVictims is required');
   }
@@ -112,7 +137,7 @@ export function readPreemptRequest(body: unknown): PreemptRequest {
   return {
     pod: podRecord(Pod),
     labels: Pod.metadata?.labels ?? NO_LABELS,
-    nodeNames: candidates.map(([node]) => node),
+    nodeNames,
     victims: candidates.map(([, victims]) => victims),
   };
 }

@@ -8,7 +8,7 @@ import type { Logger } from 'pino';
 import { ValidationError } from '../api/validation.js';
 import type { Clock } from '../kube/clock.js';
 import { messageOf, SetupError } from '../kube/errors.js';
-import { hostInUrl } from '../kube/text.js';
+import { clip, hostInUrl } from '../kube/text.js';
 
 const LIMITS = {
   // Above the 90 s for which Go keeps an idle connection, so that the scheduler never writes to a closed one.
@@ -21,6 +21,9 @@ const LIMITS = {
 
 // The scheduler has given up on any request that is older.
 const DRAIN_MS = 5000;
+
+// A message may quote a key of the body, which can be as long as the body.
+const LONGEST_ERROR = 1000;
 
 function statusOf(error: unknown): number {
   if (error instanceof ValidationError) return 400;
@@ -42,7 +45,7 @@ export function buildServer(log: Logger, tls?: TlsOptions): FastifyInstance {
   app.setErrorHandler((error, request, reply) => {
     const status = statusOf(error);
     if (status === 500) log.error({ err: error, url: request.url }, 'request failed');
-    return reply.code(status).send({ Error: messageOf(error) });
+    return reply.code(status).send({ Error: clip(messageOf(error), LONGEST_ERROR) });
   });
   app.setNotFoundHandler(({ method, url }, reply) =>
     reply.code(404).send({ Error: `no route for ${method} ${url}` }),

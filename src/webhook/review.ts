@@ -2,6 +2,7 @@
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
 import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
+import { whyTooLarge } from '../http/pod-limits.js';
 import { RequestError } from '../http/request-error.js';
 import { wholeTolerations } from '../objects/gated-pod.js';
 import { metadataSchema } from '../objects/metadata.js';
@@ -45,8 +46,10 @@ export interface NewPod {
 
 export interface Review {
   uid: string;
-  /** Undefined for anything but the creation of a pod. */
+  /** Undefined for anything but the creation of a pod that is within the limits. */
   pod: NewPod | undefined;
+  /** The limit that the pod is past. */
+  tooLarge?: string;
 }
 
 export function readReview(body: unknown): Review {
@@ -58,6 +61,8 @@ export function readReview(body: unknown): Review {
   ).request;
   if (kind?.kind !== 'Pod' || kind.group || operation !== 'CREATE' || subResource)
     return { uid, pod: undefined };
+  const tooLarge = whyTooLarge(object);
+  if (tooLarge) return { uid, pod: undefined, tooLarge };
   const { metadata, spec } = validate(creationSchema, body, FIRST_FAULT).request.object;
   return {
     uid,
@@ -66,8 +71,9 @@ export function readReview(body: unknown): Review {
 }
 
 /** Always allows. `spec` is a changed copy of the pod's. */
-export function replyTo({ uid, pod }: Review, spec: AdmittedSpec | undefined): object {
+export function replyTo({ uid, pod, tooLarge }: Review, spec: AdmittedSpec | undefined): object {
   const operations = pod && spec ? jsonPatch.compare({ spec: pod.spec }, { spec }) : [];
   const patch = { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(operations)).toString('base64') };
-  return { ...TYPE, response: { uid, allowed: true, ...(operations.length > 0 && patch) } };
+  const warnings = tooLarge && [`kube-apportion has not read this pod: ${tooLarge}`];
+  return { ...TYPE, response: { uid, allowed: true, warnings, ...(operations.length > 0 && patch) } };
 }

@@ -11,8 +11,9 @@ export interface WebhookRouteOptions extends InjectorOptions {
   observe: (verb: string, outcome: string, seconds: number) => void;
 }
 
-// The API server itself takes no request above 3 MiB.
-const MAX_BYTES = 8 * 2 ** 20;
+// An error would refuse the pod under `failurePolicy: Fail`, so this must hold any that etcd can. Its 1.5 MiB may be
+// 9 MiB as JSON, where `<` takes six bytes, or 790,000 values.
+const MAX_BYTES = 16 * 2 ** 20;
 
 export function addWebhookRoute(app: FastifyInstance, options: WebhookRouteOptions): void {
   const { log, observe } = options;

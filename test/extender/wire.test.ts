@@ -49,7 +49,7 @@ t.test('bad requests get 400 and an Error that names the cause', async (t) => {
 });
 
 t.test('a body with countless faults is judged by its first', async (t) => {
-  const numbers = Array(50_000).fill(1);
+  const numbers = Array(15_000).fill(1);
   const bodies = [
     { Pod: { spec: { containers: numbers } } },
     { Pod: { metadata: { labels: { ...numbers } } } },
@@ -60,6 +60,27 @@ t.test('a body with countless faults is judged by its first', async (t) => {
     (await send(JSON.stringify({ Pod, NodeNameToVictims: { ...numbers } }), {}, '/preempt')).json().Error,
     ';',
   );
+});
+
+t.test('the limits on nodes and victims grow with the cluster', async (t) => {
+  const names = (count) => Array.from({ length: count }, (_, i) => `n${i}`);
+  const victims = (count) => ({ a: { pods: names(count).map((UID) => ({ UID })) } });
+  const cases = [
+    ['/prioritize', NODES.length, (count) => ({ nodenames: names(count) })],
+    [
+      '/filter',
+      NODES.length,
+      (count) => ({ nodes: { Items: names(count).map((name) => ({ metadata: { name } })) } }),
+    ],
+    ['/preempt', NODES.length, (count) => ({ NodeNameToVictims: { ...Array(count).fill(null) } })],
+    ['/preempt', cluster.state.pods.size, (count) => ({ NodeNameToMetaVictims: victims(count) })],
+  ];
+  for (const [url, known, fields] of cases) {
+    const most = known + 20_000;
+    t.equal((await send({ Pod, ...fields(most) }, {}, url)).statusCode, 200);
+    const reply = await send({ Pod, ...fields(most + 1) }, {}, url);
+    t.match([reply.statusCode, reply.json().Error], [413, `the limit is ${most}`]);
+  }
 });
 
 t.test('too many bytes or too many values get 413', async (t) => {

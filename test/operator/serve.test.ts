@@ -115,7 +115,7 @@ t.test(
     t.equal(
       (await post(JSON.stringify({ Pod: { spec: { containers: Array(1_000_000).fill(1) } }, NodeNames: [] })))
         .status,
-      400,
+      413,
     );
     t.equal(
       (

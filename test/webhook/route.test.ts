@@ -120,7 +120,7 @@ t.test('a malformed review is refused with its cause', async (t) => {
     [reviewOf(cluster.pod(), { uid: '' }), 400, /request\.uid/],
     [reviewOf(null), 400, /request\.object/],
     [reviewOf(cluster.pod({ spec: { schedulingGates: 'x' } })), 400, /spec\.schedulingGates/],
-    [' '.repeat(9 * 2 ** 20), 413, /webhook's limit/],
+    [' '.repeat(17 * 2 ** 20), 413, /webhook's limit/],
   ]) {
     const reply = await app.inject({ method: 'POST', url: '/mutate', payload });
     t.match({ statusCode: reply.statusCode, ...reply.json() }, { statusCode, Error: cause });

@@ -9,6 +9,9 @@ export type ClusterSize = Pick<ClusterState, 'nodes' | 'pods'>;
 // have not shown yet: four times the nodes that Kubernetes supports.
 const MOST_UNSEEN = 20_000;
 
+/** No stored object has room for so many, and parsing a million would hold up every other request for a second. */
+export const MOST_FIELDS = 200_000;
+
 function checkCount(count: number, noun: string, known: number): void {
   if (count <= known + MOST_UNSEEN) return;
   const limit = `${known + MOST_UNSEEN} (${MOST_UNSEEN} more than the cluster has)`;

@@ -9,6 +9,7 @@ import { keyOf } from '../objects/resources.js';
 import type { Decision } from '../scheduling/decision.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { filterFailure, filterReply } from './filter.js';
+import { MOST_FIELDS } from './limits.js';
 import { preemptReply } from './preempt.js';
 import { prioritizeReply } from './prioritize.js';
 import { SeatAllocator } from './seat-allocator.js';
@@ -56,6 +57,7 @@ export function addRoutes(
 ): void {
   const allocator = new SeatAllocator(state, clock);
   const window = new NodeWindow(nodeWindow);
+  const limits = { maxBytes: maxBodyBytes, mostFields: MOST_FIELDS };
 
   acceptBodies(app, maxBodyBytes, '--max-body-mib');
 
@@ -65,7 +67,7 @@ export function addRoutes(
     replyTo: (request: R, decision: Decision) => unknown,
   ): void {
     const handler = async (http: Request, reply: FastifyReply): Promise<unknown> => {
-      const request = read(parseBody(http.body, maxBodyBytes, 'JSON with Pod and NodeNames'), state);
+      const request = read(parseBody(http.body, limits, 'JSON with Pod and NodeNames'), state);
       if (state.sync === 'loading') {
         if (verb !== 'filter') throw new RequestError(503, NOT_SYNCED);
         observe(verb, 'error', reply.elapsedTime / 1000);

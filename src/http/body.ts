@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
 import type { FastifyInstance } from 'fastify';
 import { messageOf } from '../kube/errors.js';
-import { checkJsonLimits } from './json-limits.js';
+import { checkJsonLimits, type JsonLimits } from './json-limits.js';
 import { RequestError } from './request-error.js';
 
 /** Makes the body of every request a Buffer. `whence` says where the limit comes from. */
@@ -47,10 +47,10 @@ export function acceptBodies(app: FastifyInstance, maxBytes: number, whence: str
 }
 
 /** `expected` says what to send. */
-export function parseBody(body: Buffer, maxBytes: number, expected: string): unknown {
+export function parseBody(body: Buffer, limits: JsonLimits, expected: string): unknown {
   const text = legacyHookDecode(body);
   if (!/\S/.test(text)) throw new RequestError(400, `the body is empty: send ${expected}`);
-  checkJsonLimits(text, maxBytes);
+  checkJsonLimits(text, limits);
   try {
     return JSON.parse(text);
   } catch (error) {

@@ -23,7 +23,7 @@ export function addWebhookRoute(app: FastifyInstance, options: WebhookRouteOptio
     done();
   });
   app.post<{ Body: Buffer }>('/mutate', async ({ body }, reply) => {
-    const review = readReview(parseBody(body, MAX_BYTES, 'an AdmissionReview'));
+    const review = readReview(parseBody(body, { maxBytes: MAX_BYTES }, 'an AdmissionReview'));
     const { outcome, spec } = await inject(options, review.pod);
     log.debug({ verb: 'mutate', namespace: review.pod?.metadata.namespace, outcome }, 'decision');
     observe('mutate', outcome, reply.elapsedTime / 1000);

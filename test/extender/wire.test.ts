@@ -90,6 +90,13 @@ t.test('too many bytes or too many values get 413', async (t) => {
   t.equal((await send(brackets)).statusCode, 200, 'brackets in a string do not count');
 });
 
+t.test('fields are counted for each object, around those that it holds', async (t) => {
+  const status = async (text) => (await send(`{"Pod":{},"NodeNames":[],"x":${text}}`)).statusCode;
+  const fields = (count) => Array(count).fill('"":":"').join();
+  t.equal(await status(`{"":{${fields(200_000)}},${fields(1000)}}`), 200);
+  t.equal(await status(`{${fields(100_000)},"":[{}],${fields(100_000)}}`), 413);
+});
+
 t.test('any content type, encoding mark, letter case or unknown field will do', async (t) => {
   const body = JSON.stringify({ pod: { ...Pod, future: 1 }, nodenames: NODES, Nodes: null, future: {} });
   const types = ['application/x-www-form-urlencoded', 'text/plain', 'nonsense'];

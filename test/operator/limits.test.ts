@@ -82,7 +82,7 @@ for (const [what, podOf] of Object.entries(PODS)) {
 t.test('L3: a million resource names are refused by each verb, and allowed by the webhook', async (t) => {
   const Pod = PODS['resource names'](1_000_000);
   for (const verb of ['filter', 'preempt'])
-    t.match(await post(verb, { ...USUAL, Pod }), { status: 413, text: `more than ${ITEMS} containers` });
+    t.match(await post(verb, { ...USUAL, Pod }), { status: 413, text: 'more than 200000 fields' });
   t.match(await mutate(Pod), { allowed: true, patch: undefined, warnings: [`more than ${ITEMS}`] });
 });
 
@@ -90,7 +90,7 @@ t.test('L3: a million nodes are refused, and the most that are allowed get a bou
   const { Pod } = USUAL;
   const refusal = { status: 413, text: '20000 more than the cluster has' };
   t.match(await post('filter', { Pod, NodeNames: names(1_000_000) }), refusal);
-  t.match(await post('preempt', { Pod, NodeNameToMetaVictims: mapOf(1_000_000, null) }), refusal);
+  t.match(await post('preempt', { Pod, NodeNameToMetaVictims: mapOf(200_000, null) }), refusal);
   const Pods = names(500_000).map((UID) => ({ UID }));
   t.match(await post('preempt', { Pod, NodeNameToMetaVictims: { a: { Pods } } }), refusal);
   const NodeNames = names(20_000).map((name) => name.padEnd(253, '-'));

@@ -27,8 +27,8 @@ const SHORTEST_WATCH_SECONDS = 45;
 const LONGEST_WATCH_SECONDS = 60;
 // A connection that is silent for this much longer than any watch lasts is dead.
 const IDLE_MS = 75_000;
-// In a longer outage etcd may have been restored, and have passed our version again with other changes, which no
-// request can tell. A server that was restarted refuses most older versions anyway, so few lists are added.
+// In a longer outage etcd may have been restored, and have passed our version again with other changes, so that
+// nothing looks wrong. A server that was restarted refuses most older versions anyway, so few lists are added.
 const LONGEST_OUTAGE_MS = 3000;
 // Each event of an unreadable object, or of thousands like it, would otherwise be a line of the log.
 const SKIP_WARNING_MS = 60_000;

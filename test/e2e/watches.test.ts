@@ -3,7 +3,7 @@ import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, GATED, merge, node, PINNING, pod, template, workload } from '../support/objects.js';
 import { metric, pinOf } from '../support/pinning-cluster.js';
 import { cli } from '../support/processes.js';
-import { inParallel, until, untilEqual } from '../support/until.js';
+import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
 const { plane } = shared;
@@ -30,7 +30,7 @@ t.test('while the API server is healthy', async (t) => {
   await t.test('L4: a pod with cpu: 1e400 is pinned, holds its seat and costs no list', async (t) => {
     await cluster.setPolicy('web', { spot: 1, 'on-demand': 1 }, PINNING);
     await api.create(deployment('web', 2, template(merge(requesting('1e400'), GATED))));
-    await untilEqual('the pins', () => cluster.pods().map(pinOf).sort(), ['on-demand', 'spot'], 30_000);
+    await untilEqual('the pins', () => cluster.pods().map(pinOf).sort(), ['on-demand', 'spot']);
 
     const stored = await api.create(pod('huge', requesting('1e400'), { spec: { nodeName: 'spot-0' } }));
     for (let i = 0; i < 10; i++) await api.patch('Pod', 'huge', { metadata: { labels: { i: `${i}` } } });
@@ -101,12 +101,10 @@ t.test('L5: etcd is restored from an older snapshot', async (t) => {
     const passed = async () => (await filter(replica, Pod, ['spot-0', 'lost', 'new'])).NodeNames;
     t.same(await untilEqual(what, passed, wanted, 120_000), wanted, what);
   };
-  const advanceVersion = (writes) =>
-    inParallel([...Array(writes).keys()], (i) =>
-      cluster.api.patch('Node', `on-demand-${i % 2}`, {
-        metadata: { labels: { [`write-${i}`]: `${writes}` } },
-      }),
-    );
+  const advanceVersion = async (writes) => {
+    for (let i = 0; i < writes; i++)
+      await cluster.api.patch('Node', 'on-demand-0', { metadata: { labels: { write: `${i}` } } });
+  };
 
   const snapshot = plane.snapshotEtcd();
   await advanceVersion(100);

@@ -23,7 +23,7 @@ export interface Snapshot {
 
 const PROGRESS_MS = 1000;
 
-export const warn = (message: string): void => void process.stderr.write(`warning: ${message}\n`);
+export const warn = (message: string): void => console.error(`warning: ${printable(message)}`);
 
 /** Counts objects on standard error, but only once loading has taken long enough for somebody to wonder. */
 export async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
@@ -42,8 +42,13 @@ export async function withProgress<T>(load: (onProgress: () => void) => Promise<
 
 export async function readFiles(paths: readonly string[]): Promise<Manifests> {
   const files = await readManifests(paths);
-  for (const warning of mistakenKinds(files.manifests)) console.error(`warning: ${printable(warning)}`);
+  mistakenKinds(files.manifests).forEach(warn);
   return files;
+}
+
+/** Pods are not counted from files that kustomize would change. */
+export function requireBuilt({ unbuilt }: Manifests): void {
+  if (unbuilt.length > 0) throw new SetupError(unbuilt.join('\n'));
 }
 
 export async function loadFiles(
@@ -51,7 +56,9 @@ export async function loadFiles(
   defaultNamespace = 'default',
 ): Promise<ClusterState> {
   const state = new ClusterState(systemClock);
-  loadInto(state, await readFiles(paths), defaultNamespace);
+  const files = await readFiles(paths);
+  requireBuilt(files);
+  loadInto(state, files, defaultNamespace);
   state.sync = 'fixed';
   return state;
 }

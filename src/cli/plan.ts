@@ -8,7 +8,7 @@ import { sum } from '../reports/workload-report.js';
 import { loadInto } from '../sources/files.js';
 import type { Manifests } from '../sources/manifests.js';
 import { ClusterState } from '../state/cluster-state.js';
-import { inScope, loadSnapshot, readFiles, type Snapshot } from './load.js';
+import { inScope, loadSnapshot, readFiles, requireBuilt, type Snapshot, warn } from './load.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { paint, table, type Terminal, wrap } from './terminal.js';
@@ -107,6 +107,10 @@ function scopeFor(proposal: Manifests, options: PlanOptions): ReadOptions {
 
 export async function plan(files: readonly string[], options: PlanOptions, live: boolean): Promise<void> {
   const proposal = await readFiles(files);
+  const hasNodes = proposal.manifests.some(({ kind }) => kind === 'Node');
+  // The policies alone can still be checked.
+  if (live || options.from || hasNodes) requireBuilt(proposal);
+  else proposal.unbuilt.forEach(warn);
   const scope = scopeFor(proposal, options);
   const snapshot: Snapshot =
     live || options.from

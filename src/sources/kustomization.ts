@@ -36,17 +36,18 @@ export const isKustomization = (file: string): boolean =>
 export const howToBuild = (folder: string): string =>
   `pipe the output of kubectl kustomize ${folder} to this command, with - as the path`;
 
-/** The files and folders that it lists. Throws if reading them would not give what kustomize builds. */
-export async function resourcesOf(file: string): Promise<string[]> {
+/** The files and folders that it lists, or else why reading them would not give what kustomize builds. */
+export async function resourcesOf(file: string): Promise<string[] | string> {
   const folder = dirname(file);
   const [read] = yamlDocuments(legacyHookDecode(await readFile(file)));
   const fields = validate(kustomizationSchema, read?.() ?? {});
   const edits = EDITS.filter((field) => Object.keys(fields[field] ?? {}).length > 0);
   if (edits.length > 0)
-    throw new Error(`sets ${edits.join(', ')}, which only kustomize can apply: ${howToBuild(folder)}`);
-  return [...(fields.resources ?? []), ...(fields.bases ?? [])].map((resource) => {
-    const path = isAbsolute(resource) ? resource : join(folder, resource);
-    if (existsSync(path)) return path;
-    throw new Error(`lists ${resource}, which is not a local path: ${howToBuild(folder)}`);
-  });
+    return `sets ${edits.join(', ')}, which only kustomize can apply: ${howToBuild(folder)}`;
+  const listed = [...(fields.resources ?? []), ...(fields.bases ?? [])];
+  const pathOf = (resource: string): string => (isAbsolute(resource) ? resource : join(folder, resource));
+  const remote = listed.find((resource) => !existsSync(pathOf(resource)));
+  return remote === undefined
+    ? listed.map(pathOf)
+    : `lists ${remote}, which is not a local path: ${howToBuild(folder)}`;
 }

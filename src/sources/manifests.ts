@@ -21,6 +21,8 @@ export interface Manifests {
   manifests: Manifest[];
   /** One line for each file or document that could not be read. */
   faults: string[];
+  /** One line for each kustomization that could not be followed. */
+  unbuilt: string[];
 }
 
 const headSchema = z.looseObject({ apiVersion: z.string().min(1), kind: z.string().min(1) });
@@ -78,8 +80,13 @@ function faultAt(path: string, error: unknown): PathError {
 }
 
 /** The paths that a folder or a kustomization leads to. */
-async function childrenOf(path: string, isFolder: boolean): Promise<string[]> {
-  if (!isFolder) return resourcesOf(path);
+async function childrenOf(path: string, isFolder: boolean, into: Manifests): Promise<string[]> {
+  if (!isFolder) {
+    const listed = await resourcesOf(path);
+    if (typeof listed !== 'string') return listed;
+    into.unbuilt.push(`${path}: ${listed}`);
+    return [];
+  }
   const children: string[] = [];
   for (const name of (await readdir(path)).sort(compareText)) {
     // Kustomize's and Helm's settings lie among manifests, but are not objects of a cluster.
@@ -92,8 +99,8 @@ async function childrenOf(path: string, isFolder: boolean): Promise<string[]> {
   return children.sort((a, b) => Number(isKustomization(a)) - Number(isKustomization(b)));
 }
 
-/** The kustomizations that were followed are among them. */
-async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
+/** Kustomizations are among them. */
+async function filesIn(path: string, visited: Set<string>, into: Manifests): Promise<string[]> {
   try {
     const isFolder = path !== '-' && (await stat(path)).isDirectory();
     if (!isFolder && !isKustomization(path)) return [path];
@@ -101,7 +108,8 @@ async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
     if (visited.has(real)) return [];
     visited.add(real);
     const files = isFolder ? [] : [path];
-    for (const child of await childrenOf(path, isFolder)) files.push(...(await filesIn(child, visited)));
+    for (const child of await childrenOf(path, isFolder, into))
+      files.push(...(await filesIn(child, visited, into)));
     // A file that is both found and listed is read once, in its last place.
     return [...new Set(files.reverse())].reverse();
   } catch (error) {
@@ -110,7 +118,7 @@ async function filesIn(path: string, visited: Set<string>): Promise<string[]> {
 }
 
 async function readPath(path: string, into: Manifests): Promise<void> {
-  const files = await filesIn(path, new Set());
+  const files = await filesIn(path, new Set(), into);
   if (files.length === 0) throw new Error('holds no .yaml, .yml or .json file');
   const faultsBefore = into.faults.length;
   for (const file of files.filter((file) => !isKustomization(file))) {
@@ -124,7 +132,7 @@ async function readPath(path: string, into: Manifests): Promise<void> {
 
 /** `-` stands for standard input. Folders are searched, at any depth, for .yaml, .yml and .json files. */
 export async function readManifests(paths: readonly string[]): Promise<Manifests> {
-  const result: Manifests = { manifests: [], faults: [] };
+  const result: Manifests = { manifests: [], faults: [], unbuilt: [] };
   for (const path of paths)
     await readPath(path, result).catch((error: unknown) => result.faults.push(faultAt(path, error).message));
   return result;

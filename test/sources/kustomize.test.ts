@@ -4,7 +4,7 @@ import t from 'tap';
 import { stringify } from 'yaml';
 import { loadFiles } from '../../src/cli/load.js';
 import { deployment, policy } from '../support/objects.js';
-import { scratch } from '../support/processes.js';
+import { cli, scratch } from '../support/processes.js';
 
 const PATCH = {
   apiVersion: 'apps/v1',
@@ -18,13 +18,18 @@ const BASE = {
   'base/policy.yaml': policy('web'),
 };
 
-/** Writes the files over `BASE`, and loads some of the paths. */
-function load(files, paths = ['.']) {
+/** Writes the files over `BASE`. */
+function write(files) {
   const folder = scratch();
   for (const [name, content] of Object.entries({ ...BASE, ...files })) {
     mkdirSync(dirname(join(folder, name)), { recursive: true });
     writeFileSync(join(folder, name), typeof content === 'string' ? content : stringify(content));
   }
+  return folder;
+}
+
+function load(files, paths = ['.']) {
+  const folder = write(files);
   return loadFiles(paths.map((path) => join(folder, path)));
 }
 
@@ -82,3 +87,19 @@ t.test('L9: a patch is not taken for the whole workload, in either order', async
   for (const name of ['a-patch.yaml', 'patch.yaml'])
     await t.rejects(load({ [name]: PATCH }), { message }, name);
 });
+
+t.test(
+  'plan still checks the policies of such a folder, with a warning, unless it is to count pods',
+  async (t) => {
+    const folder = write({ 'kustomization.yaml': { resources: ['base'], namespace: 'shop' } });
+    t.match(await cli(['plan', folder]), {
+      code: 0,
+      stdout: /^10 +7 +3$/m,
+      stderr: /^warning: .* kubectl kustomize/,
+    });
+    t.match(await cli(['plan', folder, '--from', 'examples/cluster']), {
+      code: 1,
+      stderr: /^error: .* kubectl kustomize/,
+    });
+  },
+);

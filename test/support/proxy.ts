@@ -16,8 +16,6 @@ export interface Exchange {
 export class Proxy {
   url = '';
   readonly exchanges: Exchange[] = [];
-  /** Added to each request. */
-  headers: Record<string, string> = {};
   /** How late watch events arrive. */
   watchDelayMs = 0;
   /** Returns a promise for which to hold a request back. */
@@ -66,8 +64,7 @@ export class Proxy {
     target: string,
     ca?: Buffer | string,
   ): Promise<void> {
-    const { method = '', url = '' } = request;
-    const headers = { ...request.headers, ...this.headers };
+    const { method = '', url = '', headers } = request;
     // Forwarded as bytes, because the scheduler speaks protobuf.
     const body = await buffer(request);
     const exchange: Exchange = { method, url, body: body.toString() };

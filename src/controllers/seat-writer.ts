@@ -31,6 +31,10 @@ export class SeatWriter {
     context.state.pods.changes.add(({ uid }, _, after) => {
       if (!after || after.version >= (this.sent.get(uid)?.version ?? Infinity)) this.sent.delete(uid);
     }, context.signal);
+    // After a restore of etcd, the watch never shows some writes.
+    context.state.syncChanges.add(() => {
+      for (const [uid, { version }] of this.sent) if (version !== Infinity) this.sent.delete(uid);
+    }, context.signal);
   }
 
   seatOf(pod: PodRecord): number | undefined {

@@ -80,3 +80,17 @@ t.test(
     t.ok(moments.length <= 12, `${moments.length} writes`);
   },
 );
+
+t.test('a cost that a restore of etcd took back before the watch showed it is written again', async (t) => {
+  const cluster = new FakeCluster();
+  const [pod] = cluster.run({ 'spot-0': 1 });
+  const lost = JSON.stringify(merge(pod, { metadata: { resourceVersion: '1000' } }));
+  const { client, calls } = await fakeApi(t, ({ response }) => response.end(lost));
+  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  await until('a second write', async () => {
+    for (const sync of ['behind', 'current']) cluster.state.sync = sync;
+    await cluster.clock.advance(300);
+    return calls.length >= 2;
+  });
+  t.equal(calls[1].body, calls[0].body);
+});

@@ -86,7 +86,11 @@ export class Pinner {
     }, signal);
     for (const { changes } of [state.claims, state.volumes, state.membership])
       changes.add(() => this.progress.size > 0 && [...state.podIndex.unbound.keys()].forEach(check), signal);
-    onCurrent(context, checkAll);
+    onCurrent(context, () => {
+      // After a restore of etcd, a pod that we have pinned can be gated again, at the same version.
+      for (const progress of this.progress.values()) if (progress.failures === 0) progress.last = undefined;
+      checkAll();
+    });
     checkAll();
   }
 

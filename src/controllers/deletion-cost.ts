@@ -1,4 +1,5 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
+import { inTurns } from '../kube/turns.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -38,7 +39,7 @@ export function planSeats(
 }
 
 export function keepDeletionCosts(context: Context): void {
-  const { state, signal } = context;
+  const { state, clock, signal } = context;
   const wanted = new Map<string, number | undefined>();
   const writer = new SeatWriter(context);
   const presentSeat = (pod: PodRecord): number | undefined => writer.seatOf(pod);
@@ -93,7 +94,7 @@ export function keepDeletionCosts(context: Context): void {
   }, signal);
   state.workloads.changes.add(replanWorkload, signal);
   state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);
-  state.resolver.changes.add((workloads) => workloads.forEach(replanWorkload), signal);
+  state.resolver.changes.add((workloads) => void inTurns(clock, workloads, replanWorkload), signal);
   onCurrent(context, () => {
     for (const owner of state.workloads.owners()) replanOwner(owner, 0);
     for (const pod of state.pods.values()) if (!pod.owner) replan(pod);

@@ -40,45 +40,48 @@ export function admittingDomains({ maxSkew, minDomains }: Rule, pods: readonly n
   return pods.map((count) => count + 1 - fewest <= maxSkew);
 }
 
-/**
- * How many of the vacant seats can be filled, and how many pods a domain may then have. The scheduler lets a domain
- * rise `maxSkew` above the emptiest, so this finds the level to which all can be raised, and fills up from there.
- */
-function placeable(
-  { maxSkew, minDomains }: Rule,
-  { pods, vacant, room }: Layout,
-): { seats: number; ceiling: number } {
-  const lackingAt = (level: number): number[] => pods.map((count) => Math.max(level - count, 0));
-  const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
-  let [level, highest] = [0, 0];
-  if (pods.length >= minDomains)
-    [level, highest] = [Math.min(...pods), Math.floor((sum(pods) + sum(vacant)) / pods.length)];
-  // The highest level is tried first, since there is usually a layout.
-  for (let tried = highest; level < highest; tried = Math.ceil((level + highest) / 2)) {
-    const lacking = lackingAt(tried);
-    if (mostTransported(vacant, lacking, room) === sum(lacking)) level = tried;
-    else highest = tried - 1;
+const sum = (counts: readonly number[]): number => counts.reduce((total, count) => total + count, 0);
+const lackingAt = (pods: readonly number[], level: number): number[] =>
+  pods.map((count) => Math.max(level - count, 0));
+
+/** The most pods that every domain can be brought to, given that it is from `low` to `high`. */
+function levelOf({ pods, vacant, room }: Layout, low: number, high: number): number {
+  while (low < high) {
+    const tried = Math.ceil((low + high) / 2);
+    const lacking = lackingAt(pods, tried);
+    if (mostTransported(vacant, lacking, room) === sum(lacking)) low = tried;
+    else high = tried - 1;
   }
-  const ceiling = level + maxSkew;
-  return { seats: mostTransported(vacant, lackingAt(ceiling), room), ceiling };
+  return low;
 }
 
-/** How many seats can be filled within the spread if a pod goes to this cell, its own among them. */
-function seatsFilledVia(rule: Rule, { pods, vacant, room }: Layout, { entry, domain }: Cell): number {
-  const { seats, ceiling } = placeable(rule, {
-    pods: withChange(pods, domain, 1),
-    vacant: withChange(vacant, entry, -1),
-    room: room.with(entry, withChange(room[entry] ?? [], domain, -1)),
+/**
+ * For each cell, how many seats can be filled within the spread if a pod goes there, its own among them. The scheduler
+ * lets a domain rise `maxSkew` above the emptiest, so all are first brought as high as they can be, and then filled up.
+ */
+function seatsFilledVia({ maxSkew, minDomains }: Rule, layout: Layout, cells: readonly Cell[]): number[] {
+  const { pods, vacant, room } = layout;
+  const level = levelOf(layout, 0, Math.floor((sum(pods) + sum(vacant)) / pods.length));
+  return cells.map(({ entry, domain }) => {
+    const after = {
+      pods: withChange(pods, domain, 1),
+      vacant: withChange(vacant, entry, -1),
+      room: room.with(entry, withChange(room[entry] ?? [], domain, -1)),
+    };
+    // One pod moves the level by one at most.
+    const ceiling =
+      maxSkew + (pods.length < minDomains ? 0 : levelOf(after, Math.max(level - 1, 0), level + 1));
+    // In a rollout or a surge the scheduler counts old pods too, and so may offer a domain that will end too full.
+    const ownFits = (pods[domain] ?? 0) < ceiling;
+    return mostTransported(after.vacant, lackingAt(after.pods, ceiling), after.room) + Number(ownFits);
   });
-  // In a rollout or a surge the scheduler counts old pods too, and so may offer a domain that will end too full.
-  return seats + Number((pods[domain] ?? 0) < ceiling);
 }
 
 /** The cells that fill the most seats of the first layout, and of those the best for the next, and so on. Never none. */
 export function bestCells(rule: Rule, cells: readonly Cell[], layouts: readonly Layout[]): readonly Cell[] {
   return layouts.reduce((best, layout) => {
     if (best.length < 2) return best;
-    const seats = best.map((cell) => seatsFilledVia(rule, layout, cell));
+    const seats = seatsFilledVia(rule, layout, best);
     const most = Math.max(...seats);
     return best.filter((_, index) => seats[index] === most);
   }, cells);

@@ -17,22 +17,31 @@ export function mostTransported(
   });
   demand.forEach((pods, domain) => (spare[edge(supply.length + domain, sink)] = pods));
 
-  for (let total = 0; ;) {
-    const reachedFrom = new Map([[source, source]]);
-    for (const from of reachedFrom.keys()) {
-      for (let to = 0; to < size; to++)
-        if (spare[edge(from, to)] && !reachedFrom.has(to)) reachedFrom.set(to, from);
-      if (reachedFrom.has(sink)) break;
-    }
-    if (!reachedFrom.has(sink)) return total;
-    const path: [from: number, to: number][] = [];
-    for (let to = sink, from; to !== source; to = from)
-      path.push([(from = reachedFrom.get(to) ?? source), to]);
-    const pods = Math.min(...path.map(([from, to]) => spare[edge(from, to)] ?? 0));
-    for (const [from, to] of path) {
+  let total = 0;
+  const send = (path: readonly number[]): void => {
+    const steps = path.slice(1).map((to, index) => [path[index] ?? source, to] as const);
+    const pods = Math.min(...steps.map(([from, to]) => spare[edge(from, to)] ?? 0));
+    for (const [from, to] of steps) {
       spare[edge(from, to)] = (spare[edge(from, to)] ?? 0) - pods;
       spare[edge(to, from)] = (spare[edge(to, from)] ?? 0) + pods;
     }
     total += pods;
+  };
+
+  // The direct paths need no search, and carry nearly everything.
+  for (let entry = 0; entry < supply.length; entry++) {
+    for (let domain = supply.length; domain < source && spare[edge(source, entry)]; domain++)
+      if (spare[edge(entry, domain)] && spare[edge(domain, sink)]) send([source, entry, domain, sink]);
+  }
+  for (;;) {
+    const paths = new Map([[source, [source]]]);
+    for (const [from, path] of paths) {
+      if (paths.has(sink)) break;
+      for (let to = 0; to < size; to++)
+        if (spare[edge(from, to)] && !paths.has(to)) paths.set(to, [...path, to]);
+    }
+    const found = paths.get(sink);
+    if (!found) return total;
+    send(found);
   }
 }

@@ -195,6 +195,6 @@ export function problemsOf(
   if (summaries.length === 0) {
     problems.push({ condition: 'Balanced', reason: 'NoWorkloads', message: 'the policy places no workload' });
   }
-  const passes = ({ reason }: Problem): number => Number(PASSING_REASONS.includes(reason));
-  return problems.sort((a, b) => passes(a) - passes(b));
+  const passes = ({ reason }: Problem): boolean => PASSING_REASONS.includes(reason);
+  return [...problems.filter((problem) => !passes(problem)), ...problems.filter(passes)];
 }

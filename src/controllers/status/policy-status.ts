@@ -1,11 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { PolicyStatus } from '../../api/policy-status.js';
 import { clip } from '../../kube/text.js';
+import { inTurns } from '../../kube/turns.js';
 import { WorkQueue } from '../../kube/work-queue.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { OwnerRecord } from '../../objects/owner.js';
 import { revisionUidOf } from '../../objects/pod.js';
 import { keyOf, RESOURCES } from '../../objects/resources.js';
+import type { Workload } from '../../placement/selection.js';
 import { reportMoves } from '../../reports/move-report.js';
 import { type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
 import { noExtenderProblems, type Problem, problemsOf } from '../../reports/problems.js';
@@ -113,15 +115,13 @@ export function keepPolicyStatus(
     writes.add(key);
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);
+  const checkWorkload = (workload: Workload): void => state.resolver.keysFor(workload).forEach(check);
   const checkOwner = (owner: OwnerRecord | undefined): void => {
-    if (owner) state.resolver.keysFor(state.workloads.workloadOf(owner)).forEach(check);
+    if (owner) checkWorkload(state.workloads.workloadOf(owner));
   };
   const everything = checkQueue(context, 'every policy status', () => {
     for (const policy of state.policies.values()) queue.add(keyOf(policy));
   });
-  const owners = checkQueue(context, 'policy status by workload', (uid) =>
-    checkOwner(state.workloads.get(uid)),
-  );
 
   state.policies.changes.add((policy, before, after) => {
     const key = keyOf(policy);
@@ -129,10 +129,7 @@ export function keepPolicyStatus(
     if (status && before && after && isEcho(status, before, after)) planned.delete(key);
     else check(key);
   }, signal);
-  state.resolver.changes.add((workloads) => {
-    for (const workload of workloads)
-      for (const { uid } of state.workloads.revisionsOf(workload).slice(0, 1)) owners.add(uid);
-  }, signal);
+  state.resolver.changes.add((workloads) => void inTurns(clock, workloads, checkWorkload), signal);
   state.pods.changes.add((_, ...pods) => {
     for (const owner of new Set(pods.map((pod) => pod && revisionUidOf(pod))))
       checkOwner(state.workloads.get(owner));

@@ -1,5 +1,6 @@
 # For a kube-scheduler whose configuration you own, with `kube-apportion serve` running beside it:
 #   kube-scheduler --config=scheduler-config.yaml
+# See "Waiting" in docs/lifecycle.md for a flag that has a pod which fitted no node retried sooner.
 apiVersion: kubescheduler.config.k8s.io/v1
 kind: KubeSchedulerConfiguration
 

@@ -1,6 +1,6 @@
 /**
  * Whether a node can take a pod, as far as the two alone can tell.
- * Pod affinity, topology spread, host ports and volume limits are the scheduler's knowledge, not ours.
+ * Pod affinity, host ports and volume limits are the scheduler's knowledge, not ours.
  */
 import { type Labels, matches, type Requirement } from '../api/selector.js';
 

@@ -3,7 +3,7 @@ import { inTurns } from '../kube/turns.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import { LAST_SEAT } from '../placement/seating.js';
+import { inWritingOrder, LAST_SEAT } from '../placement/seating.js';
 import type { Workload } from '../placement/selection.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { hasPodsOut } from '../scheduling/released-pods.js';
@@ -35,7 +35,8 @@ export function planSeats(
   if (hasPodsOut(state, revision) && [...pods].some(({ seat }) => seat === LAST_SEAT)) return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
-  return policy.compiled && new Distribution(state, policy.compiled, revision).seating(presentSeat);
+  if (!policy.compiled) return undefined;
+  return inWritingOrder(new Distribution(state, policy.compiled, revision).seating(presentSeat), presentSeat);
 }
 
 export function keepDeletionCosts(context: Context): void {

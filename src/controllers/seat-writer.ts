@@ -44,9 +44,7 @@ export class SeatWriter {
   async write(pod: PodRecord, seat: number | undefined): Promise<void> {
     const { context, sent } = this;
     const { pods } = context.state;
-    const lastOld = this.lastOldCost(pod.owner?.uid ?? '');
-    const needsOld =
-      seat !== undefined && lastOld !== undefined && lastOld.pod !== pod && seat < lastOld.seat;
+    const needsOld = seat !== undefined && seat < (this.lastOldCost(pod.owner?.uid ?? '', pod)?.seat ?? 0);
     const mark: SentMark = { seat, hasOldCost: needsOld || this.markOf(pod).hasOldCost, version: Infinity };
     sent.set(pod.uid, mark);
     try {
@@ -78,12 +76,12 @@ export class SeatWriter {
     return this.sent.get(pod.uid) ?? pod;
   }
 
-  private lastOldCost(replicaSet: string): { pod: PodRecord; seat: number } | undefined {
+  private lastOldCost(replicaSet: string, except?: PodRecord): { pod: PodRecord; seat: number } | undefined {
     const { byOwner, withOldCost } = this.context.state.podIndex;
     let last: { pod: PodRecord; seat: number } | undefined;
     for (const pod of withOldCost.get(replicaSet).size > 0 ? byOwner.get(replicaSet) : []) {
       const { seat = 0, hasOldCost } = this.markOf(pod);
-      if (hasOldCost && seat > (last?.seat ?? 0)) last = { pod, seat };
+      if (hasOldCost && pod !== except && seat > (last?.seat ?? 0)) last = { pod, seat };
     }
     return last;
   }

@@ -111,6 +111,44 @@ export function assignSeats<P extends RankedPod>(
   return seating;
 }
 
+/**
+ * Reorders a seating so that pods which share a node come last, as `assignSeats` does. Pods trade seats only within
+ * their domain, so a scale-down leaves each domain as many pods as it would have.
+ */
+export function swapSeats<P extends RankedPod>(
+  seating: ReadonlyMap<P, number | undefined>,
+  presentSeat: (pod: P) => number | undefined,
+  nodeOf: (pod: P) => string | undefined,
+  domainOf: (pod: P) => string | undefined,
+): Map<P, number | undefined> {
+  const domains = new Map<string | undefined, P[]>();
+  for (const pod of seating.keys()) {
+    const pods = domains.get(domainOf(pod));
+    if (pods) pods.push(pod);
+    else domains.set(domainOf(pod), [pod]);
+  }
+  return new Map(
+    [...domains.values()].flatMap((pods) => {
+      const seats = pods.flatMap((pod) => seating.get(pod) ?? []).sort((a, b) => a - b);
+      return [...assignSeats(pods, (taken) => seats[taken] ?? Infinity, presentSeat, nodeOf)];
+    }),
+  );
+}
+
+/** The same seating, with each pod followed by the one whose seat it takes. Written in this order, one seat at most is left empty. */
+export function inWritingOrder<P>(
+  seating: ReadonlyMap<P, number | undefined>,
+  presentSeat: (pod: P) => number | undefined,
+): Map<P, number | undefined> {
+  const holders = new Map([...seating.keys()].map((pod) => [presentSeat(pod), pod]));
+  const ordered = new Map<P, number | undefined>();
+  for (const first of seating.keys()) {
+    for (let pod: P | undefined = first; pod && !ordered.has(pod); pod = holders.get(seating.get(pod)))
+      ordered.set(pod, seating.get(pod));
+  }
+  return ordered;
+}
+
 /** The seat for one more pod of an entry that has `taken`: the next one, or else the gap that a lost pod has left. */
 export function freeSeat(
   nthSeat: (taken: number) => number,

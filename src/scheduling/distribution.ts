@@ -1,7 +1,9 @@
 /** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
+import { labelOf } from '../api/selector.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { assignSeats } from '../placement/seating.js';
+import { HOSTNAME } from '../placement/pins.js';
+import { assignSeats, swapSeats } from '../placement/seating.js';
 import type { Seats } from '../placement/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
@@ -21,7 +23,7 @@ export class Distribution {
   private readonly unpinned: PodRecord[] = [];
 
   constructor(
-    state: ClusterState,
+    private readonly state: ClusterState,
     readonly compiled: CompiledPolicy,
     readonly revision: Revision,
   ) {
@@ -88,16 +90,32 @@ export class Distribution {
     const isSettled =
       this.unbound.every(({ unbound }) => unbound?.refusal !== undefined) &&
       !this.bound.some(({ hasOldCost }) => hasOldCost);
-    const nodeOf = ({ node }: PodRecord): string | undefined => (isSettled ? node : undefined);
+    const assign = (pods: PodRecord[], nthSeat: (taken: number) => number): typeof seating => {
+      const kept = assignSeats(pods, nthSeat, presentSeat, () => undefined);
+      return isSettled
+        ? swapSeats(
+            kept,
+            presentSeat,
+            ({ node }) => node,
+            (pod) => this.domainOf(pod),
+          )
+        : kept;
+    };
     for (const entry of new Set([...this.byEntry.keys(), ...this.pinnedByEntry.keys()])) {
       const pods = this.seatedIn(entry);
       const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
       const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
       const nthSeat = (taken: number): number => this.seats.next(entry, taken);
-      const first = assignSeats(ours, nthSeat, presentSeat, nodeOf);
-      const last = assignSeats(others, (taken) => nthSeat(ours.length + taken), presentSeat, nodeOf);
+      const first = assign(ours, nthSeat);
+      const last = assign(others, (taken) => nthSeat(ours.length + taken));
       for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
     }
     return seating;
+  }
+
+  /** The pod's zone, or the like, if it has a hard spread over those. */
+  private domainOf({ spread, node }: PodRecord): string | undefined {
+    const labels = spread && spread.topologyKey !== HOSTNAME && this.state.nodes.get(node)?.labels;
+    return labels ? labelOf(labels, spread.topologyKey) : undefined;
   }
 }

@@ -3,7 +3,7 @@ import { keepDeletionCosts, planSeats } from '../../src/controllers/deletion-cos
 import { podRecord } from '../../src/objects/pod.js';
 import { fakeApi } from '../support/fake-api.js';
 import { FakeCluster } from '../support/fake-cluster.js';
-import { merge } from '../support/objects.js';
+import { merge, node } from '../support/objects.js';
 import { fakeRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
 
@@ -31,46 +31,50 @@ t.test('a cost is ours if it matches the seat under either base', async (t) => {
   }
 });
 
-t.test(
-  'old costs are rewritten in an order that holds while pods are replaced and the watch lags',
-  async (t) => {
-    const cluster = new FakeCluster();
-    const stored = new Map();
-    const run = (nodeName, ...more) => {
-      const [pod] = cluster.run({ [nodeName]: 1 }, ...more);
-      stored.set(pod.metadata.name, pod);
-      return pod;
-    };
-    const pods = [...'sossosssos'].map((group, i) =>
-      run(group === 's' ? 'spot-0' : 'on-demand-0', marked(i + 1, 1e9 - i - 1)),
-    );
-    const costs = () => {
-      const marks = [...stored.values()].flatMap(({ metadata }) => metadata.annotations ?? []);
-      return marks.sort((a, b) => a[SEAT] - b[SEAT]).map((mark) => Number(mark[COST]));
-    };
-    const [moments, held] = [[], []];
-    const { client } = await fakeApi(t, ({ url, body, response }) =>
-      held.push(() => {
-        const name = url.pathname.split('/').at(-1);
-        const version = { metadata: { resourceVersion: `${1000 + moments.length}` } };
-        stored.set(name, merge(stored.get(name), JSON.parse(body), version));
-        moments.push(costs());
-        response.end(JSON.stringify(stored.get(name)));
-      }),
-    );
-    const answerUntil = (what, isDone) =>
-      until(what, async () => {
-        held.pop()?.();
-        await cluster.clock.advance(300);
-        return isDone();
-      });
-    keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+/** Runs the controller on an API server that answers the latest write first, and whose watch shows none of them. */
+async function keepCosts(t, cluster, pods) {
+  const stored = new Map(pods.map((pod) => [pod.metadata.name, pod]));
+  const marks = () =>
+    [...stored.values()]
+      .flatMap(({ metadata }) => metadata.annotations ?? [])
+      .sort((a, b) => a[SEAT] - b[SEAT]);
+  const costs = () => marks().map((mark) => Number(mark[COST]));
+  const [moments, held] = [[], []];
+  const { client } = await fakeApi(t, ({ url, body, response }) =>
+    held.push(() => {
+      const name = url.pathname.split('/').at(-1);
+      const version = { metadata: { resourceVersion: `${1000 + moments.length}` } };
+      stored.set(name, merge(stored.get(name), JSON.parse(body), version));
+      moments.push(costs());
+      response.end(JSON.stringify(stored.get(name)));
+    }),
+  );
+  const answerUntil = (what, isDone) =>
+    until(what, async () => {
+      held.pop()?.();
+      await cluster.clock.advance(300);
+      return isDone();
+    });
+  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  return { stored, costs, moments, answerUntil };
+}
 
-    await answerUntil('two rewrites', () => moments.length >= 2);
+for (const [what, rewritten, isReplaced] of [
+  ['a pod is replaced', 2, true],
+  ['the last pod takes the seat of a lost one', 0, false],
+])
+  t.test(`old costs are rewritten in an order that holds while ${what} and the watch lags`, async (t) => {
+    const cluster = new FakeCluster();
+    const pods = [...'sossosssos'].flatMap((group, i) =>
+      cluster.run({ [group === 's' ? 'spot-0' : 'on-demand-0']: 1 }, marked(i + 1, 1e9 - i - 1)),
+    );
+    const { stored, costs, moments, answerUntil } = await keepCosts(t, cluster, pods);
+
+    if (rewritten > 0) await answerUntil('some rewrites', () => moments.length >= rewritten);
     stored.delete(pods[0].metadata.name);
     cluster.state.pods.remove(pods[0]);
-    run('spot-0');
-    const wanted = Array.from({ length: 10 }, (_, i) => 1e6 - i - 1);
+    for (const pod of isReplaced ? cluster.run({ 'spot-0': 1 }) : []) stored.set(pod.metadata.name, pod);
+    const wanted = Array.from({ length: stored.size }, (_, i) => 1e6 - i - 1);
     await answerUntil('every new cost', () => costs().join() === wanted.join());
     t.same(
       moments.filter((all) => all.some((cost, i) => cost > all[i - 1])),
@@ -78,8 +82,24 @@ t.test(
       'no later seat ever had a higher cost',
     );
     t.ok(moments.length <= 12, `${moments.length} writes`);
-  },
-);
+  });
+
+t.test('when many pods change seats, one seat at most is empty after each write', async (t) => {
+  const cluster = new FakeCluster({ spot: 1 });
+  cluster.owner = cluster.scale(40);
+  const seats = new Map();
+  for (let i = 0; i < 10; i++) {
+    cluster.put(node(`spot-${i}`, 'spot'));
+    for (const { metadata } of cluster.run({ [`spot-${i}`]: 4 })) seats.set(metadata.uid, seats.size + 1);
+  }
+  const plan = () => planSeats(cluster.state, cluster.owner.metadata.uid, ({ uid }) => seats.get(uid));
+  const changes = () => [...plan()].filter(([{ uid }, seat]) => seats.get(uid) !== seat);
+  const writes = changes();
+  t.ok(writes.length > 20);
+  const empty = writes.map(([{ uid }, seat]) => 40 - new Set(seats.set(uid, seat).values()).size);
+  t.equal(Math.max(...empty), 1);
+  t.same(changes(), []);
+});
 
 t.test('a cost that a restore of etcd took back before the watch showed it is written again', async (t) => {
   const cluster = new FakeCluster();

@@ -73,11 +73,11 @@ export function addRoutes(
         observe(verb, 'error', reply.elapsedTime / 1000);
         return filterFailure(NOT_SYNCED);
       }
-      const { pod, nodeNames } = request;
+      const { pod, nodeNames, preemption } = request;
       const attempt = !isDryRun(http) && state.reservations.canReserve(pod);
-      const asked = { pod, nodeNames, attempt, guessedRevision: guessRevision(state, request, attempt) };
-      const decision =
-        verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked, verb);
+      const guessedRevision = guessRevision(state, request, attempt);
+      const asked = { pod, nodeNames, preemption, attempt, guessedRevision };
+      const decision = verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked);
       if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, decision), 'decision');
       const body = replyTo(request, decision);
       observe(verb, outcomeOf(decision), reply.elapsedTime / 1000);

@@ -35,13 +35,13 @@ export class SeatAllocator {
   }
 
   /** For an attempt, also reserves the seat. Nothing is awaited between the last decision and that. */
-  async allocate(request: SeatRequest, verb: 'filter' | 'preempt'): Promise<Decision> {
-    const { pod, nodeNames, attempt } = request;
+  async allocate(request: SeatRequest): Promise<Decision> {
+    const { pod, nodeNames, attempt, preemption } = request;
     if (!attempt) return this.decide(request);
     this.state.restartHold.accountFor(pod);
     // The scheduler tries a nominated node alone first, which says nothing of room elsewhere.
     const hasAllNodes =
-      verb === 'preempt' || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
+      preemption !== undefined || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
 
     const deadline = this.clock.now() < this.restUntil ? 0 : this.clock.now() + CATCH_UP_MS;
     let decision = this.decide(request, hasAllNodes);
@@ -54,13 +54,14 @@ export class SeatAllocator {
       await this.clock.sleep(POLL_MS);
       decision = this.decide(request, hasAllNodes);
     }
-    if (decision.query.attempt) this.reserve(decision, verb === 'preempt');
+    if (decision.query.attempt) this.reserve(decision);
     return decision;
   }
 
-  private reserve(decision: Decision, byPreemption: boolean): void {
+  private reserve(decision: Decision): void {
     const { reservations } = this.state;
-    const { pod, now } = decision.query;
+    const { pod, now, preemption } = decision.query;
+    const byPreemption = preemption !== undefined;
     if (decision.kind === 'managed') {
       const { eligible, candidates, revision, domain } = decision;
       const group = eligible[0] && candidates.groupsOf(eligible[0].entry)[0]?.name;

@@ -6,9 +6,10 @@ import { LONGEST_NAME } from '../http/pod-limits.js';
 import { RequestError } from '../http/request-error.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
 import { listOf, NO_LABELS } from '../objects/schema.js';
+import type { Query } from '../scheduling/eligibility.js';
 import { checkNodeCount, checkPod, checkVictimCount, type ClusterSize } from './limits.js';
 
-export interface PodRequest {
+export interface PodRequest extends Pick<Query, 'preemption'> {
   pod: PodRecord;
   labels: Labels;
   nodeNames: readonly string[];
@@ -139,5 +140,6 @@ export function readPreemptRequest(body: unknown, cluster: ClusterSize): Preempt
     labels: Pod.metadata?.labels ?? NO_LABELS,
     nodeNames,
     victims: candidates.map(([, victims]) => victims),
+    preemption: { violatesBudget: candidates.some(([, victims]) => victims.NumPDBViolations > 0) },
   };
 }

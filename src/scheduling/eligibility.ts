@@ -21,6 +21,8 @@ export interface Query {
   now: number;
   /** For a pod that was typed by hand, whose owner reference leads nowhere. */
   guessedRevision?: Revision;
+  /** Set if the nodes are offered for preemption. On some, that may violate a disruption budget. */
+  preemption?: { violatesBudget: boolean };
 }
 
 /** The pod may have no node for now. */

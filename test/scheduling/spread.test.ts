@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { planSeats } from '../../src/controllers/deletion-cost.js';
 import { planBatch } from '../../src/controllers/rebalancing/batch-plan.js';
 import { methodFor } from '../../src/controllers/rebalancing/method.js';
 import { podRecord } from '../../src/objects/pod.js';
@@ -188,6 +189,45 @@ t.test(
     );
   },
 );
+
+t.test('a pod that comes back unbound from its zone may have any', async (t) => {
+  const cluster = zoned();
+  const Pod = cluster.put(cluster.pod(SPREAD));
+  t.same(await cluster.passed(Pod, Object.keys(LACKING)), ['spot/a']);
+  t.same(await cluster.passed(Pod, Object.keys(LACKING)), ['spot/a', 'spot/b']);
+});
+
+t.test('a preemption is steered only as far as the layout needs, and never to break a budget', async (t) => {
+  const kept = async (breaksBudget) => {
+    const cluster = zoned(Object.fromEntries(Object.keys(LACKING).map((name) => [name, 1])));
+    const victims = Object.keys(LACKING).map((nodeName, i) => {
+      const { uid } = cluster.put(pod(`victim-${i}`, { spec: { nodeName } })).metadata;
+      return [nodeName, { Pods: [{ UID: uid }], NumPDBViolations: Number(nodeName === breaksBudget) }];
+    });
+    const preempt = async () => {
+      const request = {
+        Pod: cluster.put(cluster.pod(SPREAD)),
+        NodeNameToMetaVictims: Object.fromEntries(victims),
+      };
+      return Object.keys((await cluster.post('preempt', request)).NodeNameToMetaVictims).join();
+    };
+    return [await preempt(), await preempt()];
+  };
+  t.same(await kept(), ['spot/a,spot/b', 'on-demand/c']);
+  t.same(await kept('on-demand/c'), ['spot/a,spot/b', 'on-demand/a,on-demand/b,on-demand/c']);
+});
+
+t.test('a zone whose pods share a node is not the first to be emptied by a scale-down', async (t) => {
+  // The last pod of zone a has a node to itself, and so has each pod of the other zones.
+  const names = Array.from({ length: 12 }, (_, i) => `spot/${'abc'[i % 3]}/${i % 3 === 0 && i < 9 ? 0 : i}`);
+  const cluster = zoned(Object.fromEntries(names.map((name) => [name, 100])), { spot: 1 });
+  cluster.owner = cluster.scale(12);
+  const seats = new Map(names.map((name, i) => [cluster.run({ [name]: 1 }, SPREAD)[0].metadata.uid, i + 1]));
+  const plan = planSeats(cluster.state, cluster.owner.metadata.uid, ({ uid }) => seats.get(uid));
+  const bySeat = [...plan].sort(([, a], [, b]) => a - b).map(([{ node }]) => node);
+  t.equal(bySeat.map(zoneOf).join(''), 'abcabcabcabc');
+  t.same([bySeat[0], bySeat[3]].sort(), ['spot/a/0', 'spot/a/9'], 'within it, those that share come last');
+});
 
 t.test(
   'a constraint over zones is chosen before one over hosts, and knows its revision by either form',

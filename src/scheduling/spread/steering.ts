@@ -7,7 +7,7 @@ import { bestCells, type Cell, type Layout, withChange } from '../../placement/s
 import type { Vacancy } from '../../placement/vacancies.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { CandidateNodes } from '../candidate-nodes.js';
-import type { Managed } from '../eligibility.js';
+import type { Managed, Query } from '../eligibility.js';
 import { Topology } from './topology.js';
 
 // Of cells that are equally good now, the best for this many further replicas wins, so that growing one by one works too.
@@ -16,7 +16,7 @@ const LOOK_AHEAD = 3;
 export interface Steering {
   candidates: CandidateNodes;
   eligible: readonly Vacancy[];
-  /** For an attempt: the one domain that its nodes are in. */
+  /** For an attempt whose nodes are all in one domain: that domain. */
   domain?: string;
 }
 
@@ -82,6 +82,13 @@ function layoutsOf(
 const hasRoomEverywhere = ({ vacant, room }: Layout): boolean =>
   room.every((inDomains, entry) => inDomains.every((pods) => pods >= (vacant[entry] ?? 0)));
 
+function maySteer({ reservations }: ClusterState, { pod, attempt, preemption }: Query): boolean {
+  // To choose a host would be to take over the scheduler's scoring.
+  if (!pod.spread || pod.spread.topologyKey === HOSTNAME || preemption?.violatesBudget) return false;
+  // It was given a domain and has come back unbound, so something there may be in its way.
+  return !attempt || reservations.of(pod.uid)?.domain === undefined;
+}
+
 /** Undefined if the choice can be left to the scheduler. `eligible` are open vacancies that have a candidate. */
 export function steer(
   state: ClusterState,
@@ -89,30 +96,32 @@ export function steer(
   { candidates, eligible }: Steering,
 ): Steering | undefined {
   const { query, compiled, revision } = managed;
-  // To choose a host would be to take over the scheduler's scoring.
-  const topology = query.pod.spread?.topologyKey !== HOSTNAME && Topology.of(state, compiled, query.pod);
+  const topology = maySteer(state, query) && Topology.of(state, compiled, query.pod);
   if (!topology) return undefined;
   const offers = offersOf(topology, candidates);
   const cells = eligible
     .flatMap(({ entry }) => topology.domains.map((_, domain) => ({ entry, domain })))
     .filter(offers.inCell);
-  const layouts = layoutsOf(state, managed, topology, offers);
+  const [asItStands, ...withAnyRoom] = layoutsOf(state, managed, topology, offers);
+  const layouts = query.preemption ? withAnyRoom : [asItStands, ...withAnyRoom];
   // In a surge, the scheduler counts a pod that is about to leave.
   if (layouts.every(hasRoomEverywhere) && state.podIndex.releasedFrom(revision.owner).length === 0)
     return undefined;
 
   const best = bestCells(topology.spread, cells, layouts);
-  const podsIn = ({ domain }: Cell): number => layouts[0].pods[domain] ?? 0;
-  const [first] = best.filter(({ entry }) => entry === best[0]?.entry).sort((a, b) => podsIn(a) - podsIn(b));
-  if (!first) return undefined;
+  const podsIn = ({ domain }: Cell): number => asItStands.pods[domain] ?? 0;
+  const ofEntry = best.filter(({ entry }) => entry === best[0]?.entry).sort((a, b) => podsIn(a) - podsIn(b));
   // The scheduler does not say which node it chose, so the next pod of a burst can count only on a single domain.
-  const passed = query.attempt ? [first] : best;
+  // A preemption keeps every equal domain, since the scheduler knows best which victims to take.
+  const passed = query.attempt ? ofEntry.slice(0, query.preemption ? Infinity : 1) : best;
+  const [first, second] = passed;
+  if (!first) return undefined;
   const isBarred = (name: string, entry: number): boolean =>
     eligible.some((vacancy) => vacancy.entry === entry) &&
     !passed.some((cell) => cell.entry === entry && cell.domain === topology.domainOf(name));
   return {
     candidates: candidates.barring(isBarred),
     eligible: eligible.filter(({ entry }) => passed.some((cell) => cell.entry === entry)),
-    domain: query.attempt ? topology.domains[first.domain] : undefined,
+    domain: query.attempt && !second ? topology.domains[first.domain] : undefined,
   };
 }

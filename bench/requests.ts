@@ -16,12 +16,19 @@ type Samples = number[][];
 
 const at = (q: number, samples: Samples = []): number[] => samples.map((round) => quantile(round, q));
 
-/** Asks the URLs in turn, so that whatever disturbs one disturbs all. A first round warms up and is dropped. */
-async function interleave(urls: string[], body: Buffer, count: number): Promise<Samples[]> {
+/**
+ * Asks the URLs in turn, so that whatever disturbs one disturbs all. A first round warms up and is dropped.
+ * Of several bodies, only the last is timed.
+ */
+async function interleave(urls: string[], bodies: Buffer[], count: number): Promise<Samples[]> {
   const samples = urls.map(() => times(ROUNDS + 1, (): number[] => []));
   for (let round = 0; round <= ROUNDS; round++) {
     for (let i = 0; i < count; i++) {
-      for (const [index, url] of urls.entries()) samples[index]?.[round]?.push(await timeRequest(url, body));
+      for (const [index, url] of urls.entries()) {
+        let last = NaN;
+        for (const body of bodies) last = await timeRequest(url, body);
+        samples[index]?.[round]?.push(last);
+      }
     }
   }
   return samples.map((rounds) => rounds.slice(1));
@@ -71,7 +78,7 @@ export async function benchRequests(): Promise<void> {
     const urls = [large, fewPolicies, small].map(({ url }) => `${url}/${verb}`);
     const [ofIdle, ofLarge, ofFewPolicies, ofSmall] = await interleave(
       [`${baseline.url}/${verb}`, ...urls],
-      names,
+      [names],
       600,
     );
     printBoth(`\`/${verb}\` with 5,000 names against doing nothing`, ofLarge, ofIdle, 1.5);
@@ -82,30 +89,31 @@ export async function benchRequests(): Promise<void> {
   const compare = async (
     measure: string,
     paths: [string, string],
-    body: Buffer,
+    bodies: Buffer[],
     count: number,
     target?: Target,
   ): Promise<void> => {
-    const [ours, theirs] = await interleave([large.url + paths[0], baseline.url + paths[1]], body, count);
+    const [ours, theirs] = await interleave([large.url + paths[0], baseline.url + paths[1]], bodies, count);
     printRatio(`${measure}, median`, 'ms', at(0.5, ours), at(0.5, theirs), target);
   };
   await compare(
     '`/prioritize` with 100 names against doing nothing',
     ['/prioritize', '/prioritize'],
-    withNames(100),
+    [withNames(100)],
     600,
   );
   await compare(
     '`/filter` for a pod with a zone spread against doing nothing',
     ['/filter', '/filter'],
-    withNames(NODE_COUNT, merge(Pod, spreading('app-0'))),
+    // A pod that comes back from its zone is not steered, so it is first asked about without the spread.
+    [names, withNames(NODE_COUNT, merge(Pod, spreading('app-0')))],
     100,
   );
-  await compare('`/filter` as a dry run against an echo', ['/filter?dryRun=true', '/echo'], names, 100);
+  await compare('`/filter` as a dry run against an echo', ['/filter?dryRun=true', '/echo'], [names], 100);
   await compare(
     '`/filter` with 1,000 whole nodes against doing nothing',
     ['/filter', '/filter'],
-    wholeNodes,
+    [wholeNodes],
     8,
     { atMost: 1.5 },
   );

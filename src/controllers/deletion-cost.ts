@@ -67,7 +67,19 @@ export function keepDeletionCosts(context: Context): void {
     wanted.set(pod.uid, seat);
     writes.add(pod.uid);
   };
+  /** ReplicaSets that have just lost a pod which their known size does not explain. A plan that is due then waits. */
+  const settling = new Set<string>();
+  const settle = (uid: string): void => {
+    const replicas = state.workloads.get(uid)?.replicas ?? 0;
+    if (settling.has(uid) || state.podIndex.byOwner.get(uid).size >= replicas) return;
+    settling.add(uid);
+    clock.after(SETTLE_MS, () => {
+      settling.delete(uid);
+      plans.add(uid);
+    });
+  };
   const plans = checkQueue(context, 'seating', (uid) => {
+    if (settling.has(uid)) return;
     planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat));
     if (state.podIndex.withOldCost.get(uid).size > 0) rewrites.add(uid);
   });
@@ -85,6 +97,8 @@ export function keepDeletionCosts(context: Context): void {
 
   state.pods.changes.add((pod, before, after) => {
     if (pod.seat === undefined && state.resolver.policiesIn(pod.namespace).size === 0) return;
+    if (before?.seat !== undefined && before.life === 'active' && after?.life !== 'active' && before.owner)
+      settle(before.owner.uid);
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
     if (pod.release?.surge) plans.add(pod.release.surge.replicaSet.uid, SETTLE_MS);
     const fields = ['node', 'pin', 'life', 'seat', 'hasOldCost', 'foreignCost', 'owner'] as const;

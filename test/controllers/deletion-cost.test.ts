@@ -1,3 +1,4 @@
+import { setImmediate } from 'node:timers/promises';
 import t from 'tap';
 import { keepDeletionCosts, planSeats } from '../../src/controllers/deletion-cost.js';
 import { podRecord } from '../../src/objects/pod.js';
@@ -113,4 +114,28 @@ t.test('a cost that a restore of etcd took back before the watch showed it is wr
     return calls.length >= 2;
   });
   t.equal(calls[1].body, calls[0].body);
+});
+
+t.test('a gap is not filled until the size that may explain it has had time to arrive', async (t) => {
+  const cluster = new FakeCluster({ spot: 1 });
+  cluster.owner = cluster.scale(4);
+  const pods = [1, 2, 3, 4].flatMap((seat) => cluster.run({ 'spot-0': 1 }, marked(seat, 1e6 - seat)));
+  const written = [];
+  const client = { json: async ({ path, body }) => void written.push([path.split('/').at(-1), body]) };
+  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  const pass = async (ms) => {
+    await cluster.clock.advance(ms);
+    // The plan's turn of the event loop, and then the write's.
+    for (let turn = 0; turn < 4; turn++) await setImmediate();
+  };
+  await pass(0);
+
+  cluster.scale(3);
+  cluster.state.pods.remove(pods[3]);
+  await pass(249);
+  cluster.state.pods.remove(pods[1]);
+  await pass(2);
+  t.same(written, [], 'not by the plan that the scale-down before had asked for');
+  await pass(250);
+  t.match(written, [[pods[2].metadata.name, marked(2, 999_998)]], 'but once the pod is known to be lost');
 });

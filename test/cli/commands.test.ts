@@ -62,7 +62,7 @@ t.test('plan shows the split, and the difference from a dump', async (t) => {
   t.match(await cli(['plan', 'examples/cluster/nodes.yaml']), { code: 1, stderr: 'no PropagationPolicy' });
 });
 
-t.test("L8: another project's PropagationPolicy is named with its API group and ours", async (t) => {
+t.test("another project's PropagationPolicy is named with its API group and ours", async (t) => {
   const karmada = { ...policy('web'), apiVersion: 'policy.karmada.io/v1alpha1' };
   const stderr =
     /^warning: standard input.* policy\.karmada\.io\/v1alpha1 .* policy\.kubeedge\.io\/v1alpha1\n/;

@@ -42,7 +42,7 @@ t.test('the CRDs give the same verdicts as the file loader', async (t) => {
   t.match(await plane.kubectl('explain', 'pp.spec.placement.staticWeightList.minReplicas'), 'A floor');
 });
 
-t.test('L10: merged and repeated keys give the weights that kubectl applies', async (t) => {
+t.test('merged and repeated keys give the weights that kubectl applies', async (t) => {
   const entries = ['weight: 3, <<: {weight: 7}', '<<: {weight: 9}, weight: 1', 'weight: 5, weight: 2'];
   const list = entries.map((entry, index) => `{nodeGroupNames: [g${index}], ${entry}}`);
   const input = `---\n${JSON.stringify(policy('web', {})).replace('[]', `[${list}]`)}`;
@@ -54,7 +54,7 @@ t.test('L10: merged and repeated keys give the weights that kubectl applies', as
   );
 });
 
-t.test('L7: the API server sees the same user as from kubectl', async (t) => {
+t.test('the API server sees the same user as from kubectl', async (t) => {
   const kubeconfig = plane.writeKubeconfig({
     token: plane.adminToken,
     as: 'zoë',
@@ -73,7 +73,7 @@ t.test('L7: the API server sees the same user as from kubectl', async (t) => {
   t.same(review.status, JSON.parse(whoami).status);
 });
 
-t.test('L7: on a terminal, a plugin can ask and be answered', async (t) => {
+t.test('on a terminal, a plugin can ask and be answered', async (t) => {
   const script = `case $KUBERNETES_EXEC_INFO in *'"interactive":true'*) echo Token? >&2; read -r token;; esac
     printf '{"status": {"token": "%s"}}' "$token"`;
   const KUBECONFIG = plane.writeKubeconfig({ exec: { command: 'sh', args: ['-c', script] } });

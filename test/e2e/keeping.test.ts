@@ -98,7 +98,7 @@ t.test("an upgrade rewrites 0.1.0's costs, and a scale-down would be exact at ev
   t.same([disorders, cluster.evictions], [[], 0]);
 });
 
-t.test('E7: of two older pods on one node and a younger on another, one of the pair leaves', async (t) => {
+t.test('of two older pods on one node and a younger on another, one of the pair leaves', async (t) => {
   const cluster = await E2eCluster.open(t, shared, { groups: { spot: [2] } });
   await cluster.setPolicy('web', { spot: 1 });
   await cluster.api.create(deployment('web', 0));

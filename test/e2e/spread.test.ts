@@ -37,7 +37,7 @@ const zonesOf = (pods) =>
 const onDemandZones = (cluster, app) =>
   zonesOf(cluster.pods(app).filter((pod) => groupOf(pod) === 'on-demand'));
 
-t.test('E1: on-demand takes the zone that spot lacks, in bursts and in a StatefulSet', async (t) => {
+t.test('on-demand takes the zone that spot lacks, in bursts and in a StatefulSet', async (t) => {
   const cluster = await zoned(t);
   await cluster.setPolicy('web', undefined, selecting('Deployment'));
   await cluster.setPolicy('db', undefined, selecting('StatefulSet'));
@@ -74,29 +74,26 @@ t.test('a rollout under the spread finishes at the split, whichever revisions it
   t.same(onDemandZones(cluster, 'api'), [0, 0, 3]);
 });
 
-t.test(
-  'E1: if no layout meets both, as many run as can, and status and explain name the spread',
-  async (t) => {
-    const cluster = await zoned(t);
-    await cluster.setPolicy('web', { spot: 9, 'on-demand': 1 });
-    await cluster.api.create(deployment('web', 10, spread()));
-    await cluster.expectSplit([4, 1, 5]);
-    const why = 'its topology spread over zone (maxSkew 1) allows only c, where there is no room in spot';
-    await until('the status to name the spread', async () =>
-      (await cluster.condition('Scheduled', 'PodsWaiting')).includes(why),
-    );
-    const { name } = cluster.pods().find(({ spec }) => !spec.nodeName).metadata;
-    const { stdout } = await cli([
-      'explain',
-      name,
-      '--kubeconfig',
-      shared.plane.kubeconfig,
-      '-n',
-      cluster.namespace,
-    ]);
-    t.match(stdout, why);
-  },
-);
+t.test('if no layout meets both, as many run as can, and status and explain name the spread', async (t) => {
+  const cluster = await zoned(t);
+  await cluster.setPolicy('web', { spot: 9, 'on-demand': 1 });
+  await cluster.api.create(deployment('web', 10, spread()));
+  await cluster.expectSplit([4, 1, 5]);
+  const why = 'its topology spread over zone (maxSkew 1) allows only c, where there is no room in spot';
+  await until('the status to name the spread', async () =>
+    (await cluster.condition('Scheduled', 'PodsWaiting')).includes(why),
+  );
+  const { name } = cluster.pods().find(({ spec }) => !spec.nodeName).metadata;
+  const { stdout } = await cli([
+    'explain',
+    name,
+    '--kubeconfig',
+    shared.plane.kubeconfig,
+    '-n',
+    cluster.namespace,
+  ]);
+  t.match(stdout, why);
+});
 
 for (const [strategy, spec, fewest] of [
   ['surges', REBALANCE, 10],

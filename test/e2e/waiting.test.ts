@@ -9,7 +9,7 @@ const shared = await startSharedPlane(t);
 const STRICT = { stanza: { ignorable: false } };
 
 t.test(
-  'E3: a pod spills although its StatefulSet has more pods than replicas, and the scale-down ends',
+  'a pod spills although its StatefulSet has more pods than replicas, and the scale-down ends',
   async (t) => {
     const cluster = await E2eCluster.open(t, shared, { groups: { spot: [100], 'on-demand': [100] } });
     await cluster.setPolicy('web', { spot: 3, 'on-demand': 2 }, merge(spill(5), selecting('StatefulSet')));
@@ -23,7 +23,7 @@ t.test(
   },
 );
 
-t.test("E4: the hold after a restart lasts while other pods' binds drain ahead of ours", async (t) => {
+t.test("the hold after a restart lasts while other pods' binds drain ahead of ours", async (t) => {
   const cluster = await E2eCluster.open(t, shared, { ...STRICT, bare: true });
   await cluster.startExtender();
   const proxy = await cluster.startProxiedScheduler({ clientConnection: { qps: 500, burst: 500 } });
@@ -46,21 +46,18 @@ t.test("E4: the hold after a restart lasts while other pods' binds drain ahead o
   await cluster.expectSplit([20, 10], 'web');
 });
 
-t.test(
-  "E5: a new StatefulSet's pods pass while we cannot see it, if no policy could select it",
-  async (t) => {
-    const cluster = await E2eCluster.open(t, shared, STRICT);
-    await cluster.setPolicy('web');
-    cluster.proxy.hold = ({ url }) =>
-      url.includes('/statefulsets') ? new Promise(() => undefined) : undefined;
-    cluster.proxy.cutConnections();
-    await cluster.api.create(workload('StatefulSet', 'db', 3));
-    await until('its pods to be bound', () => cluster.bound === 3);
-    t.same(await cluster.events('FailedScheduling'), []);
-  },
-);
+t.test("a new StatefulSet's pods pass while we cannot see it, if no policy could select it", async (t) => {
+  const cluster = await E2eCluster.open(t, shared, STRICT);
+  await cluster.setPolicy('web');
+  cluster.proxy.hold = ({ url }) =>
+    url.includes('/statefulsets') ? new Promise(() => undefined) : undefined;
+  cluster.proxy.cutConnections();
+  await cluster.api.create(workload('StatefulSet', 'db', 3));
+  await until('its pods to be bound', () => cluster.bound === 3);
+  t.same(await cluster.events('FailedScheduling'), []);
+});
 
-t.test("E6: under the chart's scheduler, an edit lets a pod that fitted no node preempt", async (t) => {
+t.test("under the chart's scheduler, an edit lets a pod that fitted no node preempt", async (t) => {
   const release = await Release.prepare(shared.plane, 4, 'system');
   const cluster = await E2eCluster.open(t, shared, { groups: { spot: [1], 'on-demand': [1] }, bare: true });
   await release.helm('install', ...CHART, '--set=webhook.enabled=false');

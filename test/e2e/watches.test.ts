@@ -27,7 +27,7 @@ t.test('while the API server is healthy', async (t) => {
   const listsAtStart = lists();
   const command = (...args) => cli([...args, '-n', cluster.namespace, '--kubeconfig', plane.kubeconfig]);
 
-  await t.test('L4: a pod with cpu: 1e400 is pinned, holds its seat and costs no list', async (t) => {
+  await t.test('a pod with cpu: 1e400 is pinned, holds its seat and costs no list', async (t) => {
     await cluster.setPolicy('web', { spot: 1, 'on-demand': 1 }, PINNING);
     await api.create(deployment('web', 2, template(merge(requesting('1e400'), GATED))));
     await untilEqual('the pins', () => cluster.pods().map(pinOf).sort(), ['on-demand', 'spot']);
@@ -43,7 +43,7 @@ t.test('while the API server is healthy', async (t) => {
     t.equal(nodes.find(({ name }) => name === 'spot-0').requested.cpu, 2 ** 63);
   });
 
-  await t.test('L4: a quantity is readable however the API server writes it', async (t) => {
+  await t.test('a quantity is readable however the API server writes it', async (t) => {
     const spellings = [
       '1e307',
       '1E+400',
@@ -61,7 +61,7 @@ t.test('while the API server is healthy', async (t) => {
     }
   });
 
-  await t.test('L4: an unreadable object costs no list and one warning, and commands skip it', async (t) => {
+  await t.test('an unreadable object costs no list and one warning, and commands skip it', async (t) => {
     plane.controllerManager.child.kill('SIGSTOP');
     await api.create(workload('ReplicaSet', 'odd', 0));
     await api.patch('ReplicaSet', 'odd', { status: { observedGeneration: 2 ** 60 } }, '/status');
@@ -77,7 +77,7 @@ t.test('while the API server is healthy', async (t) => {
     t.equal(lists(), listsAtStart);
   });
 
-  await t.test('L6: a watch on a resource that never changes is renewed without a warning', async (t) => {
+  await t.test('a watch on a resource that never changes is renewed without a warning', async (t) => {
     const quiet = ['statefulsets', 'persistentvolumes', 'persistentvolumeclaims'];
     for (const resource of quiet) {
       await until(`a second watch on ${resource}`, () => requestsFor(new RegExp(`/${resource}\\?watch`)) > 1);
@@ -88,7 +88,7 @@ t.test('while the API server is healthy', async (t) => {
   });
 });
 
-t.test('L5: etcd is restored from an older snapshot', async (t) => {
+t.test('etcd is restored from an older snapshot', async (t) => {
   await plane.controllerManager.stop();
   const cluster = await E2eCluster.open(t, shared, { bare: true });
   const { proxy } = cluster;

@@ -74,14 +74,14 @@ function withPlugin(url, { status = { token: 'token-RUN' }, exec = {}, user = {}
   return { file, plugin, runs };
 }
 
-t.test('L7: an intermediate CA is trusted, but not its sibling', async (t) => {
+t.test('an intermediate CA is trusted, but not its sibling', async (t) => {
   const { url } = await startServer(t);
   const trusting = ({ certFile }) => clientFor(kubeconfigFor(url, {}, { 'certificate-authority': certFile }));
   await t.resolves(get(await trusting(intermediate)));
   await t.rejects(get(await trusting(sibling)), { code: /CERT/ });
 });
 
-t.test('L7: a plugin with a relative path and no expiry runs once, and again after a 401', async (t) => {
+t.test('a plugin with a relative path and no expiry runs once, and again after a 401', async (t) => {
   const api = await startServer(t);
   const client = await clientFor(withPlugin(api.url).file);
   await Promise.all([get(client), get(client)]);
@@ -99,7 +99,7 @@ t.test('L7: a plugin with a relative path and no expiry runs once, and again aft
   t.same(tokensSeen(api), [...Array(5).fill('Bearer token-1'), ...Array(3).fill('Bearer token-2')]);
 });
 
-t.test('L7: a plugin runs again when its credential expires, or after it failed', async (t) => {
+t.test('a plugin runs again when its credential expires, or after it failed', async (t) => {
   const [api, clock] = [await startServer(t), new FakeClock()];
   const expirationTimestamp = new Date(clock.now() + 60_000).toISOString();
   const { file, plugin, runs } = withPlugin(api.url, { status: { token: 'token-RUN', expirationTimestamp } });
@@ -115,7 +115,7 @@ t.test('L7: a plugin runs again when its credential expires, or after it failed'
   t.equal(runs().length, 4);
 });
 
-t.test('L7: a plugin gets KUBERNETES_EXEC_INFO, and may give a client certificate', async (t) => {
+t.test('a plugin gets KUBERNETES_EXEC_INFO, and may give a client certificate', async (t) => {
   const api = await startServer(t);
   const { file, runs } = withPlugin(api.url, {
     status: { clientCertificateData: sibling.cert, clientKeyData: sibling.key },
@@ -140,7 +140,7 @@ t.test('L7: a plugin gets KUBERNETES_EXEC_INFO, and may give a client certificat
   });
 });
 
-t.test("L7: a command shows the plugin's prompt, once", async (t) => {
+t.test("a command shows the plugin's prompt, once", async (t) => {
   const { file, runs } = withPlugin((await startServer(t)).url);
   t.match(await cli(['status', '--kubeconfig', file], { env: { PROMPT: 'Enter code ABCD\n' } }), {
     code: 0,
@@ -184,7 +184,7 @@ t.test("a user's faults are named, and a plugin's output is not shown", async (t
   t.same(api.seen, []);
 });
 
-t.test('L7: every field of impersonation is sent', async (t) => {
+t.test('every field of impersonation is sent', async (t) => {
   const api = await startServer(t);
   const user = {
     as: 'zoë',
@@ -204,7 +204,7 @@ t.test('L7: every field of impersonation is sent', async (t) => {
   t.has(api.seen, [wanted, wanted]);
 });
 
-t.test('L7: an http:// server gets no credentials, and a refusal says so', async (t) => {
+t.test('an http:// server gets no credentials, and a refusal says so', async (t) => {
   const api = await startServer(t, null);
   const { file, runs } = withPlugin(api.url);
   const users = [{ token: 't', as: 'bob' }, { tokenFile }, { username: 'u', password: 'p' }];
@@ -217,7 +217,7 @@ t.test('L7: an http:// server gets no credentials, and a refusal says so', async
   t.notMatch((await cli(['status', '--kubeconfig', kubeconfigFor(api.url)])).stderr, stderr);
 });
 
-t.test('L7: HTTPS_PROXY is used unless there is a proxy-url, and a failure names the proxy', async (t) => {
+t.test('HTTPS_PROXY is used unless there is a proxy-url, and a failure names the proxy', async (t) => {
   const api = await startServer(t);
   const tunnels = [];
   const proxy = createServer().on('connect', ({ url, headers }, socket) => {

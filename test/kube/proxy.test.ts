@@ -4,7 +4,7 @@ import { proxyFor } from '../../src/kube/proxy.js';
 const PROXY = 'http://127.0.0.1:3128/';
 const choose = (server, env, proxyUrl?) => proxyFor(new URL(server), proxyUrl, env)?.href;
 
-t.test("L7: the variable for the server's scheme is used, in upper case first", async (t) => {
+t.test("the variable for the server's scheme is used, in upper case first", async (t) => {
   t.equal(choose('https://a.test', { HTTPS_PROXY: PROXY, https_proxy: 'other' }), PROXY);
   t.equal(choose('https://a.test', { HTTPS_PROXY: '', https_proxy: '127.0.0.1:3128' }), PROXY);
   t.equal(choose('https://a.test', { HTTP_PROXY: PROXY, ALL_PROXY: PROXY }), undefined);
@@ -17,7 +17,7 @@ t.test("L7: the variable for the server's scheme is used, in upper case first", 
   t.throws(() => choose('https://a.test', {}, 'ftp://127.0.0.1'), /proxy-url must be/);
 });
 
-t.test('L7: loopback and what NO_PROXY lists are reached directly', async (t) => {
+t.test('loopback and what NO_PROXY lists are reached directly', async (t) => {
   const cases = [
     ['', ['localhost', '127.0.0.9', '[::1]'], ['a.test', '192.0.2.1', 'a.test.']],
     ['b.test, *', ['a.test', '192.0.2.1'], []],

@@ -84,7 +84,7 @@ t.test('a silent connection is replaced', async (t) => {
   t.equal((await watch(2)).from, '100');
 });
 
-t.test('L6: a quiet watch ends before it would count as dead, and its renewal is no fault', async (t) => {
+t.test('a quiet watch ends before it would count as dead, and its renewal is no fault', async (t) => {
   const { state, time, watch, lists, reflector } = await watching(t);
   for (let n = 1; n <= 5; n++) {
     const response = await watch(n);
@@ -99,7 +99,7 @@ t.test('L6: a quiet watch ends before it would count as dead, and its renewal is
 });
 
 for (const ending of ['end', 'destroy']) {
-  t.test(`L5: a server that has gone back is listed again, after the watch's ${ending}`, async (t) => {
+  t.test(`a server that has gone back is listed again, after the watch's ${ending}`, async (t) => {
     const { cluster, state, watch } = await watching(t);
     const first = await watch(1);
     const moved = merge(state.pods[0], { spec: { nodeName: 'on-demand-1' } });
@@ -122,7 +122,7 @@ const outages = {
   'a long outage that ends in a 429': [[{ status: 503 }, { status: 429, afterMs: 4000 }], '200'],
 };
 for (const [what, [refusals, from]] of Object.entries(outages)) {
-  t.test(`L5: after ${what}, ${from === '100' ? 'the watch resumes' : 'a list follows'}`, async (t) => {
+  t.test(`after ${what}, ${from === '100' ? 'the watch resumes' : 'a list follows'}`, async (t) => {
     const { state, watch } = await watching(t);
     const first = await watch(1);
     Object.assign(state, { refusals, version: '200' });
@@ -131,7 +131,7 @@ for (const [what, [refusals, from]] of Object.entries(outages)) {
   });
 }
 
-t.test('L5: the time for which a connection was dead counts as an outage, and as age', async (t) => {
+t.test('the time for which a connection was dead counts as an outage, and as age', async (t) => {
   const { state, time, watch, reflector } = await watching(t);
   const first = await watch(1);
   await time.advance(75_000);
@@ -141,7 +141,7 @@ t.test('L5: the time for which a connection was dead counts as an outage, and as
   t.equal(reflector.silentMs, 75_000);
 });
 
-t.test('L4: an unreadable object is dropped, with no list and one warning a minute', async (t) => {
+t.test('an unreadable object is dropped, with no list and one warning a minute', async (t) => {
   const { cluster, state, time, watch, lists } = await watching(t);
   const [changed, deleted, other] = state.pods.map((pod) => merge(pod, { spec: { containers: 7 } }));
   const events = Array.from({ length: 50 }, (_, i) => line('MODIFIED', changed, `${101 + i}`));

@@ -79,14 +79,14 @@ for (const [what, podOf] of Object.entries(PODS)) {
   });
 }
 
-t.test('L3: a million resource names are refused by each verb, and allowed by the webhook', async (t) => {
+t.test('a million resource names are refused by each verb, and allowed by the webhook', async (t) => {
   const Pod = PODS['resource names'](1_000_000);
   for (const verb of ['filter', 'preempt'])
     t.match(await post(verb, { ...USUAL, Pod }), { status: 413, text: 'more than 200000 fields' });
   t.match(await mutate(Pod), { allowed: true, patch: undefined, warnings: [`more than ${ITEMS}`] });
 });
 
-t.test('L3: a million nodes are refused, and the most that are allowed get a bounded reply', async (t) => {
+t.test('a million nodes are refused, and the most that are allowed get a bounded reply', async (t) => {
   const { Pod } = USUAL;
   const refusal = { status: 413, text: '20000 more than the cluster has' };
   t.match(await post('filter', { Pod, NodeNames: names(1_000_000) }), refusal);

@@ -79,7 +79,7 @@ t.test('the most dispensable pods get the last seats', async (t) => {
   );
 });
 
-t.test('E7: pods that share a node get the later seats, with few changes as pods come and go', async (t) => {
+t.test('pods that share a node get the later seats, with few changes as pods come and go', async (t) => {
   const steps = fc.array(fc.tuple(fc.constantFrom('a', 'b', 'c', 'd'), fc.nat(99)), {
     maxLength: 40,
     size: 'max',

@@ -84,7 +84,7 @@ t.test('the next vacant seats are the lowest that are not taken', async (t) => {
   });
 });
 
-t.test('L1: a split reads each entry a few times, however many entries and replicas there are', async (t) => {
+t.test('a split reads each entry a few times, however many entries and replicas there are', async (t) => {
   for (const replicas of [50, 1_000_003]) {
     let reads = 0;
     const counted = (weight) => new Proxy(quota(weight), { get: (own, key) => (reads++, own[key]) });

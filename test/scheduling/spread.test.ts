@@ -144,7 +144,7 @@ async function place(cluster, makePod, count, at) {
 }
 
 t.test(
-  'E1: growing one by one, or in the order of a StatefulSet, leaves the zone to the entry that has it',
+  'growing one by one, or in the order of a StatefulSet, leaves the zone to the entry that has it',
   async (t) => {
     for (const at of [0, -1]) {
       const web = zoned();
@@ -254,7 +254,7 @@ t.test(
   },
 );
 
-t.test('E1: where no layout meets both, status and explain name the spread', async (t) => {
+t.test('where no layout meets both, status and explain name the spread', async (t) => {
   const cluster = zoned(LACKING, { spot: 9, 'on-demand': 1 });
   cluster.run({ 'spot/a': 2, 'spot/b': 2, 'on-demand/c': 1 }, SPREAD);
   const { metadata } = cluster.put(cluster.pod(SPREAD, refused('')));

@@ -15,7 +15,7 @@ async function ask(cluster, Pod, nodes) {
   return [await clock.runUntil(cluster.passed(Pod, nodes)), clock.monotonic() - began];
 }
 
-t.test('E3: more pods than replicas are no sign of lag once their owner has counted them', async (t) => {
+t.test('more pods than replicas are no sign of lag once their owner has counted them', async (t) => {
   const cluster = new FakeCluster({ spot: 3, 'on-demand': 2 }, merge(spill(), selecting('StatefulSet')));
   const db = (replicas, counted) =>
     cluster.put(workload('StatefulSet', 'db', replicas, { status: { replicas: counted } }));
@@ -59,7 +59,7 @@ t.test('a pod whose owner never shows is requeued after two minutes, and then pa
   t.same(await ask(cluster, Pod, NODES), [NODES, 0]);
 });
 
-t.test('E5: a pod that no policy could select never waits for its owner', async (t) => {
+t.test('a pod that no policy could select never waits for its owner', async (t) => {
   const cluster = new FakeCluster();
   const orphan = cluster.put(
     workload('ReplicaSet', 'api-1', 1, ownedBy(merge(deployment('api', 1), { metadata: { uid: 'api' } }))),

@@ -113,7 +113,7 @@ t.test('bare words and numbers are read as kubectl reads them', async (t) => {
   t.strictSame(read('key: &k a\nvalue: {*k : b}'), { a: 'b' }, 'an alias as a key');
 });
 
-t.test('L10: of repeated and merged keys the last wins, as for kubectl', async (t) => {
+t.test('of repeated and merged keys the last wins, as for kubectl', async (t) => {
   const cases = {
     '{<<: *base, weight: 3}': { weight: 3, max: 9 },
     '{weight: 3, <<: *base}': { weight: 7, max: 9 },

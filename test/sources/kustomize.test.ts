@@ -33,7 +33,7 @@ function load(files, paths = ['.']) {
   return loadFiles(paths.map((path) => join(folder, path)));
 }
 
-t.test('L9: a kustomization that only gathers files is followed', async (t) => {
+t.test('a kustomization that only gathers files is followed', async (t) => {
   const cases = {
     "kustomize's settings, and edits that change no count": [
       {
@@ -57,7 +57,7 @@ t.test('L9: a kustomization that only gathers files is followed', async (t) => {
   }
 });
 
-t.test('L9: what only kustomize can build is refused in one line that says how', async (t) => {
+t.test('what only kustomize can build is refused in one line that says how', async (t) => {
   const edits = {
     patches: [{ path: 'patch.yaml' }],
     replicas: [{ name: 'web', count: 20 }],
@@ -82,7 +82,7 @@ t.test('L9: what only kustomize can build is refused in one line that says how',
   await t.rejects(load({ 'kustomization.yaml': 'resources: [' }), { message: /kustomization.yaml: line 1/ });
 });
 
-t.test('L9: a patch is not taken for the whole workload, in either order', async (t) => {
+t.test('a patch is not taken for the whole workload, in either order', async (t) => {
   const message = /\(Deployment\): spec.selector is in only one .* kubectl kustomize/;
   for (const name of ['a-patch.yaml', 'patch.yaml'])
     await t.rejects(load({ [name]: PATCH }), { message }, name);

@@ -10,7 +10,7 @@ const deployments = (fields) => ({
 });
 
 t.test(
-  'L2: among 2,000 policies of a namespace, a workload and its policy find each other directly',
+  'among 2,000 policies of a namespace, a workload and its policy find each other directly',
   async (t) => {
     const cluster = new FakeCluster();
     const { policies, resolver, workloads } = cluster.state;

@@ -20,7 +20,7 @@ t.test('the last 5,000 pods that were deleted unbound cannot reserve a seat', as
   t.same([pods[0], pods[1], pods[5000]].map(canReserve), [true, false, false]);
 });
 
-t.test('L5: a deleted pod that a restore of etcd brings back reserves a seat again', async (t) => {
+t.test('a deleted pod that a restore of etcd brings back reserves a seat again', async (t) => {
   const cluster = new FakeCluster();
   const pod = cluster.put(cluster.pod());
   cluster.state.pods.remove(pod);

@@ -35,7 +35,7 @@ t.test('a gated pod or one with a fixed seat holds nothing', async (t) => {
 });
 
 t.test(
-  'E4: binds of other pods that were queued at the start prolong the hold, and later pods do not',
+  'binds of other pods that were queued at the start prolong the hold, and later pods do not',
   async (t) => {
     const cluster = new FakeCluster();
     const db = cluster.put(workload('StatefulSet', 'db', 3));

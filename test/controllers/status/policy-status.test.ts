@@ -24,7 +24,7 @@ t.test('status stays small for a thousand workloads, and shows the troubled ones
   t.ok(JSON.stringify(status).length < 20_000);
 });
 
-t.test('L1: other work goes on while a large policy is counted', async (t) => {
+t.test('other work goes on while a large policy is counted', async (t) => {
   const cluster = new FakeCluster(undefined, selecting('Deployment'));
   for (let i = 0; i < 100; i++) cluster.put(deployment(`app-${i}`, 1));
   const { state } = cluster;

@@ -29,6 +29,12 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: Pods of policy {{ $labels.policy }} are waiting for a node.
+      - alert: KubeApportionBelowMinimum
+        expr: max by (policy, entry) (kube_apportion_pods_below_minimum) > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: A workload of policy {{ $labels.policy }} has fewer pods on {{ $labels.entry }} than its minimum.
       - alert: KubeApportionPodsMisplaced
         expr: max by (policy) (kube_apportion_pods_misplaced) > 0
         for: 6h

@@ -67,6 +67,9 @@ webhook:
 rbac:
   # Set false to withhold the right to evict. Rebalancing, and spilling under pins, then report that they were refused.
   allowEviction: true
+  # Lets the built-in view role read PropagationPolicies, and edit and admin write them. Such a policy beats any cluster
+  # policy, and with `inject` gives its pods the tolerations of the node groups that it names.
+  aggregateRoles: false
 
 # These three are for scheduler.enabled=false, where the extender is reached over the network.
 service:

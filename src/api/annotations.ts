@@ -1,6 +1,9 @@
 /** On a pod, set by its author: wait until a policy selects the workload. */
 export const REQUIRE_POLICY = 'kube-apportion/require-policy';
 
+/** A label or an annotation of a workload, its pod template or a namespace: no cluster policy applies. */
+export const IGNORE = 'kube-apportion/ignore';
+
 /** On a pod, set by us: the seat that its deletion cost stands for. It marks that cost as ours. */
 export const SEAT = 'kube-apportion/seat';
 

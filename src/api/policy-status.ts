@@ -11,11 +11,24 @@ export interface Counts {
 
 export interface EntryStatus extends Counts {
   name: string;
+  /** In a workload's entry: why the workload's own constraints give it no seats. */
+  excluded?: string;
 }
 
-export interface WorkloadStatus extends Counts {
+export interface WorkloadName {
+  /** Given only by a cluster policy. */
+  namespace?: string;
   kind: string;
   name: string;
+}
+
+/** A workload that a cluster policy selects, and does not place. */
+export interface LeftAlone extends WorkloadName {
+  reason: 'NoNodeFits' | 'OptedOut' | 'Superseded';
+  message: string;
+}
+
+export interface WorkloadStatus extends WorkloadName, Counts {
   replicas: number;
   /** Its pods that have our gate, and those that have a pin. Both are absent where pinning is not in use. */
   gated?: number;
@@ -100,6 +113,7 @@ export const storedStatusSchema = z
     rounds: z.array(batchSchema).catch([]),
     shortages: z.array(shortageSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
+    ownNamespace: z.string().optional().catch(undefined),
   })
   .catch({ conditions: [], rounds: [], shortages: [], schedulerNames: [] });
 
@@ -116,4 +130,8 @@ export interface PolicyStatus extends Counts {
   /** Null when there are none, which removes the field. */
   moves: MoveStatus[] | null;
   conditions: Condition[];
+  /** These three are a cluster policy's. The command line learns from the first which namespace is exempt. */
+  ownNamespace?: string;
+  leftAloneCount?: number;
+  leftAlone?: LeftAlone[];
 }

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { selectorFields } from './selector.js';
+import { type Selector, selectorFields } from './selector.js';
 import { besideOtherFaults, isObject } from './validation.js';
 
 // The API server only accepts a CEL rule whose cost it can bound, so the lists have limits.
@@ -10,12 +10,14 @@ const MAX_SELECTORS = 1000;
 
 const count = z.int().min(0).max(2_147_483_647);
 
+const labelSelectorSchema = z.strictObject(selectorFields);
+
 const resourceSelectorSchema = z.strictObject({
   apiVersion: z.string().min(1),
   kind: z.string().min(1),
   name: z.string().optional(),
   namespace: z.string().optional(),
-  labelSelector: z.strictObject(selectorFields).optional(),
+  labelSelector: labelSelectorSchema.optional(),
 });
 
 const entrySchema = z
@@ -69,6 +71,8 @@ export const policySpecSchema = z.strictObject({
     .optional(),
 });
 
+export const clusterPolicySpecSchema = policySpecSchema.extend({ namespaceSelector: labelSelectorSchema });
+
 export type PolicySpec = z.infer<typeof policySpecSchema>;
 export type ResourceSelector = z.infer<typeof resourceSelectorSchema>;
 
@@ -77,4 +81,9 @@ export function readableSelectors(spec: unknown): ResourceSelector[] {
   if (!isObject(spec) || !Array.isArray(spec.resourceSelectors)) return [];
   const lenient = z.object(resourceSelectorSchema.shape);
   return spec.resourceSelectors.flatMap((selector) => lenient.safeParse(selector).data ?? []);
+}
+
+/** Undefined if the spec has none that can be read. */
+export function readableNamespaceSelector(spec: unknown): Selector | undefined {
+  return z.object(selectorFields).safeParse(isObject(spec) && spec.namespaceSelector).data;
 }

@@ -32,7 +32,7 @@ const requirementSchema = z
     },
   );
 
-/** The fields of a label selector, as our two resources accept them. */
+/** The fields of a label selector, as our resources accept them. */
 export const selectorFields = {
   matchLabels: z.record(z.string(), z.string()).optional(),
   matchExpressions: z.array(requirementSchema).max(64).optional(),
@@ -72,6 +72,16 @@ function meets(labels: Labels, { key, operator, values }: Requirement): boolean 
 
 export function isEmptySelector(selector: Selector | null | undefined): boolean {
   return Object.keys(selector?.matchLabels ?? {}).length === 0 && !selector?.matchExpressions?.length;
+}
+
+/** Its labels as requirements, by key, and then its expressions. */
+export function requirementsIn({ matchLabels, matchExpressions }: Selector): Requirement[] {
+  return [
+    ...Object.entries(matchLabels ?? {})
+      .sort()
+      .map(([key, value]) => ({ key, operator: 'In', values: [value] })),
+    ...(matchExpressions ?? []),
+  ];
 }
 
 /** An empty selector matches everything. */

@@ -3,6 +3,7 @@ import { ApiClient } from '../kube/client.js';
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { compareText, listSome } from '../kube/text.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { Identity } from '../objects/metadata.js';
 import { loadInto } from '../sources/files.js';
 import { listInto } from '../sources/lists.js';
@@ -39,6 +40,15 @@ export async function withProgress<T>(load: (onProgress: () => void) => Promise<
     if (stderr.isTTY) stderr.clearLine(0);
   }
 }
+
+/** For a command whose figures would be short without them. */
+export function warnOfUnread({ stores }: ClusterState): void {
+  for (const { unreadable, resource } of stores)
+    if (unreadable) warn(`going on without ${resource.plural}: ${unreadable}`);
+}
+
+export const withoutVolumes = ({ stores, claims, volumes }: ClusterState): AnyStore[] =>
+  stores.filter((store) => store !== claims && store !== volumes);
 
 export async function readFiles(paths: readonly string[]): Promise<Manifests> {
   const files = await readManifests(paths);
@@ -89,6 +99,18 @@ export function inScope<R extends Named>(records: Iterable<R>, namespace: string
   return [...records]
     .filter((record) => namespace === undefined || record.namespace === namespace)
     .sort((a, b) => compareText(a.namespace, b.namespace) || compareText(a.name, b.name));
+}
+
+/** With a namespace: its own policies, and the cluster policies that cover it. */
+export function policiesInScope(
+  { policies, scope }: ClusterState,
+  namespace: string | undefined,
+): PolicyRecord[] {
+  const clusterWide = inScope(policies.clusterWide.values(), undefined);
+  return [
+    ...clusterWide.filter((policy) => namespace === undefined || scope.covers(policy, namespace)),
+    ...inScope(policies.namespaced.values(), namespace),
+  ];
 }
 
 /** The records of a name, which may be given as kubectl prints it (`pod/web-1`). Throws if there is none. */

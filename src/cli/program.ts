@@ -15,6 +15,7 @@ import type { PlanOptions } from './plan.js';
 import type { ServeOptions } from './serve.js';
 import type { StatusOptions } from './status.js';
 import type { UngateOptions } from './ungate.js';
+import type { UsageOptions } from './usage.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
@@ -95,6 +96,7 @@ function addPlan(command: Command): void {
     .argument('[file...]', 'the policies to try: files, folders or -')
     .option('--replicas <counts>', 'replica counts to show, such as 1,2,5,10 or 1-10', replicaCounts)
     .addOption(new Option('--live', "compare with the kubeconfig's cluster").conflicts('from'))
+    .option('--check', 'exit 1 if a policy would not do what it says')
     .action(async (files: string[], options: PlanOptions) => {
       const live = Boolean(options.live ?? options.kubeconfig ?? options.context);
       if (files.length === 0 && !options.from && !live)
@@ -108,10 +110,17 @@ function addStatus(command: Command): void {
     .argument('[policy]', 'one policy (default: all)')
     .addOption(schedulerNameOption())
     .addOption(new Option('-w, --watch', 'redraw as the cluster changes').conflicts(['from', 'check']))
+    .option('--problems', 'show only the policies and workloads that have a problem')
     .option('--check', 'exit 1 if a pod waits or is misplaced, or a policy is invalid')
     .action(async (policy: string | undefined, options: StatusOptions) => {
       await (await import('./status.js')).status(nameArgument(policy, options), options);
     });
+}
+
+function addUsage(command: Command): void {
+  addReadOptions(command)
+    .addOption(new Option('--by <what>', 'also show each part by itself').choices(['namespace', 'policy']))
+    .action(async (options: UsageOptions) => (await import('./usage.js')).usage(options));
 }
 
 function addExplain(command: Command): void {
@@ -162,12 +171,26 @@ export function buildProgram(name: string): Command {
       'plan',
       'show what a policy would do',
       'policy.yaml --replicas 1-10',
-      'policy.yaml --live',
+      'policy.yaml --live --check',
       'policy.yaml --from dump.yaml',
     ),
   );
   addStatus(
-    command('status', 'show placed against desired pods', '-A', 'web -n shop --watch', '-n shop --check'),
+    command(
+      'status',
+      'show placed against desired pods',
+      '-A --problems',
+      'web -n shop --watch',
+      '-n shop --check',
+    ),
+  );
+  addUsage(
+    command(
+      'usage',
+      'show what is requested in each node group, beside the weights',
+      '-A',
+      '-A --by namespace',
+    ),
   );
   addExplain(command('explain', 'say why a pod is where it is', 'web-7d4b9-x2k4p -n shop'));
   addNodes(command('nodes', "show a group's nodes and how full they are", 'spot', '-o json'));

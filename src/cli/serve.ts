@@ -16,10 +16,15 @@ export async function serve(options: ServeOptions): Promise<void> {
   setFlagsFromString('--optimize-for-size');
   setFlagsFromString('--heap-growing-percent=25');
   const { from, logLevel: level } = options;
-  const state = from ? await loadFiles(from) : new ClusterState(systemClock);
+  const files = from && (await loadFiles(from));
   const signal = shutdownSignal();
   const log = pino({ level, base: null, formatters: { level: (level) => ({ level }) } }, destination(2));
   const connection = from ? undefined : await connect(options);
+  const ownNamespace = options.leaseNamespace ?? connection?.podNamespace;
+  const state = files ?? new ClusterState(systemClock, ownNamespace);
   const onListening = (url: string): void => from && console.log(curlHints(state, url));
-  await runOperator({ state, connection, clock: systemClock, log, signal, onListening }, options);
+  await runOperator(
+    { state, connection, ownNamespace, clock: systemClock, log, signal, onListening },
+    options,
+  );
 }

@@ -1,16 +1,20 @@
-import type { Counts, WorkloadStatus } from '../api/policy-status.js';
+import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
 import { systemClock } from '../kube/clock.js';
-import { withRelativeTimes } from '../kube/text.js';
-import { keyOf, nameOf } from '../objects/resources.js';
+import { plural, withRelativeTimes } from '../kube/text.js';
+import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
+import { nameOf } from '../objects/resources.js';
 import { describeMove, MOVING } from '../reports/move-report.js';
-import type { PolicySummary } from '../reports/status-report.js';
+import { causesIn, type PolicySummary, type StatusReport } from '../reports/status-report.js';
 import { totalOf } from '../reports/workload-report.js';
 import { paragraphs } from './output.js';
+import { drawLeftAlone, titleOf } from './policy-lines.js';
 import { type Cell, paint, table, type Terminal, wrap } from './terminal.js';
 
 const GLYPHS = { placed: '█', vacant: '░', misplaced: '+' };
 const NARROWEST_BAR = 8;
 const WIDEST_BAR = 40;
+// With more entries, a workload's line would not fit, and has its total instead.
+const MOST_COLUMNS = 3;
 const HEADINGS = ['ENTRY', 'PLACED', 'READY', 'WAITING', 'MISPLACED'];
 
 /** One character a pod while that fits. When it does not, even one pod in trouble still shows. */
@@ -24,7 +28,13 @@ function bar({ placed, desired, misplaced }: Counts, scale: number): Cell {
   ];
 }
 
-function drawWorkload(terminal: Terminal, workload: WorkloadStatus): string[] {
+const troubleCells = ({ waiting, misplaced }: Counts): Cell[] => [
+  [[String(waiting), waiting > 0 ? 'yellow' : undefined]],
+  [[String(misplaced), misplaced > 0 ? 'red' : undefined]],
+];
+
+/** The entries of one workload, or of all those of a policy. */
+function drawEntries(terminal: Terminal, workload: Counts & { entries: readonly EntryStatus[] }): string[] {
   const inside = totalOf(workload.entries);
   const strays = workload.placed - inside.placed;
   const outside = {
@@ -36,12 +46,11 @@ function drawWorkload(terminal: Terminal, workload: WorkloadStatus): string[] {
     misplaced: strays,
   };
   const entries = strays > 0 ? [...workload.entries, outside] : workload.entries;
-  const rows = entries.map(({ name, placed, desired, ready, waiting, misplaced }): Cell[] => [
-    name,
-    `${placed}/${desired}`,
-    ready,
-    [[String(waiting), waiting > 0 ? 'yellow' : undefined]],
-    [[String(misplaced), misplaced > 0 ? 'red' : undefined]],
+  const rows = entries.map((entry): Cell[] => [
+    entry.name,
+    `${entry.placed}/${entry.desired}`,
+    entry.ready,
+    ...troubleCells(entry),
   ]);
   const taken = (table(terminal, [HEADINGS, ...rows])[0]?.length ?? 0) + '  '.length + '   '.length;
   // Two characters are kept back for the runs that are rounded up.
@@ -50,15 +59,38 @@ function drawWorkload(terminal: Terminal, workload: WorkloadStatus): string[] {
     ...entries.map(({ placed, desired, misplaced }) => Math.max(placed, desired + misplaced)),
   );
   const scale = Math.min(width / longest, 1);
-  const lines = table(terminal, [
+  return table(terminal, [
     HEADINGS,
     ...entries.map((entry, index) => [...(rows[index] ?? []), bar(entry, scale)]),
   ]);
+}
+
+function drawWorkload(terminal: Terminal, workload: WorkloadStatus): string[] {
   const { replicas, pinned, gated } = workload;
   const pins = pinned === undefined ? '' : `, pinned: ${pinned}, gated: ${gated}`;
-  return [paint(terminal, `${nameOf(workload)}, replicas: ${replicas}${pins}`), ...lines].map(
-    (line) => `  ${line}`,
-  );
+  return [
+    paint(terminal, `${nameOf(workload)}, replicas: ${replicas}${pins}`),
+    ...drawEntries(terminal, workload),
+  ];
+}
+
+/** A cluster policy has too many workloads to draw each one's bars. */
+function drawFleet(terminal: Terminal, policy: PolicySummary): string[][] {
+  const { entries, workloads } = policy;
+  if (workloads.length === 0) return [];
+  const isWide = entries.length > MOST_COLUMNS;
+  const rows = workloads.map((workload): Cell[] => [
+    describeWorkload(workload),
+    ...(isWide ? [workload] : workload.entries).map(({ placed, desired }) => `${placed}/${desired}`),
+    ...troubleCells(workload),
+  ]);
+  const headings = [
+    'WORKLOAD',
+    ...(isWide ? ['PLACED'] : entries.map(({ name }) => name)),
+    'WAITING',
+    'MISPLACED',
+  ];
+  return [drawEntries(terminal, policy), table(terminal, [headings, ...rows])];
 }
 
 function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
@@ -68,28 +100,51 @@ function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   // The tables already show how far along each workload is.
   const problems = policy.problems
     .filter(({ reason }) => reason !== 'Progressing')
-    .map(({ message }) => message);
+    .flatMap(({ message }) => causesIn(message));
   const { rebalancing, moves } = policy;
   // The moves are counted afresh, and so say it better.
   if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== MOVING))
-    problems.push(`rebalancing ${rebalancing.message}`);
+    problems.push(...causesIn(rebalancing.message).map((cause) => `rebalancing ${cause}`));
   const told = (message: string): string => withRelativeTimes(message, systemClock.now());
+  const tables = isClusterPolicy(policy)
+    ? drawFleet(terminal, policy)
+    : policy.workloads.map((workload) => drawWorkload(terminal, workload));
   return [
-    `${paint(terminal, `Policy ${keyOf(policy)}`, 'bold')}: ${state}`,
-    ...paragraphs(policy.workloads.map((workload) => drawWorkload(terminal, workload))),
+    `${titleOf(terminal, policy)}: ${state}`,
+    ...paragraphs(tables.map((lines) => lines.map((line) => `  ${line}`))),
+    ...drawLeftAlone(terminal, '  - ', policy),
     ...problems.flatMap((message) => wrap(terminal, '  ! ', told(message), 'yellow')),
     ...moves.flatMap((move) => wrap(terminal, '  > ', told(`${move.workload}: ${describeMove(move)}`))),
   ];
 }
 
+function drawTotal(terminal: Terminal, total: StatusReport['total']): string[] {
+  const { policies, workloads, placed, desired, waiting, misplaced, entries } = total;
+  const shares = entries.map(
+    (entry) => `${entry.name} ${entry.placed} (${Math.round((100 * entry.placed) / (placed || 1))}%)`,
+  );
+  const whose = `${policies} ${policies === 1 ? 'policy' : 'policies'}, ${plural(workloads, 'workload')}`;
+  return [
+    ...wrap(
+      terminal,
+      'Total: ',
+      `${whose}, ${placed}/${desired} placed, ${waiting} waiting, ${misplaced} misplaced`,
+      'bold',
+    ),
+    ...(placed > 0 ? wrap(terminal, '       ', shares.join(', ')) : []),
+  ];
+}
+
 export function drawStatus(
   terminal: Terminal,
-  { policies }: { policies: readonly PolicySummary[] },
+  { policies, total }: StatusReport,
+  withTotal: boolean,
 ): string[] {
-  if (policies.length === 0) return ['No policies found.'];
+  if (total.policies === 0) return ['No policies found.'];
   const legend = Object.entries(GLYPHS).map(([meaning, glyph]) => `${glyph} ${meaning}`);
   return paragraphs([
     ...policies.map((policy) => drawPolicy(terminal, policy)),
-    [paint(terminal, legend.join('   '), 'dim')],
+    [policies.length > 0 ? paint(terminal, legend.join('   '), 'dim') : 'No problems found.'],
+    withTotal ? drawTotal(terminal, total) : [],
   ]);
 }

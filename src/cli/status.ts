@@ -1,7 +1,7 @@
 import { systemClock } from '../kube/clock.js';
-import { type PolicySummary, summarisePolicy } from '../reports/status-report.js';
+import { type PolicySummary, reportStatus, type StatusReport } from '../reports/status-report.js';
 import { watchInto } from '../sources/watches.js';
-import { inScope, loadSnapshot, named, type Snapshot } from './load.js';
+import { loadSnapshot, named, policiesInScope, type Snapshot, warnOfUnread, withoutVolumes } from './load.js';
 import type { ReadOptions } from './options.js';
 import { render } from './output.js';
 import { shutdownSignal } from './shutdown.js';
@@ -10,6 +10,7 @@ import { drawStatus } from './status-table.js';
 export interface StatusOptions extends ReadOptions {
   watch?: true;
   check?: true;
+  problems?: true;
 }
 
 const REDRAW_MS = 250;
@@ -42,24 +43,30 @@ async function watch(
 }
 
 export async function status(name: string | undefined, options: StatusOptions): Promise<void> {
-  const snapshot = await loadSnapshot(options, ({ stores, claims, volumes }) =>
-    stores.filter((store) => store !== claims && store !== volumes),
-  );
+  const snapshot = await loadSnapshot(options, withoutVolumes);
   const { state, namespace } = snapshot;
-  const wanted =
-    name && named(inScope(state.policies.values(), namespace), name, 'policy', namespace)[0].name;
-  const summarise = (): PolicySummary[] =>
-    inScope(state.policies.values(), namespace)
-      .filter((policy) => !wanted || policy.name === wanted)
-      .map((policy) => summarisePolicy(state, policy, systemClock.now(), options.schedulerName));
-  if (options.watch)
-    return watch(snapshot, options.output, () =>
-      render(options.output, { policies: summarise() }, drawStatus),
+  if (namespace === undefined) warnOfUnread(state);
+  const wanted = name && named(policiesInScope(state, namespace), name, 'policy', namespace)[0].name;
+  const summarise = (): StatusReport =>
+    reportStatus(
+      state,
+      policiesInScope(state, namespace).filter((policy) => !wanted || policy.name === wanted),
+      {
+        namespace,
+        schedulerNames: options.schedulerName,
+        onlyProblems: Boolean(options.problems),
+        now: systemClock.now(),
+      },
     );
+  const show = (report: StatusReport): string =>
+    render(options.output, report, (terminal) =>
+      drawStatus(terminal, report, Boolean(options.allNamespaces)),
+    );
+  if (options.watch) return watch(snapshot, options.output, () => show(summarise()));
 
-  const policies = summarise();
+  const report = summarise();
   const isTroubled = ({ waiting, misplaced, problems }: PolicySummary): boolean =>
     waiting + misplaced > 0 || problems.some(({ condition }) => condition === 'Valid');
-  if (options.check && policies.some(isTroubled)) process.exitCode = 1;
-  process.stdout.write(render(options.output, { policies }, drawStatus));
+  if (options.check && report.policies.some(isTroubled)) process.exitCode = 1;
+  process.stdout.write(show(report));
 }

@@ -12,9 +12,12 @@ export interface Terminal {
   width: number;
 }
 
+// Messages wrap here even on a wider terminal, and where the output goes to a file or a CI log.
+const COLUMNS = 80;
+
 export function terminalOf(stream: NodeJS.WriteStream): Terminal {
   const { NO_COLOR, TERM } = process.env;
-  return { colour: stream.isTTY && !NO_COLOR && TERM !== 'dumb', width: stream.columns || Infinity };
+  return { colour: stream.isTTY && !NO_COLOR && TERM !== 'dumb', width: stream.columns || COLUMNS };
 }
 
 export const escapeCharacter = (character: string): string =>
@@ -51,12 +54,13 @@ export function table(terminal: Terminal, rows: readonly (readonly Cell[])[]): s
   );
 }
 
-/** Breaks text at the terminal's width, indenting later lines as far as `lead` reaches. */
+/** Breaks text between words, indenting later lines as far as `lead` reaches. */
 export function wrap(terminal: Terminal, lead: string, text: string, colour?: Colour): string[] {
   const lines: string[] = [];
   for (const word of printable(text).split(' ')) {
     const last = lines.at(-1);
-    if (last === undefined || lead.length + last.length + 1 + word.length > terminal.width) lines.push(word);
+    if (last === undefined || lead.length + last.length + 1 + word.length > Math.min(terminal.width, COLUMNS))
+      lines.push(word);
     else lines[lines.length - 1] = `${last} ${word}`;
   }
   return lines.map(

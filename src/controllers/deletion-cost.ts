@@ -35,8 +35,8 @@ export function planSeats(
   if (hasPodsOut(state, revision) && [...pods].some(({ seat }) => seat === LAST_SEAT)) return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
-  if (!policy.compiled) return undefined;
-  return inWritingOrder(new Distribution(state, policy.compiled, revision).seating(presentSeat), presentSeat);
+  const distribution = Distribution.under(state, policy, revision);
+  return distribution && inWritingOrder(distribution.seating(presentSeat), presentSeat);
 }
 
 export function keepDeletionCosts(context: Context): void {
@@ -96,7 +96,7 @@ export function keepDeletionCosts(context: Context): void {
   };
 
   state.pods.changes.add((pod, before, after) => {
-    if (pod.seat === undefined && state.resolver.policiesIn(pod.namespace).size === 0) return;
+    if (pod.seat === undefined && !state.resolver.hasPoliciesFor(pod.namespace)) return;
     if (before?.seat !== undefined && before.life === 'active' && after?.life !== 'active' && before.owner)
       settle(before.owner.uid);
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);

@@ -3,8 +3,9 @@ import type { MoveOutcome } from '../api/move.js';
 import type { Condition, MoveStatus } from '../api/policy-status.js';
 import type { ClusterEvent, EventType } from '../kube/events.js';
 import { withRelativeTimes } from '../kube/text.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
-import { RESOURCES } from '../objects/resources.js';
+import { isClusterPolicy, type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
+import type { PodRecord } from '../objects/pod.js';
+import { keyOf } from '../objects/resources.js';
 import { describeMove, MOVING } from '../reports/move-report.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
@@ -17,17 +18,21 @@ const WORRYING_REBALANCE = [
 ];
 
 function event(policy: PolicyRecord, type: EventType, reason: string, message: string): ClusterEvent {
-  const { apiVersion, kind } = RESOURCES.policies;
+  const { apiVersion, kind } = resourceOfPolicy(policy);
   const { namespace, name, uid } = policy;
   return { about: { apiVersion, kind, namespace, name, uid }, type, reason, message };
 }
 
-export function evictionEvent(policy: PolicyRecord, pod: string, why: string): ClusterEvent {
-  return event(policy, 'Normal', 'Evicted', `evicted pod ${pod}: ${why}`);
+const podIn = (policy: PolicyRecord, pod: PodRecord): string =>
+  isClusterPolicy(policy) ? keyOf(pod) : pod.name;
+
+export function evictionEvent(policy: PolicyRecord, pod: PodRecord, why: string): ClusterEvent {
+  return event(policy, 'Normal', 'Evicted', `evicted pod ${podIn(policy, pod)}: ${why}`);
 }
 
 export function moveEvent(policy: PolicyRecord, move: MoveStatus, now: number): ClusterEvent {
-  return event(policy, 'Normal', MOVING, withRelativeTimes(describeMove(move), now));
+  const whose = isClusterPolicy(policy) ? `${move.workload}: ` : '';
+  return event(policy, 'Normal', MOVING, whose + withRelativeTimes(describeMove(move), now));
 }
 
 /** For a move that did not succeed. */
@@ -37,8 +42,8 @@ export function unmovedEvent(policy: PolicyRecord, outcome: MoveOutcome, message
     : event(policy, 'Normal', 'MoveCancelled', message);
 }
 
-export function replacementEvent(policy: PolicyRecord, pod: string, why: string): ClusterEvent {
-  return event(policy, 'Normal', 'Replaced', `evicted pod ${pod}, which had no node: ${why}`);
+export function replacementEvent(policy: PolicyRecord, pod: PodRecord, why: string): ClusterEvent {
+  return event(policy, 'Normal', 'Replaced', `evicted pod ${podIn(policy, pod)}, which had no node: ${why}`);
 }
 
 /** One for each new trouble, and one for the return to balance. A change of numbers alone is no news. */

@@ -12,8 +12,7 @@ export function guessRevision(
   const { owner } = pod;
   // The scheduler's pods are never guessed at. A stored pod without an owner is no replica, whatever its labels.
   if (owner ? owner.uid && attempt && state.sync !== 'fixed' : pod.uid && pod.version > 0) return undefined;
-  if (state.workloads.get(owner?.uid) || state.resolver.policiesIn(pod.namespace).size === 0)
-    return undefined;
+  if (state.workloads.get(owner?.uid) || !state.resolver.hasPoliciesFor(pod.namespace)) return undefined;
   const guesses = guessRevisions(state.workloads, pod, labels);
   return guesses.find(({ workload }) => state.resolver.policyFor(workload)) ?? guesses[0];
 }

@@ -62,8 +62,10 @@ export class EventRecorder {
       count: 1,
     };
     const { signal, log } = this.runtime;
+    // The API server takes the Events of a cluster-scoped object in this namespace.
+    const namespace = about.namespace || 'default';
     try {
-      await this.client.json({ method: 'POST', path: pathOf(EVENTS, about.namespace), body, signal });
+      await this.client.json({ method: 'POST', path: pathOf(EVENTS, namespace), body, signal });
     } catch (error) {
       if (!hasStatus(error, 400, 403, 404, 409, 422)) throw error;
       log.warn({ reason, error: messageOf(error) }, 'event dropped');

@@ -56,6 +56,8 @@ export class Reflector {
   synced = false;
   /** The store is not known to be behind: no list is under way and the last watch did not fail. */
   current = false;
+  /** For an optional resource: the refusal for which it counts as empty. It is asked for again and again. */
+  absence: ApiError | undefined;
   private lastHeard: number;
   private version: string | undefined;
   /** Since when the server has not been reached. */
@@ -67,7 +69,7 @@ export class Reflector {
     readonly source: Source,
     private readonly store: ReflectorStore,
     private readonly runtime: Runtime,
-    /** Called when `synced` or `current` has changed. */
+    /** Called when `synced`, `current` or `absence` has changed. */
     private readonly onState: () => void,
     private readonly idleMs = IDLE_MS,
   ) {
@@ -95,7 +97,8 @@ export class Reflector {
       } catch (error) {
         if (signal.aborted) return;
         failure = error;
-        this.noteFailure(error);
+        if (this.isAbsence(error)) this.noteAbsence(error);
+        else this.noteFailure(error);
       }
       if (clock.monotonic() - watchStarted < SHORT_WATCH_MS)
         await clock.sleep(backoffMs(++failures, failure), signal);
@@ -105,6 +108,20 @@ export class Reflector {
 
   private get outageIsLong(): boolean {
     return this.runtime.clock.monotonic() - (this.outageStart ?? Infinity) > LONGEST_OUTAGE_MS;
+  }
+
+  /** A right that is withdrawn later may be back in a moment, so the objects are not dropped for that. */
+  private isAbsence(error: unknown): error is ApiError {
+    const hasListed = this.synced && !this.absence;
+    return Boolean(this.source.resource.optional) && hasStatus(error, 404, ...(hasListed ? [] : [403]));
+  }
+
+  private noteAbsence(error: ApiError): void {
+    this.store.beginList()();
+    this.version = undefined;
+    this.absence = error;
+    this.synced = this.current = true;
+    this.onState();
   }
 
   private noteFailure(error: unknown): void {
@@ -140,8 +157,9 @@ export class Reflector {
     };
     const version = await list(this.source, put, signal);
     dropUnlisted();
-    this.synced = true;
-    this.setCurrent(true);
+    this.absence = undefined;
+    this.synced = this.current = true;
+    this.onState();
     return version;
   }
 
@@ -215,7 +233,8 @@ export class Reflector {
   }
 
   private setCurrent(current: boolean): void {
-    if (this.current === current) return;
+    // What is absent cannot be behind.
+    if (this.current === current || this.absence) return;
     this.current = current;
     this.onState();
   }

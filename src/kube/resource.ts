@@ -4,6 +4,8 @@ export interface Resource {
   kind: string;
   plural: string;
   namespaced: boolean;
+  /** An install that lacks its CRD, or the right to list it, works without it. */
+  optional?: true;
   fieldSelector?: string;
   labelSelector?: string;
 }

@@ -4,12 +4,16 @@ import { MOVE_OUTCOMES, MOVE_PHASES } from '../api/move.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
 import type { Reflector } from '../kube/reflector.js';
+import { inTurns } from '../kube/turns.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { reportMoves } from '../reports/move-report.js';
 import { reportPolicyInTurns } from '../reports/policy-report.js';
+import { UsageCounter } from '../reports/usage-counter.js';
 import { sum } from '../reports/workload-report.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
+import { renderUsage } from './usage-metrics.js';
 
 const PREFIX = 'kube_apportion_';
 
@@ -44,6 +48,12 @@ export class Metrics {
   private readonly policyCounters = [this.evictions, this.pins, this.replacements];
   private readonly desired = this.gauge('pods_desired', "An entry's share.", 'policy', 'entry');
   private readonly placed = this.gauge('pods_placed', "Pods on an entry's nodes.", 'policy', 'entry');
+  private readonly belowMinimum = this.gauge(
+    'pods_below_minimum',
+    "Pods that an entry lacks of its workloads' minimums.",
+    'policy',
+    'entry',
+  );
   private readonly waiting = this.gauge('pods_waiting', 'Pods without a node.', 'policy');
   private readonly misplaced = this.gauge('pods_misplaced', 'Pods without a seat within replicas.', 'policy');
   private readonly gated = this.gauge('pods_gated', 'Pods that have our scheduling gate.', 'policy');
@@ -102,17 +112,32 @@ export class Metrics {
   async render(): Promise<string> {
     const { state } = this;
     const reports = [];
-    for (const policy of state.sync === 'loading' ? [] : [...state.policies.values()]) {
-      const { entries, total, summaries } = await reportPolicyInTurns(state, this.clock, policy, 0);
+    const usage = new UsageCounter(state);
+    const isLoaded = state.sync !== 'loading';
+    for (const policy of isLoaded ? state.policies.values() : []) {
+      const { entries, total, summaries } = await reportPolicyInTurns(
+        state,
+        this.clock,
+        policy,
+        0,
+        (workload) => usage.addWorkload(policy, workload),
+      );
+      const lacking = new Map<string, number>();
+      for (const { name, placed, minimum } of summaries.flatMap(({ belowMinimum }) => belowMinimum))
+        addTo(lacking, name, minimum - placed);
       const gated = sum(summaries, ({ status }) => status.gated ?? 0);
       const pinned = sum(summaries, ({ status }) => status.pinned ?? 0);
       const moves = policy.rebalance && reportMoves(state, policy, this.clock.now());
-      reports.push({ policy: keyOf(policy), entries, total, gated, pinned, moves });
+      reports.push({ policy: keyOf(policy), entries, lacking, total, gated, pinned, moves });
       await yieldToRequests();
     }
+    // A pod that changes meanwhile keeps its place in the store, and so is counted once.
+    if (isLoaded) await inTurns(this.clock, state.pods.values(), (pod) => usage.addPod(pod));
+    const usageTexts = await renderUsage(this.clock, PREFIX, usage.cells);
     for (const gauge of [
       this.desired,
       this.placed,
+      this.belowMinimum,
       this.waiting,
       this.misplaced,
       this.gated,
@@ -120,11 +145,12 @@ export class Metrics {
       this.moving,
     ])
       gauge.reset();
-    for (const { policy, entries, total, gated, pinned, moves } of reports) {
+    for (const { policy, entries, lacking, total, gated, pinned, moves } of reports) {
       if (!state.policies.get(policy)) continue;
       for (const { name: entry, desired, placed } of entries) {
         this.desired.set({ policy, entry }, desired);
         this.placed.set({ policy, entry }, placed);
+        this.belowMinimum.set({ policy, entry }, lacking.get(entry) ?? 0);
       }
       this.waiting.set({ policy }, total.waiting);
       this.misplaced.set({ policy }, total.misplaced);
@@ -146,10 +172,11 @@ export class Metrics {
       state.podIndex.unbound.all().reduce((most, pod) => Math.max(most, ageIfGated(pod)), 0),
     );
     this.reservations.set(state.reservations.size);
-    for (const { source, silentMs } of this.reflectors) {
-      this.watchAge.set({ resource: source.resource.plural }, silentMs / 1000);
+    this.watchAge.reset();
+    for (const { source, silentMs, absence } of this.reflectors) {
+      if (!absence) this.watchAge.set({ resource: source.resource.plural }, silentMs / 1000);
     }
-    return this.registry.metrics();
+    return [await this.registry.metrics(), ...usageTexts].join('\n');
   }
 
   private gauge(name: string, help: string, ...labelNames: string[]): Gauge {

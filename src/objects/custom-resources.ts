@@ -1,16 +1,22 @@
-/** Records of our two resources. One that is invalid is kept, with its fault, so that the fault can be shown. */
+/** Records of our own resources. One that is invalid is kept, with its fault, so that the fault can be shown. */
 import { z } from 'zod';
 import { type NodeGroupSpec, nodeGroupSpecSchema } from '../api/node-group.js';
-import { type StoredStatus, storedStatusSchema } from '../api/policy-status.js';
+import { type StoredStatus, storedStatusSchema, type WorkloadName } from '../api/policy-status.js';
 import {
+  clusterPolicySpecSchema,
   type PolicySpec,
   policySpecSchema,
+  readableNamespaceSelector,
   readableSelectors,
   type ResourceSelector,
 } from '../api/policy.js';
+import type { Selector } from '../api/selector.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
+import type { Resource } from '../kube/resource.js';
 import { CompiledPolicy } from '../placement/compiled-policy.js';
+import type { Workload } from '../placement/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
+import { nameOf, RESOURCES } from './resources.js';
 
 const envelopeSchema = z.object({
   metadata: metadataSchema,
@@ -33,6 +39,10 @@ export interface Rebalance {
 }
 
 export interface PolicyRecord extends Identity {
+  /** Empty for a cluster policy. */
+  namespace: string;
+  /** A cluster policy's, unless it cannot be read. */
+  namespaceSelector?: Selector;
   generation: number;
   /** As stored; only for telling whether it changed. */
   spec: unknown;
@@ -60,10 +70,10 @@ export function groupRecord(object: unknown): GroupRecord {
   return { ...identityOf(metadata), spec: fault ? {} : (spec as NodeGroupSpec), fault, status };
 }
 
-export function policyRecord(object: unknown): PolicyRecord {
+export function policyRecord(object: unknown, schema: z.ZodType = policySpecSchema): PolicyRecord {
   const envelope = validate(envelopeSchema, object);
   const spec = withoutNulls(envelope.spec);
-  const fault = faultOf(policySpecSchema, spec);
+  const fault = faultOf(schema, spec);
   const valid = fault ? undefined : (spec as PolicySpec);
   return {
     ...identityOf(envelope.metadata),
@@ -81,3 +91,29 @@ export function policyRecord(object: unknown): PolicyRecord {
     status: storedStatusSchema.parse(envelope.status),
   };
 }
+
+export function clusterPolicyRecord(object: unknown): PolicyRecord {
+  const record = policyRecord(object, clusterPolicySpecSchema);
+  return { ...record, namespace: '', namespaceSelector: readableNamespaceSelector(record.spec) };
+}
+
+type Scoped = Pick<PolicyRecord, 'namespace'>;
+
+export const isClusterPolicy = ({ namespace }: Scoped): boolean => namespace === '';
+
+export function resourceOfPolicy(policy: Scoped): Resource {
+  return isClusterPolicy(policy) ? RESOURCES.clusterPolicies : RESOURCES.policies;
+}
+
+/** A workload as a policy's status names it. */
+export function workloadNameIn(policy: Scoped, { namespace, kind, name }: Workload): WorkloadName {
+  return isClusterPolicy(policy) ? { namespace, kind, name } : { kind, name };
+}
+
+/** Such as `Deployment/web`, or in a cluster policy `shop/Deployment/web`. */
+export function describeWorkload({ namespace, ...workload }: WorkloadName): string {
+  return namespace ? `${namespace}/${nameOf(workload)}` : nameOf(workload);
+}
+
+export const nameIn = (policy: Scoped, workload: Workload): string =>
+  describeWorkload(workloadNameIn(policy, workload));

@@ -30,6 +30,7 @@ const gatedPodSchema = z.object({
         nodeAffinity: z
           .object({
             requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: terms }).nullish(),
+            preferredDuringSchedulingIgnoredDuringExecution: listOf(z.unknown()),
           })
           .nullish(),
       })

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { IGNORE } from '../api/annotations.js';
 import { parseVersion } from '../kube/version.js';
 import { interner, internText } from './intern.js';
 import { listOf, text, textMap } from './schema.js';
@@ -57,6 +58,13 @@ export function identityOf(metadata: Metadata): Identity {
     version: parseVersion(metadata.resourceVersion),
     created: secondsOf(metadata.creationTimestamp),
   };
+}
+
+/** The part of a template's metadata that is read. */
+export const templateMetadata = metadataSchema.pick({ labels: true, annotations: true }).nullish();
+
+export function optsOut(metadata: z.infer<typeof templateMetadata>): boolean {
+  return metadata?.labels?.[IGNORE] === 'true' || metadata?.annotations?.[IGNORE] === 'true';
 }
 
 const owners = interner<OwnerReference>();

@@ -1,13 +1,15 @@
-/** The record of an object that stands for a number of pods: a Deployment, ReplicaSet or StatefulSet. */
+/** The record of an object that stands for a number of pods, such as a Deployment, a ReplicaSet or a Job. */
 import { z } from 'zod';
 import type { Labels, Selector } from '../api/selector.js';
 import type { Resource } from '../kube/resource.js';
 import type { Workload } from '../placement/selection.js';
-import { type Identity, identityOf, metadataSchema } from './metadata.js';
+import { type Identity, identityOf, metadataSchema, optsOut, templateMetadata } from './metadata.js';
 import { type PodTemplate, templateOf, templateSchema } from './pod-template.js';
 import { listOf, NO_LABELS, requirements, text, textMap } from './schema.js';
 
 const count = z.int().min(0).nullish();
+
+const jobFields = { parallelism: count, completions: count, template: templateSchema };
 
 export const ownerSchema = z.object({
   metadata: metadataSchema,
@@ -15,7 +17,8 @@ export const ownerSchema = z.object({
     .object({
       replicas: count,
       selector: z.object({ matchLabels: textMap, matchExpressions: requirements }).nullish(),
-      template: templateSchema,
+      ...jobFields,
+      jobTemplate: z.object({ metadata: templateMetadata, spec: z.object(jobFields).nullish() }).nullish(),
       ordinals: z.object({ start: count }).nullish(),
       minReadySeconds: count,
       progressDeadlineSeconds: count,
@@ -33,6 +36,7 @@ export const ownerSchema = z.object({
       replicas: count,
       updatedReplicas: count,
       availableReplicas: count,
+      active: count,
       conditions: listOf(z.object({ type: text, status: text, message: text })),
     })
     .nullish(),
@@ -53,6 +57,8 @@ export interface OwnerRecord extends Identity, Workload {
   /** Its controller has not yet seen its latest spec. */
   unobserved: boolean;
   terminating: boolean;
+  /** It, or its template, asks that no cluster policy apply. */
+  optedOut: boolean;
   /** Some of its pods are of an older template. */
   hasOldPods?: boolean;
   /** The workload of which it is a revision, as far as the owner reference tells. */
@@ -87,6 +93,7 @@ export function ownerRecord({ apiVersion, kind }: Resource, object: OwnerObject)
     minReadySeconds: spec?.minReadySeconds ?? 0,
     unobserved: (status?.observedGeneration ?? 0) < generation,
     terminating: Boolean(metadata.deletionTimestamp),
+    optedOut: optsOut(metadata) || optsOut(spec?.template?.metadata),
   };
 }
 

@@ -1,11 +1,12 @@
 /** What a workload's next pod will be like, in the fields in which a running pod may differ from it. */
 import { z } from 'zod';
-import type { PodRequirements } from '../placement/fit.js';
+import type { Constraints, PodRequirements } from '../placement/fit.js';
 import { interner } from './intern.js';
+import { templateMetadata } from './metadata.js';
 import { requirementFields, requirementsOf } from './pod-requirements.js';
 import { hasOurGate, listOf, quantities, schedulingGates, text } from './schema.js';
 
-const { affinity, tolerations } = requirementFields;
+const { nodeSelector, affinity, tolerations } = requirementFields;
 
 // The API server makes a limit the request of a pod that has none, but leaves a template as it was written.
 const resources = z
@@ -17,7 +18,9 @@ const containers = listOf(z.object({ resources, restartPolicy: text }));
 /** A template that cannot be read counts as empty, so that its workload is still seen. */
 export const templateSchema = z
   .object({
+    metadata: templateMetadata.catch(undefined),
     spec: z.object({
+      nodeSelector,
       affinity,
       tolerations,
       schedulingGates,
@@ -29,7 +32,7 @@ export const templateSchema = z
   .optional()
   .catch(undefined);
 
-export interface PodTemplate extends Pick<PodRequirements, 'affinity' | 'tolerations' | 'requests'> {
+export interface PodTemplate extends Constraints, Pick<PodRequirements, 'requests'> {
   /** Its author wrote our gate into it. */
   gated: boolean;
 }
@@ -39,7 +42,16 @@ const known = interner<PodTemplate>();
 export function templateOf(template: z.infer<typeof templateSchema>): PodTemplate {
   const spec = template?.spec ?? {};
   return known(JSON.stringify(spec), () => {
-    const { affinity, tolerations, requests } = requirementsOf(spec);
-    return { affinity, tolerations, requests, gated: hasOurGate(spec.schedulingGates) };
+    const { nodeSelector, affinity, tolerations, requests } = requirementsOf(spec);
+    return { nodeSelector, affinity, tolerations, requests, gated: hasOurGate(spec.schedulingGates) };
   });
+}
+
+/** The template with one pod's constraints, to which admission plugins may have added. */
+export function withConstraints(
+  template: PodTemplate,
+  { nodeSelector, affinity, tolerations }: Constraints,
+): PodTemplate {
+  const changed = { ...template, nodeSelector, affinity, tolerations };
+  return known(JSON.stringify([changed]), () => changed);
 }

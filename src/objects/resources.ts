@@ -8,18 +8,27 @@ export function namespaced(apiVersion: string, kind: string, plural: string): Re
   return { apiVersion, kind, plural, namespaced: true };
 }
 
+export const optional = (resource: Resource): Resource => ({ ...resource, optional: true });
+
+const POLICY_VERSION = 'policy.kubeedge.io/v1alpha1';
+
 /** What is watched, apart from the kinds of workload, whose adapters name their own resources. */
 export const RESOURCES = {
   groups: clusterWide('group.kubeedge.io/v1alpha1', 'NodeGroup', 'nodegroups'),
-  policies: namespaced('policy.kubeedge.io/v1alpha1', 'PropagationPolicy', 'propagationpolicies'),
+  policies: namespaced(POLICY_VERSION, 'PropagationPolicy', 'propagationpolicies'),
+  clusterPolicies: optional(
+    clusterWide(POLICY_VERSION, 'ClusterPropagationPolicy', 'clusterpropagationpolicies'),
+  ),
+  namespaces: optional(clusterWide('v1', 'Namespace', 'namespaces')),
   nodes: clusterWide('v1', 'Node', 'nodes'),
   volumes: clusterWide('v1', 'PersistentVolume', 'persistentvolumes'),
   claims: namespaced('v1', 'PersistentVolumeClaim', 'persistentvolumeclaims'),
   pods: { ...namespaced('v1', 'Pod', 'pods'), fieldSelector: 'status.phase!=Succeeded,status.phase!=Failed' },
 } satisfies Record<string, Resource>;
 
+/** Such as `shop/web`. A cluster policy's key is its name. */
 export function keyOf({ namespace, name }: { namespace: string; name: string }): string {
-  return `${namespace}/${name}`;
+  return namespace ? `${namespace}/${name}` : name;
 }
 
 /** Such as `Deployment/web`. */

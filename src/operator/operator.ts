@@ -28,6 +28,8 @@ interface Parts extends Runtime {
   state: ClusterState;
   /** Undefined when the state came from files. */
   connection: Connection | undefined;
+  /** Where our own pods run. Undefined outside a cluster. */
+  ownNamespace: string | undefined;
   onListening: (url: string) => void;
 }
 
@@ -54,7 +56,6 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
       observe: (verb, outcome, seconds) => metrics.observeRequest(verb, outcome, seconds),
     });
   const hasLeader = (): boolean => !signal.aborted && (election?.hasLeader ?? !options.readOnly);
-  const ownNamespace = options.leaseNamespace ?? connection?.podNamespace;
   const schedulerNames = options.schedulerName ?? [];
   const webhook =
     webhookPort === undefined
@@ -64,7 +65,6 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
             ...parts,
             cluster,
             metrics,
-            ownNamespace,
             schedulerNames,
             noExtender: !options.extender,
             hasLeader,

@@ -6,6 +6,8 @@ export interface Entry extends EntryWeight {
   /** Its groups joined by `+`. */
   name: string;
   groups: readonly string[];
+  /** Why a workload's own constraints give it no seats. The words follow its name. */
+  excluded?: string;
 }
 
 /** A node group as a policy names it. `index` is its position among all of the policy's groups. */
@@ -31,13 +33,20 @@ export class CompiledPolicy {
   private readonly seated: readonly number[];
   private readonly seatsByRotation: Seats[] = [];
 
-  constructor({ staticWeightList, whenFull, spillAfterSeconds }: PolicySpec['placement']) {
-    this.entries = staticWeightList.map(({ nodeGroupNames, weight, minReplicas, maxReplicas }) => ({
+  private readonly narrowed = new Map<string, CompiledPolicy>();
+
+  constructor(
+    private readonly placement: PolicySpec['placement'],
+    exclusions: readonly (string | undefined)[] = [],
+  ) {
+    const { staticWeightList, whenFull, spillAfterSeconds } = placement;
+    this.entries = staticWeightList.map(({ nodeGroupNames, weight, minReplicas, maxReplicas }, entry) => ({
       name: nodeGroupNames.join('+'),
       groups: nodeGroupNames,
       weight,
       min: minReplicas ?? 0,
       max: maxReplicas ?? Infinity,
+      ...(exclusions[entry] && { weight: 0, min: 0, max: 0, excluded: exclusions[entry] }),
     }));
     this.groups = this.entries
       .flatMap(({ groups }, entry) => groups.map((name) => ({ name, entry })))
@@ -49,6 +58,15 @@ export class CompiledPolicy {
     this.groupsByName = new Map(this.groups.map((group) => [group.name, group]));
     this.spillAfterMs = whenFull === 'Spill' ? (spillAfterSeconds ?? 0) * 1000 : undefined;
     this.pinnedWaitMs = (spillAfterSeconds ?? PINNED_WAIT_SECONDS) * 1000;
+  }
+
+  /** The same rules, with no seats for the entries that have a reason here. Entries keep their positions. */
+  excluding(exclusions: readonly (string | undefined)[]): CompiledPolicy {
+    if (!exclusions.some(Boolean)) return this;
+    const key = JSON.stringify(exclusions);
+    const narrowed = this.narrowed.get(key) ?? new CompiledPolicy(this.placement, exclusions);
+    this.narrowed.set(key, narrowed);
+    return narrowed;
   }
 
   /** Where a node in these groups counts: in the first that the policy names. */

@@ -23,13 +23,17 @@ export interface Toleration extends Taint {
   tolerationSeconds?: number | null;
 }
 
-/** What a pod asks of a node. */
-export interface PodRequirements {
-  /** Includes `pods: 1`. */
-  requests: Resources;
+/** What keeps a pod from a node however empty it is. */
+export interface Constraints {
   tolerations: readonly Toleration[];
   nodeSelector: Labels;
   affinity: readonly NodeTerm[] | undefined;
+}
+
+/** What a pod asks of a node. */
+export interface PodRequirements extends Constraints {
+  /** Includes `pods: 1`. */
+  requests: Resources;
   priority: number;
   /** It may take the room of pods of lower priority. */
   preempts: boolean;
@@ -63,20 +67,27 @@ function tolerates(toleration: Toleration, taint: Taint): boolean {
   return (toleration.operator || 'Equal') === 'Equal' && (toleration.value ?? '') === (taint.value ?? '');
 }
 
-export function untoleratedTaint({ taints }: NodeInfo, { tolerations }: PodRequirements): Taint | undefined {
+export function untoleratedTaint(
+  { taints }: Pick<NodeInfo, 'taints'>,
+  { tolerations }: Pick<Constraints, 'tolerations'>,
+): Taint | undefined {
   return taints.find(
     (taint) => taint.effect !== 'PreferNoSchedule' && !tolerations.some((one) => tolerates(one, taint)),
   );
 }
 
 /** Why the pod's node selector or affinity rules the node out, or undefined if neither does. */
-export function whyExcluded(node: NodeInfo, { nodeSelector, affinity }: PodRequirements): string | undefined {
+export function whyExcluded(node: NodeInfo, { nodeSelector, affinity }: Constraints): string | undefined {
   if (!matches({ matchLabels: nodeSelector }, node.labels)) return 'excluded by the node selector';
   return affinity && !meetsTerms(node, affinity) ? 'excluded by node affinity' : undefined;
 }
 
 /** Why the node cannot take the pod while `used` is taken, or undefined if it can. */
-export function whyUnfit(node: NodeInfo, requirements: PodRequirements, used: Resources): string | undefined {
+export function whyUnfit(
+  node: NodeInfo,
+  requirements: Constraints & Pick<PodRequirements, 'requests'>,
+  used: Resources,
+): string | undefined {
   if (!node.ready) return 'not Ready';
   if (node.cordoned) return 'cordoned';
   const taint = untoleratedTaint(node, requirements);

@@ -5,7 +5,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NodeGroupSpec } from '../api/node-group.js';
 import { LABEL_VALUE, type PodOverrides } from '../api/pod-overrides.js';
-import type { Requirement } from '../api/selector.js';
+import { type Requirement, requirementsIn } from '../api/selector.js';
 import type { NodeTerm, Toleration } from './fit.js';
 import { shortHash } from './hash.js';
 
@@ -19,23 +19,19 @@ export interface Pin {
   groups: readonly string[];
   /** Alternatives. There is exactly one for a pod that has terms of its own. */
   terms: readonly Term[];
+  /** Set if `terms` also admit fallback groups: those of its own groups. */
+  preferred?: readonly Term[];
   overrides: PodOverrides;
   /** It is stored on pods. It changes with whatever decides which nodes the pod can have. */
   hash: string;
 }
 
 function termsOf(spec: NodeGroupSpec, hostnameOf: (node: string) => string): Term[] {
-  const { nodes = [], matchLabels = {}, matchExpressions = [] } = spec;
-  const selector = [
-    ...Object.entries(matchLabels)
-      .sort()
-      .map(([key, value]) => ({ key, operator: 'In', values: [value] })),
-    ...matchExpressions,
-  ];
+  const { nodes = [] } = spec;
   // Not matchFields, which takes one name only. A name that cannot be a label's value would spoil the rest.
   const values = nodes.map(hostnameOf).filter((name) => LABEL_VALUE.test(name));
   const listed = values.length > 0 ? [{ key: HOSTNAME, operator: 'In', values }] : [];
-  return [selector, listed].filter(({ length }) => length > 0);
+  return [requirementsIn(spec), listed].filter(({ length }) => length > 0);
 }
 
 /** The one term that means `a` or `b`. There is one if they differ only in the values of one `In`. */
@@ -94,6 +90,24 @@ export function pinsOf(
   return parts.flatMap(({ name, terms, overrides }) =>
     (hasOwnTerms ? terms.map((term) => [term]) : [terms]).map((some) => pin([name], some, overrides)),
   );
+}
+
+/**
+ * A pin that also admits another's nodes, and still prefers its own. Undefined if that cannot be written, or if the
+ * pod's images would come from the wrong registry there.
+ */
+export function withFallback(pin: Pin, fallback: Pin, hasOwnTerms: boolean): Pin | undefined {
+  const both = [...pin.terms, ...fallback.terms];
+  // Karpenter tries the terms in order, so they are merged only if they must be.
+  const terms = hasOwnTerms ? merged(both) : both;
+  const { imageRegistry, tolerations = [] } = pin.overrides;
+  if ((hasOwnTerms && terms.length > 1) || imageRegistry !== fallback.overrides.imageRegistry)
+    return undefined;
+  const overrides = {
+    ...pin.overrides,
+    tolerations: withTolerations(tolerations, fallback.overrides.tolerations),
+  };
+  return { ...pin, terms, preferred: pin.preferred ?? pin.terms, overrides };
 }
 
 /** A pod's own terms, narrowed to the pin. */

@@ -1,4 +1,5 @@
 /** The reasons for refusing a node, as `kubectl describe pod` shows them. */
+import type { CompiledPolicy } from './compiled-policy.js';
 import type { Occupancy, Vacancy } from './vacancies.js';
 
 function fraction({ seats, replicas, taken }: Occupancy, entry: number): string {
@@ -7,11 +8,19 @@ function fraction({ seats, replicas, taken }: Occupancy, entry: number): string 
 
 /** Why an entry that is not open takes no pod. The words follow the entry's name. */
 export function whyClosed(occupancy: Occupancy, { entry, status }: Vacancy): string {
-  const max = occupancy.entries[entry]?.max ?? 0;
+  const { max = 0, excluded } = occupancy.entries[entry] ?? {};
+  if (excluded) return excluded;
   const taken = occupancy.taken[entry] ?? 0;
   if (status === 'capped' && taken >= max) return `is at its maximum (${taken} of ${max})`;
   if (occupancy.fixedSeat !== undefined) return `does not own seat ${occupancy.fixedSeat}`;
   return `has its share (${fraction(occupancy, entry)})`;
+}
+
+/** Why no entry at all is open. */
+export function whyNoSeat({ entries }: CompiledPolicy): string {
+  return entries.every(({ excluded }) => excluded)
+    ? "the workload's node selector or affinity rules out every entry"
+    : 'every entry has its share or is at its maximum';
 }
 
 const ENTRIES_NAMED = 3;

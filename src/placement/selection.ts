@@ -10,6 +10,8 @@ export interface Workload {
   name: string;
   /** Undefined for an owner of ReplicaSets whose kind we do not watch. */
   labels: Labels | undefined;
+  /** For a CronJob, what its Jobs are like. A selector without a name that would select those selects it. */
+  child?: Pick<Workload, 'apiVersion' | 'kind' | 'labels'>;
 }
 
 /** One selector, with the name and age of its policy. */
@@ -26,6 +28,8 @@ export function apiGroup(apiVersion: string): string {
 /** How closely a selector names a workload: 0 by name, 1 by labels, 2 by kind; Infinity if not at all. */
 export function closeness(selector: ResourceSelector, workload: Workload): number {
   const { name, labelSelector, namespace } = selector;
+  if (!name && selector.kind === workload.child?.kind)
+    return closeness(selector, { ...workload, ...workload.child, child: undefined });
   if (name && name !== workload.name) return Infinity;
   if (selector.kind !== workload.kind || (namespace && namespace !== workload.namespace)) return Infinity;
   if (apiGroup(selector.apiVersion) !== apiGroup(workload.apiVersion)) return Infinity;
@@ -34,7 +38,7 @@ export function closeness(selector: ResourceSelector, workload: Workload): numbe
   return workload.labels && matches(labelSelector, workload.labels) ? 1 : Infinity;
 }
 
-/** Those of a namespace's selectors that select the workload, the winner first. */
+/** Those of the selectors that select the workload, the winner first. */
 export function rankSelectors<S extends PolicySelector>(selectors: readonly S[], workload: Workload): S[] {
   // A policy that has not been applied yet will be the youngest.
   const age = ({ created }: S): number => created ?? Number.MAX_SAFE_INTEGER;

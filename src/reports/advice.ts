@@ -1,8 +1,9 @@
 /** The conclusion of an explanation, and what to do about it. */
-import { REQUIRE_POLICY } from '../api/annotations.js';
+import { IGNORE, REQUIRE_POLICY } from '../api/annotations.js';
 import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
-import { nameOf } from '../objects/resources.js';
+import { keyOf, nameOf } from '../objects/resources.js';
+import { whyNoSeat } from '../placement/reasons.js';
 import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
 import type { Capacity } from '../scheduling/capacity.js';
 import type { Distribution } from '../scheduling/distribution.js';
@@ -12,7 +13,9 @@ import { isDoNotEvict, misplacedPods } from '../scheduling/moves.js';
 import { usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
-import { ADAPTERS } from '../workloads/kinds.js';
+import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
+import { LEFT_ALONE } from './policy-report.js';
+import { adviceByCause } from './room-advice.js';
 import { spreadObstacle } from './spread-obstacle.js';
 
 export interface Finding {
@@ -37,7 +40,42 @@ export function whyRoomIsUnused({ unbound, schedulerName }: PodRecord): string {
     : "See the scheduler's message for rules that only it checks: pod affinity, topology spread, ports.";
 }
 
+/** Undefined unless a cluster policy selects the workload. */
+function judgeLeftAlone(state: ClusterState, { workload }: Revision): Finding | undefined {
+  const policy = state.policies.get(state.resolver.keysFor(workload)[0]);
+  if (!policy) return undefined;
+  const subject = `Cluster policy ${keyOf(policy)} selects ${nameOf(workload)}`;
+  const reason = state.resolver.whyLeftAlone(policy, workload) ?? 'NoNodeFits';
+  if (reason === 'Invalid')
+    return unmanaged(`${subject}, but is invalid: ${policy.fault}.`, 'Correct the policy.');
+  return unmanaged(
+    `${subject}, which ${LEFT_ALONE[reason]}.`,
+    reason === 'OptedOut'
+      ? `To follow the policy, remove ${IGNORE}.`
+      : `Give it a policy of its own, or mark it ${IGNORE}: "true" to end the warning.`,
+  );
+}
+
+/** Why a cluster policy may not reach the pod, or may do so unseen. */
+function scopeNotes(
+  { policies, namespaces, scope, workloads }: ClusterState,
+  { namespace, owner }: PodRecord,
+): string[] {
+  const exempt = policies.clusterWide.size > 0 && scope.whyExempt(namespace);
+  if (exempt) return [`No cluster policy applies: namespace ${namespace} ${exempt}.`];
+  return [
+    owner && workloads.storeOf(owner),
+    policies.clusterWide,
+    policies.clusterWide.size > 0 && namespaces,
+  ].flatMap((store) =>
+    store && store.unreadable
+      ? `No ${store.resource.kind} could be read, so this may be wrong: ${store.unreadable}`
+      : [],
+  );
+}
+
 export function judgeUnmanaged(
+  state: ClusterState,
   pod: PodRecord,
   eligibility: Eligibility,
   revision: Revision | undefined,
@@ -50,6 +88,8 @@ export function judgeUnmanaged(
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
     return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }
+  const leftAlone = revision && judgeLeftAlone(state, revision);
+  if (leftAlone) return leftAlone;
   const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
   const why = revision
     ? `No policy selects ${nameOf(revision.workload)}.`
@@ -57,6 +97,7 @@ export function judgeUnmanaged(
   const advice = revision
     ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
     : [];
+  if (adapterFor(pod.owner) ?? revision) advice.push(...scopeNotes(state, pod));
   return pod.requiresPolicy && !pod.node
     ? waiting(
         `${why} It waits for a policy.`,
@@ -91,6 +132,7 @@ export function judgeBound(
   if (tied) {
     return misplaced(`${why} Its volume cannot follow it, so it is never evicted.`);
   }
+  if (revision.adapter.runsToCompletion) return misplaced(`${why} A Job's pod is never evicted.`);
   if (!policy.rebalance) {
     return misplaced(why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
   }
@@ -122,6 +164,8 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
     );
   }
   const open = vacancies.filter(({ status }) => status === 'open');
+  if (compiled.entries.every(({ excluded }) => excluded))
+    return waiting(`It has no seat: ${whyNoSeat(compiled)}.`, 'Change those, or the policy.');
   if (open.length === 0) {
     return vacancies.some(({ status }) => status === 'capped')
       ? waiting(
@@ -154,13 +198,15 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
       ...missing,
     );
   }
-  const advice = groups
-    .filter((group) => state.groups.get(group))
-    .map((group) =>
-      state.membership.nodesOf(group).size === 0
-        ? `Add nodes to ${group}, or correct its selector: it is empty.`
-        : `Add a node to ${group}, or make room on one. A node autoscaler sees the need only with inject: NodeAffinity.`,
-    );
+  const addNode = (group: string): string =>
+    state.membership.nodesOf(group).size === 0
+      ? `Add nodes to ${group}, or correct its selector: it is empty.`
+      : `Add a node to ${group}, or make room on one. A node autoscaler sees the need only with inject: NodeAffinity.`;
+  const advice = open.flatMap(
+    ({ entry }) =>
+      adviceByCause(state, managed, entry) ??
+      compiled.groupsOf(entry).flatMap(({ name }) => (state.groups.get(name) ? addNode(name) : [])),
+  );
   return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice, spilling);
 }
 
@@ -175,11 +221,10 @@ export function schedulerFinding(
   const injected = policy.inject && schedulerName === DEFAULT_SCHEDULER;
   if (usesPins(policy, revision) || (injected && !callsUs(schedulerNames, schedulerName))) {
     const summary = `${found.summary} It was created before its policy had inject, or while the webhook did not answer.`;
-    return {
-      ...found,
-      summary,
-      advice: ['Delete the pod or roll the workload to have it placed by the policy.', ...found.advice],
-    };
+    const remedy = revision.adapter.runsToCompletion
+      ? []
+      : ['Delete the pod or roll the workload to have it placed by the policy.'];
+    return { ...found, summary, advice: [...remedy, ...found.advice] };
   }
   if (!callsUs(schedulerNames, schedulerName)) {
     return {

@@ -2,7 +2,7 @@
 import type { MoveStatus } from '../api/policy-status.js';
 import { withRelativeTimes } from '../kube/text.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
-import { nameOf } from '../objects/resources.js';
+import { keyOf, nameOf } from '../objects/resources.js';
 import { whyClosed } from '../placement/reasons.js';
 import type { Vacancy } from '../placement/vacancies.js';
 import { Capacity } from '../scheduling/capacity.js';
@@ -94,7 +94,10 @@ function explainPlace(
 ): Omit<Explanation, 'move'> {
   const eligibility = eligibilityOf(state, { pod, attempt: false, now });
   const revision = state.workloads.revision(revisionUidOf(pod));
-  const [policy, ...outranked] = revision ? state.resolver.keysFor(revision.workload) : [];
+  const winner = revision && state.resolver.policyFor(revision.workload);
+  const policy = winner && keyOf(winner);
+  const keys = revision && winner ? state.resolver.keysFor(revision.workload) : [];
+  const outranked = keys.slice(keys.indexOf(policy ?? '') + 1);
   const workload = revision?.workload ?? pod.owner;
   const chain = {
     namespace: pod.namespace,
@@ -117,7 +120,7 @@ function explainPlace(
       entry: null,
       seat: null,
       entries: [],
-      ...(gated ?? judgeUnmanaged(pod, eligibility, revision)),
+      ...(gated ?? judgeUnmanaged(state, pod, eligibility, revision)),
     };
   }
 

@@ -2,9 +2,8 @@
 import type { Surge } from '../api/move.js';
 import type { MoveBatch, MoveStatus } from '../api/policy-status.js';
 import { timestamp } from '../kube/text.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
+import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
-import { nameOf } from '../objects/resources.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { progressOf } from '../scheduling/move-progress.js';
 import { replacementsAmong } from '../scheduling/released-pods.js';
@@ -17,11 +16,17 @@ export const MOVING = 'Moving';
 export function moveOfSurge(
   pod: string,
   surge: Surge | undefined,
-  { revision, phase, why, deadline }: Pick<SurgeReview, 'revision' | 'phase' | 'why' | 'deadline'>,
+  {
+    policy,
+    revision,
+    phase,
+    why,
+    deadline,
+  }: Pick<SurgeReview, 'policy' | 'revision' | 'phase' | 'why' | 'deadline'>,
 ): MoveStatus {
   const isLimited = deadline !== undefined && phase !== 'Evicting';
   return {
-    workload: revision ? nameOf(revision.workload) : '',
+    workload: revision ? nameIn(policy ?? revision.owner, revision.workload) : '',
     pod,
     strategy: 'Surge',
     phase,
@@ -39,13 +44,14 @@ function movesOfSurge(state: ClusterState, released: readonly PodRecord[], now: 
 
 export function movesOfBatch(
   state: ClusterState,
-  { compiled }: PolicyRecord,
+  policy: PolicyRecord,
   { workload, revisionUID, evictions }: MoveBatch,
   now: number,
 ): MoveStatus[] {
   const revision = state.workloads.revision(revisionUID);
-  if (!revision || !compiled || evictions.length === 0) return [];
-  const progress = progressOf(new Distribution(state, compiled, revision), now);
+  const distribution = revision && evictions.length > 0 && Distribution.under(state, policy, revision);
+  if (!distribution) return [];
+  const progress = progressOf(distribution, now);
   return evictions.map(({ pod, uid, nodeGroupNames = [] }) => {
     const isLeaving = state.pods.get(uid) && (!progress || progress.phase === 'Creating');
     const { phase, why } = isLeaving
@@ -60,7 +66,10 @@ export function reportMoves(state: ClusterState, policy: PolicyRecord, now: numb
   const surges = [...released.keys()]
     .sort()
     .map((key) => [...released.get(key)])
-    .filter(([pod]) => pod?.namespace === policy.namespace && pod.release?.surge?.policy.uid === policy.uid)
+    .filter(
+      ([pod]) =>
+        pod?.release?.surge?.policy.uid === policy.uid && [pod.namespace, ''].includes(policy.namespace),
+    )
     .flatMap((pods) => movesOfSurge(state, pods, now));
   return [...surges, ...policy.status.rounds.flatMap((batch) => movesOfBatch(state, policy, batch, now))];
 }

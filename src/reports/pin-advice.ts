@@ -10,6 +10,7 @@ import { reviewPins } from '../scheduling/pinning/review.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { EASE_SPREAD, type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './advice.js';
 import { leaderProblems } from './problems.js';
+import { adviceByCause } from './room-advice.js';
 import { spreadObstacle } from './spread-obstacle.js';
 
 const NO_LEADER =
@@ -58,10 +59,13 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
   if (typeof found !== 'string')
     return waiting(`${pinned}, and node ${found.name} seems to have room.`, whyRoomIsUnused(pod));
   const advice = [
-    'A node autoscaler should add a node that meets its affinity. Without one, add a node or make room.',
+    (entry !== NO_ENTRY && adviceByCause(state, managed, entry)) ||
+      'A node autoscaler should add a node that meets its affinity. Without one, add a node or make room.',
   ];
   const dueAt = Math.max(refusedSince(pod) + compiled.pinnedWaitMs, now);
-  if (shortage?.retryAt)
+  if (revision.adapter.runsToCompletion)
+    advice.push("A Job's pod keeps its pin, since replacing it can fail the Job.");
+  else if (shortage?.retryAt)
     advice.push(`No other entry took its pods either. They are tried again at ${shortage.retryAt}.`);
   else if (compiled.spillAfterMs === undefined) advice.push(SET_SPILL);
   else if (pod.unbound?.refusal !== undefined)

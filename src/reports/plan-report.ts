@@ -1,7 +1,7 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { PodOverrides } from '../api/pod-overrides.js';
-import type { WorkloadStatus } from '../api/policy-status.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
+import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import type { NodeTerm } from '../placement/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../placement/pins.js';
@@ -9,8 +9,8 @@ import { Moves } from '../scheduling/moves.js';
 import { entryOf } from '../scheduling/occupancy.js';
 import { pinsOfEntry, usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type PolicyReport, reportPolicy } from './policy-report.js';
-import { type Problem, problemsOf } from './problems.js';
+import { type CheckedProblem, checkPolicy, type Subject } from './plan-check.js';
+import { leftAloneIn, type PolicyReport, reportPolicy } from './policy-report.js';
 import { sum, type WorkloadReport } from './workload-report.js';
 
 export interface PlannedMove {
@@ -29,17 +29,19 @@ export interface PlannedPin {
 }
 
 export interface PolicyPlan {
+  /** Empty for a cluster policy. */
   namespace: string;
   name: string;
   entries: string[];
   splits: { replicas: number; shares: readonly number[]; waiting: number }[];
   rebalance: boolean;
   inject: string | null;
-  /** For the first selected workload. Empty unless its pods are pinned. */
+  /** For the first selected workload, or under a cluster policy for one without affinity. Empty unless its pods are pinned. */
   pins: PlannedPin[];
   /** Empty when there is no cluster to compare with. */
   workloads: (WorkloadStatus & { moves: PlannedMove[] })[];
-  problems: Problem[];
+  leftAlone: LeftAlone[];
+  problems: CheckedProblem[];
 }
 
 function plannedMoves(
@@ -68,7 +70,8 @@ function plannedMoves(
   return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);
 }
 
-function plannedPins(state: ClusterState, { policy, selected: [workload] }: PolicyReport): PlannedPin[] {
+function plannedPins(state: ClusterState, { policy, selected }: PolicyReport): PlannedPin[] {
+  const workload = isClusterPolicy(policy) ? undefined : selected[0];
   const [revision] = workload ? state.workloads.revisionsOf(workload) : [];
   if (!usesPins(policy, revision)) return [];
   // A proposed Deployment's template is newer than that of its ReplicaSets.
@@ -83,36 +86,37 @@ function plannedPins(state: ClusterState, { policy, selected: [workload] }: Poli
   );
 }
 
-function hostnameProblems(state: ClusterState, pins: readonly PlannedPin[]): Problem[] {
+function hostnameProblems(state: ClusterState, pins: readonly PlannedPin[]): CheckedProblem[] {
   return [...new Set(pins.flatMap(({ nodeGroups }) => nodeGroups))]
     .filter((group) => state.groups.get(group)?.spec.nodes?.length)
     .map((group) => ({
       condition: 'GroupsReady',
       reason: 'PinnedByHostname',
       message: `node group ${group} lists nodes, so its pods are pinned by ${HOSTNAME}, and Karpenter adds no node for them`,
+      failsCheck: false,
     }));
 }
 
-const SPEC_REASONS = ['UnsupportedSelector', 'OverridesIgnored'];
-const WAITING_REASONS = ['PodsWaiting', 'BackingOff'];
+export interface PlanQuery {
+  sizes: readonly number[];
+  /** What the state holds nothing of, although the cluster does. Without nodes, no comparison is made. */
+  unknown: readonly Subject[];
+  /** Undefined for every namespace. */
+  namespace: string | undefined;
+  now: number;
+}
 
 export function planPolicy(
   state: ClusterState,
   policy: PolicyRecord,
-  sizes: readonly number[],
-  compare: boolean,
-  now: number,
+  { sizes, unknown, now, ...scope }: PlanQuery,
 ): PolicyPlan {
   const { namespace, name, compiled, selectors } = policy;
-  const report = reportPolicy(state, policy);
+  const report = reportPolicy(state, policy, isClusterPolicy(policy) ? scope.namespace : undefined);
   // Exact ties are broken by the workload's name, so use a real one if there is any.
-  const workload = report.selected[0]?.name ?? selectors.find((selector) => selector.name)?.name ?? name;
-  const seats = compiled?.seatsFor({ namespace, name: workload });
+  const named = selectors.find((selector) => selector.name)?.name ?? name;
+  const seats = compiled?.seatsFor(report.selected[0] ?? { namespace, name: named });
   const pins = plannedPins(state, report);
-  // A comparison itself says how far from balance the workloads are. Without one, only the spec can be judged.
-  const problems = problemsOf(state, report, policy.status.schedulerNames).filter(({ condition, reason }) =>
-    compare ? condition !== 'Balanced' && !WAITING_REASONS.includes(reason) : SPEC_REASONS.includes(reason),
-  );
   return {
     namespace,
     name,
@@ -125,9 +129,10 @@ export function planPolicy(
     inject: policy.inject ?? null,
     pins,
     workloads:
-      compare && compiled
+      compiled && !unknown.includes('nodes')
         ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
         : [],
-    problems: [...problems, ...hostnameProblems(state, pins)],
+    leftAlone: leftAloneIn(report),
+    problems: [...checkPolicy(state, report, unknown), ...hostnameProblems(state, pins)],
   };
 }

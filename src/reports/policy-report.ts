@@ -1,11 +1,13 @@
-import type { Counts, EntryStatus } from '../api/policy-status.js';
+import { IGNORE } from '../api/annotations.js';
+import type { Counts, EntryStatus, LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import type { Clock } from '../kube/clock.js';
 import { inTurns } from '../kube/turns.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
+import { isClusterPolicy, type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { closeness, type Workload } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { adapterFor } from '../workloads/kinds.js';
 import {
   addCounts,
   reportWorkload,
@@ -18,6 +20,8 @@ export interface PolicyReport {
   policy: PolicyRecord;
   /** Every workload that it selects, by name, whether or not another policy wins it. */
   selected: Workload[];
+  /** Those of them that another policy wins, or that a cluster policy does not place. */
+  leftAlone: LeftAlone[];
   /** Its selectors that select nothing. */
   unmatched: Set<ResourceSelector>;
   /** The workloads that it governs, by name. Empty if it is invalid. */
@@ -28,10 +32,47 @@ export interface PolicyReport {
   total: Counts;
 }
 
+/** The words follow the workload's name. */
+export const LEFT_ALONE = {
+  NoNodeFits: "is left alone: its node selector, affinity and tolerations fit no node of the policy's groups",
+  OptedOut: `has opted out with ${IGNORE}`,
+};
+
+/** Those that nobody has asked for come first. */
+export function leftAloneIn({ leftAlone }: PolicyReport): LeftAlone[] {
+  return leftAlone.toSorted((a, b) => Number(b.reason === 'NoNodeFits') - Number(a.reason === 'NoNodeFits'));
+}
+
 function emptyReport(policy: PolicyRecord): PolicyReport {
   const entries = (policy.compiled?.entries ?? []).map(({ name }) => ({ name, ...totalOf([]) }));
   const unmatched = new Set(policy.selectors);
-  return { policy, selected: [], unmatched, summaries: [], workloads: [], entries, total: totalOf([]) };
+  return {
+    policy,
+    selected: [],
+    leftAlone: [],
+    unmatched,
+    summaries: [],
+    workloads: [],
+    entries,
+    total: totalOf([]),
+  };
+}
+
+/** Undefined if the policy governs the workload, or would if it were valid. */
+function whyLeftAlone(
+  { resolver }: ClusterState,
+  policy: PolicyRecord,
+  workload: Workload,
+): Pick<LeftAlone, 'reason' | 'message'> | undefined {
+  const keys = resolver.keysFor(workload);
+  const winner = resolver.policyFor(workload);
+  if (winner && keys.indexOf(keyOf(winner)) < keys.indexOf(keyOf(policy)))
+    return {
+      reason: 'Superseded',
+      message: `follows ${isClusterPolicy(winner) ? 'cluster ' : ''}policy ${winner.name}, which takes precedence`,
+    };
+  const reason = resolver.whyLeftAlone(policy, workload);
+  return reason && reason !== 'Invalid' ? { reason, message: LEFT_ALONE[reason] } : undefined;
 }
 
 /** Returns the workload's full report, if the policy governs it. */
@@ -40,42 +81,52 @@ function addWorkload(
   report: PolicyReport,
   workload: Workload,
 ): WorkloadReport | undefined {
-  const { policy, selected, unmatched, summaries, entries, total } = report;
+  const { policy, selected, leftAlone, unmatched, summaries, entries, total } = report;
   if (!state.resolver.keysFor(workload).includes(keyOf(policy))) return undefined;
   selected.push(workload);
   for (const selector of unmatched) if (closeness(selector, workload) < Infinity) unmatched.delete(selector);
-  if (!policy.compiled || !state.resolver.governs(policy, workload)) return undefined;
-  const added = reportWorkload(state, policy.compiled, workload);
+  // Jobs that have ended stay in a cluster by the thousand.
+  if (adapterFor(workload)?.runsToCompletion && state.workloads.get(workload.uid)?.replicas === 0)
+    return undefined;
+  const why = whyLeftAlone(state, policy, workload);
+  if (why) return void leftAlone.push({ ...workloadNameIn(policy, workload), ...why });
+  const added = reportWorkload(state, policy, workload);
+  if (!added) return undefined;
   summaries.push(added.summary);
   addCounts(total, added.status);
   entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
   return added;
 }
 
-export function reportPolicy(state: ClusterState, policy: PolicyRecord): PolicyReport {
+/** With a namespace, only its workloads are counted. */
+export function reportPolicy(state: ClusterState, policy: PolicyRecord, namespace?: string): PolicyReport {
   const report = emptyReport(policy);
   const workloads = state.resolver
     .candidatesFor(policy)
+    .filter((one) => namespace === undefined || one.namespace === namespace)
     .flatMap((one) => addWorkload(state, report, one) ?? []);
   return { ...report, workloads };
 }
 
 /**
  * For a server, which must go on answering and stay small. Each workload is counted at a moment of its own, and at most
- * `inFull` are kept in full, the unbalanced first.
+ * `inFull` are kept in full, the unbalanced first. `onWorkload` sees them all.
  */
 export async function reportPolicyInTurns(
   state: ClusterState,
   clock: Clock,
   policy: PolicyRecord,
   inFull: number,
+  onWorkload?: (added: WorkloadReport) => void,
 ): Promise<PolicyReport> {
   const report = emptyReport(policy);
   const [unbalanced, balanced]: [WorkloadReport[], WorkloadReport[]] = [[], []];
   await inTurns(clock, state.resolver.candidatesFor(policy), (workload) => {
     const added = addWorkload(state, report, workload);
-    const kept = added?.summary.balanced ? balanced : unbalanced;
-    if (added && kept.length < inFull) kept.push(added);
+    if (!added) return;
+    onWorkload?.(added);
+    const kept = added.summary.balanced ? balanced : unbalanced;
+    if (kept.length < inFull) kept.push(added);
   });
   return { ...report, workloads: [...unbalanced, ...balanced].slice(0, inFull) };
 }

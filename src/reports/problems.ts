@@ -1,31 +1,15 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
-import type { ResourceSelector } from '../api/policy.js';
 import { listSome, plural } from '../kube/text.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
-import { nameOf } from '../objects/resources.js';
+import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { whyNoSeat } from '../placement/reasons.js';
 import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
-import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import type { PolicyReport } from './policy-report.js';
+import { type Problem, problemsWith, workloadProblem } from './problem.js';
+import { selectionProblems } from './selection-problems.js';
 import type { WorkloadSummary } from './workload-report.js';
-
-/** Each condition, with the reason and message that it has when no problem makes it False. */
-export const CONDITIONS = {
-  Valid: ['Valid', 'the spec is valid'],
-  GroupsReady: ['GroupsReady', 'every node group has nodes, and no two entries share one'],
-  Selecting: ['Selecting', 'every selector matches, and no other policy takes precedence'],
-  Scheduled: ['Scheduled', 'no pod is being refused'],
-  ScaleDownOrdered: ['ScaleDownOrdered', "no pod has somebody else's deletion cost"],
-  Balanced: ['Balanced', 'every entry has its share of every workload'],
-} as const;
-
-export interface Problem {
-  condition: keyof typeof CONDITIONS;
-  reason: string;
-  message: string;
-}
 
 /** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
 export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
@@ -41,10 +25,6 @@ export function leaderProblems({ status }: PolicyRecord): Problem[] {
     .filter(({ type, reason }) => type === 'Scheduled' && LEADER_REASONS.some((one) => one === reason))
     .map(({ reason, message }) => ({ condition: 'Scheduled', reason, message }));
 }
-
-const problemsWith =
-  (condition: Problem['condition']) =>
-  (reason: string, message: string): Problem => ({ condition, reason, message });
 
 function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generator<Problem> {
   const problem = problemsWith('GroupsReady');
@@ -75,7 +55,7 @@ export function noExtenderProblems({ summaries }: PolicyReport): Problem[] {
     'no scheduler calls kube-apportion, so its pods are placed without the policy (set inject: NodeAffinity)';
   return summaries
     .filter(({ pinning }) => !pinning)
-    .map(({ status }) => problemsWith('Scheduled')('NoExtender', `${nameOf(status)}: ${what}`));
+    .map(({ status }) => workloadProblem(describeWorkload(status), 'Scheduled', 'NoExtender', what));
 }
 
 function* injectionProblems(state: ClusterState, { policy, summaries }: PolicyReport): Generator<Problem> {
@@ -83,7 +63,7 @@ function* injectionProblems(state: ClusterState, { policy, summaries }: PolicyRe
     if (!retryAt) continue;
     const groups = listSome([...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))]);
     const what = `no node of ${groups} took its pods; backing off until ${retryAt}`;
-    yield problemsWith('Scheduled')('BackingOff', `${workload}: ${what}`);
+    yield workloadProblem(workload, 'Scheduled', 'BackingOff', what);
   }
   if (
     policy.inject !== 'SchedulerName' ||
@@ -99,40 +79,6 @@ function* injectionProblems(state: ClusterState, { policy, summaries }: PolicyRe
   }
 }
 
-function describe({ kind, name, labelSelector }: ResourceSelector): string {
-  return name ? `${kind}/${name}` : `${kind}${labelSelector ? ' by labels' : ' (all)'}`;
-}
-
-function* selectionProblems(
-  state: ClusterState,
-  { policy, selected, unmatched }: PolicyReport,
-): Generator<Problem> {
-  const problem = problemsWith('Selecting');
-  for (const selector of policy.selectors) {
-    const unserved = whyUnserved(selector, policy.namespace);
-    if (unserved) {
-      yield problem('UnsupportedSelector', `selector ${describe(selector)}: ${unserved}`);
-    } else if (unmatched.has(selector)) {
-      const hint = adapterFor(selector)
-        ? ''
-        : ` (no ReplicaSet is owned by such an object of ${selector.apiVersion})`;
-      yield problem(
-        'NoMatch',
-        `selector ${describe(selector)} matches nothing in namespace ${policy.namespace}${hint}`,
-      );
-    }
-  }
-  for (const workload of selected) {
-    const winner = state.resolver.policyFor(workload);
-    if (winner && winner.name !== policy.name) {
-      yield problem(
-        'Superseded',
-        `${nameOf(workload)} follows policy ${winner.name}, which takes precedence`,
-      );
-    }
-  }
-}
-
 const UNINJECTED =
   'created before the policy had inject, or while the webhook did not answer; roll the workload';
 
@@ -141,9 +87,15 @@ function* workloadProblems(
   summary: WorkloadSummary,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
-  const { status, balanced, awaited, refused, obstacle, foreignCosts, schedulers, unpinned } = summary;
+  const { status, compiled, balanced, awaited, refused, obstacle, foreignCosts, schedulers, unpinned } =
+    summary;
   const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
-    problemsWith(condition)(reason, `${nameOf(status)}: ${what}`);
+    workloadProblem(describeWorkload(status), condition, reason, what);
+  const exclusions = compiled.entries.flatMap(({ name, excluded }) =>
+    excluded ? `${name} ${excluded}` : [],
+  );
+  if (exclusions.length > 0)
+    yield problem('WorkloadsFit', 'EntryExcluded', `${listSome(exclusions)}, and gets no seats`);
   for (const [scheduler, pods] of [...schedulers].sort()) {
     if (callsUs(schedulerNames, scheduler)) continue;
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
@@ -153,8 +105,7 @@ function* workloadProblems(
   }
   if (refused > 0) {
     const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
-    const why =
-      names.length > 0 ? ` for ${listSome(names)}` : ', as every entry has its share or is at its maximum';
+    const why = names.length > 0 ? ` for ${listSome(names)}` : `, as ${whyNoSeat(compiled)}`;
     yield problem(
       'Scheduled',
       'PodsWaiting',
@@ -171,6 +122,15 @@ function* workloadProblems(
       `${what}, so a scale-down may not keep the split`,
     );
   }
+  const floors = summary.belowMinimum.map(
+    ({ name, placed, minimum }) => `${name} has ${placed} of its minimum of ${minimum}`,
+  );
+  if (floors.length > 0)
+    yield problem(
+      'MinimumsMet',
+      refused + status.misplaced > 0 ? 'BelowMinimum' : 'Progressing',
+      listSome(floors),
+    );
   if (status.misplaced > 0)
     yield problem('Balanced', 'Misplaced', `${plural(status.misplaced, 'pod')} misplaced`);
   else if (!balanced) {

@@ -1,4 +1,5 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
+import { type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { LAST_SEAT } from '../placement/seating.js';
@@ -10,12 +11,17 @@ import { surgesAwaiting } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
+import { adapterFor } from '../workloads/kinds.js';
 import { spreadObstacle } from './spread-obstacle.js';
 
 /** What can be wrong with a workload. Its size does not grow with the policy's entries. */
 export interface WorkloadSummary {
   status: Omit<WorkloadStatus, 'entries'>;
+  /** The policy's rules, as the workload's own constraints leave them. */
+  compiled: CompiledPolicy;
   balanced: boolean;
+  /** The entries that have fewer of its pods than their minimum, or than their share if that is lower. */
+  belowMinimum: readonly { name: string; placed: number; minimum: number }[];
   /** The entries that pods are waiting for. */
   awaited: readonly EntryStatus[];
   /** Unbound pods that the scheduler has tried and failed to place, and for which no released pod serves. */
@@ -32,6 +38,7 @@ export interface WorkloadSummary {
 }
 
 export interface WorkloadReport {
+  workload: Workload;
   /** Its counts include pods outside every entry, which those of its entries do not. */
   status: WorkloadStatus;
   distributions: readonly Distribution[];
@@ -79,41 +86,72 @@ function obstacleIn(state: ClusterState, distributions: readonly Distribution[])
   return undefined;
 }
 
+/** One split, and the replicas that it is of. */
+interface Target {
+  replicas: number;
+  shares: readonly number[];
+}
+
+/** A Job that has fewer pods than it may run at once is near its end, or suspended, and lacks none. */
+function targetOfJob(distribution: Distribution): Target {
+  const { revision, bound, unbound, shares, counts } = distribution;
+  const pods = bound.length + unbound.length;
+  if (pods >= revision.replicas) return { replicas: revision.replicas, shares };
+  const awaited = distribution.awaited();
+  return {
+    replicas: pods,
+    shares: shares.map((share, entry) => Math.min(share, (counts[entry] ?? 0) + (awaited[entry] ?? 0))),
+  };
+}
+
+/** Undefined if the policy has no rules for the workload. */
 export function reportWorkload(
   state: ClusterState,
-  compiled: CompiledPolicy,
+  policy: PolicyRecord,
   workload: Workload,
-): WorkloadReport {
+): WorkloadReport | undefined {
+  const template = state.workloads.recordOf(workload)?.template;
+  const compiled = template && state.fit.rulesFor(policy, template);
+  if (!compiled) return undefined;
   const revisions = state.workloads.revisionsOf(workload);
   const distributions = revisions
     .filter(({ uid }) => state.podIndex.byOwner.get(uid).size > 0)
-    .map((revision) => new Distribution(state, compiled, revision));
+    .map(
+      (revision) =>
+        Distribution.under(state, policy, revision) ?? new Distribution(state, compiled, revision),
+    );
   const own = state.workloads.get(workload.uid);
-  const targets = own ? [own.replicas] : targetsOfUnwatched(revisions);
+  const sizes = own ? [own.replicas] : targetsOfUnwatched(revisions);
   const boundIn = (entry: number): number => sum(distributions, (one) => one.podsIn(entry).length);
   const counts = compiled.entries.map((_, entry) => boundIn(entry));
-  const splits = targets.map((replicas) =>
-    compiled.seatsFor(workload).splitNearest(replicas, targets.length > 1 ? [] : counts),
-  );
+  const targets = adapterFor(workload)?.runsToCompletion
+    ? distributions.map(targetOfJob)
+    : sizes.map((replicas) => ({
+        replicas,
+        shares: compiled.seatsFor(workload).splitNearest(replicas, sizes.length > 1 ? [] : counts),
+      }));
   const awaited = distributions.map((distribution) => distribution.awaited());
   const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
   const countsOf = (entry: number): Counts => {
     const leaving = released.filter((pod) => entryOf(state, compiled, pod) === entry);
     return {
-      desired: sum(splits, (shares) => shares[entry] ?? 0),
+      desired: sum(targets, ({ shares }) => shares[entry] ?? 0),
       placed: boundIn(entry) + leaving.length,
       ready: sum(distributions, (one) => sum(one.podsIn(entry), isReady)) + sum(leaving, isReady),
       waiting: sum(awaited, (pods) => pods[entry] ?? 0),
       misplaced: sum(distributions, (one) => one.misplacedIn(entry)) + leaving.length,
     };
   };
-  const entries = compiled.entries.map(({ name }, entry) => ({ name, ...countsOf(entry) }));
+  const entries = compiled.entries.map(({ name, excluded }, entry) => ({
+    name,
+    ...countsOf(entry),
+    ...(excluded && { excluded }),
+  }));
 
   const schedulers = new Map<string, number>();
   let refused = 0;
   let foreignCosts = 0;
   let [gated, pinned, unpinned] = [0, 0, 0];
-  const policy = state.resolver.policyFor(workload);
   const pinning = usesPins(policy, revisions[0]);
   for (const { revision } of distributions) {
     const isShort = surgesAwaiting(state, revision).length === 0;
@@ -127,15 +165,19 @@ export function reportWorkload(
     }
   }
   const status = {
-    kind: workload.kind,
-    name: workload.name,
-    replicas: sum(targets, (replicas) => replicas),
+    ...workloadNameIn(policy, workload),
+    replicas: sum(targets, ({ replicas }) => replicas),
     ...totalOf([...entries, countsOf(NO_ENTRY)]),
     waiting: sum(distributions, ({ unbound }) => unbound.length),
     ...((pinning || gated + pinned > 0) && { gated, pinned }),
   };
   const summary = {
     status,
+    compiled,
+    belowMinimum: entries.flatMap(({ name, placed, desired }, entry) => {
+      const minimum = Math.min(compiled.entries[entry]?.min ?? 0, desired);
+      return placed < minimum ? { name, placed, minimum } : [];
+    }),
     balanced:
       status.waiting + status.misplaced === 0 && entries.every(({ placed, desired }) => placed === desired),
     awaited: entries.filter(({ waiting }) => waiting > 0),
@@ -146,5 +188,5 @@ export function reportWorkload(
     pinning,
     unpinned,
   };
-  return { status: { ...status, entries }, distributions, released, summary };
+  return { workload, status: { ...status, entries }, distributions, released, summary };
 }

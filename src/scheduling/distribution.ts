@@ -1,5 +1,6 @@
 /** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
 import { labelOf } from '../api/selector.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { HOSTNAME } from '../placement/pins.js';
@@ -42,6 +43,12 @@ export class Distribution {
     }
     this.counts = compiled.entries.map((_, entry) => this.podsIn(entry).length);
     this.shares = this.seats.splitNearest(revision.replicas, this.counts);
+  }
+
+  /** Undefined if the policy has no rules for the revision. */
+  static under(state: ClusterState, policy: PolicyRecord, revision: Revision): Distribution | undefined {
+    const compiled = state.fit.rulesFor(policy, revision.owner.template);
+    return compiled && new Distribution(state, compiled, revision);
   }
 
   /** The entries that have pods, NO_ENTRY among them. */

@@ -3,8 +3,11 @@ import { REQUIRE_POLICY } from '../api/annotations.js';
 import { clip } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
+import { type PodTemplate, withConstraints } from '../objects/pod-template.js';
 import { keyOf } from '../objects/resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { selectsNodes } from '../placement/constraints.js';
+import type { Constraints } from '../placement/fit.js';
 import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt } from '../state/lag.js';
@@ -36,6 +39,7 @@ interface Held {
 export interface Governed {
   kind: 'managed';
   policy: PolicyRecord;
+  /** Without the seats that the pod's own constraints rule out. */
   compiled: CompiledPolicy;
   revision: Revision;
 }
@@ -59,22 +63,29 @@ const PREEMPTION_MS = 10_000;
 
 const held = (cause: Held['cause'], reason: string): Held => ({ kind: 'held', cause, reason });
 
+/** A pod's own constraints count where it has any, since admission plugins add to those of its template. */
+export function templateFor({ owner: { template } }: Revision, own: Constraints | undefined): PodTemplate {
+  return own && selectsNodes(own) ? withConstraints(template, own) : template;
+}
+
 /** The policy that a pod follows. This counts nothing. */
 export function policyOf(
   state: ClusterState,
   query: Omit<Query, 'now'>,
 ): Exclude<Eligibility, Managed> | Governed {
   const { pod } = query;
-  const revision = state.resolver.policiesIn(pod.namespace).size > 0 ? revisionOf(state, query) : undefined;
+  const revision = state.resolver.hasPoliciesFor(pod.namespace) ? revisionOf(state, query) : undefined;
   if (revision === 'unseen') return held('unseen-owner', "kube-apportion has not seen the pod's owner yet");
   const policy = revision && state.resolver.policyFor(revision.workload);
   if (!revision || !policy) {
-    if (!pod.requiresPolicy) return { kind: 'free' };
+    const isLeftAlone = revision && state.resolver.keysFor(revision.workload).length > 0;
+    if (!pod.requiresPolicy || isLeftAlone) return { kind: 'free' };
     return held('no-policy', `waiting for a PropagationPolicy to select its workload (${REQUIRE_POLICY})`);
   }
-  const { compiled, fault = '' } = policy;
-  if (!compiled) return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(fault, 200)}`);
-  return { kind: 'managed', policy, compiled, revision };
+  if (policy.fault)
+    return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(policy.fault, 200)}`);
+  const compiled = state.fit.rulesFor(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
+  return compiled ? { kind: 'managed', policy, compiled, revision } : { kind: 'free' };
 }
 
 export function eligibilityOf(state: ClusterState, query: Query): Eligibility {
@@ -112,7 +123,10 @@ function revisionOf(state: ClusterState, query: Omit<Query, 'now'>): Revision | 
   if (query.guessedRevision || !owner || !adapterFor(owner)) return query.guessedRevision;
   const revision = state.workloads.revision(owner.uid);
   const mayYetArrive = query.attempt && state.sync !== 'fixed' && owner.uid;
-  if (!mayYetArrive || (revision && !revision.orphaned)) return revision;
+  const unseen = revision ? revision.orphaned && revision.workload : owner;
+  const isAwaited =
+    (unseen && !state.workloads.storeOf(unseen)?.unreadable) || state.scope.isUnseen(namespace);
+  if (!mayYetArrive || !isAwaited) return revision;
   return state.resolver.policiesThatMaySelect(namespace, owner).next().done ? revision : 'unseen';
 }
 

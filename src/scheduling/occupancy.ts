@@ -16,14 +16,19 @@ function groupAt(compiled: CompiledPolicy, [pin, node]: Place): GroupRef | undef
   return compiled.firstOf(fitting ?? []) ?? compiled.firstOf(node ?? []);
 }
 
-/** The entry that a pod counts in: its pin's while that fits its node, else its node's, else its reservation's. */
-export function entryOf(
+/** The group that a bound or pinned pod counts in. */
+export function groupOfPod(
   state: ClusterState,
   compiled: CompiledPolicy,
-  { uid, node, pin }: PodRecord,
-): number {
-  if (node || pin) return groupAt(compiled, [pin, state.membership.groupsOf(node ?? '')])?.entry ?? NO_ENTRY;
-  const reservation = state.reservations.of(uid);
+  { node, pin }: PodRecord,
+): GroupRef | undefined {
+  return groupAt(compiled, [pin, state.membership.groupsOf(node ?? '')]);
+}
+
+/** The entry that a pod counts in: its pin's while that fits its node, else its node's, else its reservation's. */
+export function entryOf(state: ClusterState, compiled: CompiledPolicy, pod: PodRecord): number {
+  if (pod.node || pod.pin) return groupOfPod(state, compiled, pod)?.entry ?? NO_ENTRY;
+  const reservation = state.reservations.of(pod.uid);
   return (reservation && compiled.firstOf([reservation.group]))?.entry ?? NO_ENTRY;
 }
 
@@ -90,7 +95,7 @@ export function occupancyOf(
   const isCounted = pod.pin ? !pod.node : state.reservations.of(pod.uid)?.revision === revision.uid;
   const own = isCounted ? entryOf(state, compiled, pod) : NO_ENTRY;
   if (own !== NO_ENTRY) taken[own] = (taken[own] ?? 0) - 1;
-  const siblings = [...state.workloads.siblingsOf(revision.owner)]
+  const siblings = [...(revision.adapter.runsToCompletion ? [] : state.workloads.siblingsOf(revision.owner))]
     .map(({ uid }) => uid)
     .filter((uid) => uid !== revision.uid && state.podIndex.byOwner.get(uid).size > 0);
   const others = siblings.length > 0 ? podsByEntry(state, compiled, siblings) : undefined;

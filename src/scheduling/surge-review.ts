@@ -7,7 +7,6 @@ import type { MovePhase, Surge } from '../api/move.js';
 import { compareText } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
-import { keyOf } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import { Distribution } from './distribution.js';
@@ -52,8 +51,8 @@ function stillGoverned(state: ClusterState, surge: Surge, revision: Revision): G
   const { uid, generation } = surge.policy;
   if (revision.orphaned || revision.owner.terminating) return 'its Deployment or ReplicaSet is being deleted';
   if (policy?.uid !== uid) return 'its policy no longer selects it';
-  if (policy.generation !== generation || !policy.compiled || !policy.rebalance)
-    return 'its policy was edited';
+  const compiled = state.fit.rulesFor(policy, revision.owner.template);
+  if (policy.generation !== generation || !compiled || !policy.rebalance) return 'its policy was edited';
   if (isRollingOut(state, revision)) return 'its Deployment is being rolled or deleted';
   if (revision.replicas !== surge.replicas || revision.owner.replicas !== surge.replicas)
     return 'its Deployment was scaled';
@@ -62,7 +61,7 @@ function stillGoverned(state: ClusterState, surge: Surge, revision: Revision): G
     ({ created = 0 }) => created <= surge.newestPod,
   );
   if (older.length < surge.replicas - surge.batchSize) return 'another pod of its Deployment was lost';
-  return { kind: 'managed', policy, compiled: policy.compiled, revision };
+  return { kind: 'managed', policy, compiled, revision };
 }
 
 function deadlineOf(
@@ -128,7 +127,7 @@ export function reviewSurge(state: ClusterState, released: Iterable<PodRecord>, 
   const parts = {
     pods,
     surge,
-    policy: surge && state.policies.get(keyOf({ namespace, name: surge.policy.name })),
+    policy: surge && state.policies.referredTo(namespace, surge.policy),
     revision: named?.owner.namespace === namespace ? named : undefined,
   };
   return { ...parts, ...stepOf(state, parts, now) };

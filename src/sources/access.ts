@@ -9,7 +9,9 @@ import type { ClusterState } from '../state/cluster-state.js';
 const WITHHELD =
   "the kubeconfig's credentials are not sent to an http:// server, so give its https:// address";
 
-function remedyFor(error: unknown, { client, resource, namespace }: Source): string | undefined {
+const CUSTOM = [RESOURCES.groups, RESOURCES.policies, RESOURCES.clusterPolicies];
+
+export function remedyFor(error: unknown, { client, resource, namespace }: Source): string | undefined {
   const { server, credentialsWithheld } = client.connection;
   if (hasStatus(error, 401)) {
     const remedy = credentialsWithheld
@@ -23,7 +25,7 @@ function remedyFor(error: unknown, { client, resource, namespace }: Source): str
     // Behind `kubectl proxy`, which logs in by itself, the rights may really be missing.
     return `missing rights: ${credentialsWithheld ? `${WITHHELD}, or ` : ''}${remedy}`;
   }
-  if (hasStatus(error, 404) && (resource === RESOURCES.groups || resource === RESOURCES.policies))
+  if (hasStatus(error, 404) && CUSTOM.includes(resource))
     return `the ${resource.apiVersion} ${resource.kind} CRD is not installed: kubectl apply -f charts/kube-apportion/crds/`;
   if (error instanceof Error && 'code' in error && /CERT|UNABLE_TO_VERIFY/.test(String(error.code)))
     return `cannot trust ${server} (${messageOf(error)}): check the kubeconfig's certificate-authority`;
@@ -45,13 +47,14 @@ export function readFailure(error: unknown, source: Source): SetupError {
   return asSetupError(error, source) ?? new SetupError(cause);
 }
 
-/** Tries a small list of each resource. Throws a SetupError if trying again cannot help. */
+/** Tries a small list of each resource that is needed. Throws a SetupError if trying again cannot help. */
 export async function checkAccess(
   state: ClusterState,
   client: ApiClient,
   signal: AbortSignal,
 ): Promise<void> {
   for (const { resource } of state.stores) {
+    if (resource.optional) continue;
     await client.json({ path: pathOf(resource), query: { limit: '1' }, signal }).catch((error: unknown) => {
       throw asSetupError(error, { client, resource }) ?? error;
     });

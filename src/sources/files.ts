@@ -12,8 +12,8 @@ import { howToBuild } from './kustomization.js';
 import { faultsIn } from './manifest-check.js';
 import type { Manifest, Manifests } from './manifests.js';
 
-/** A policy that was loaded. Its namespace is empty if neither it nor the caller named one. */
-export type LoadedPolicy = Pick<Identity, 'namespace' | 'name'>;
+/** A policy that was loaded. Its namespace is empty if it has none, or neither it nor the caller named one. */
+export type LoadedPolicy = Pick<Identity, 'namespace' | 'name'> & { namespaced: boolean };
 
 const LOOKS_LIKE_A_PATCH = {
   field: 'spec.selector',
@@ -45,16 +45,18 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
     report(manifest, found);
     if (!store || found.length > 0) continue;
     // Only the name has been checked so far. The store checks the rest.
-    const written = manifest.object.metadata as Metadata & { name: string };
-    const namespace = store.resource.namespaced ? written.namespace || defaultNamespace : '';
-    const key = madeUpUid(manifest.kind, namespace, written.name);
+    const written = manifest.object.metadata as Metadata & { generateName: string };
+    const name = written.name || written.generateName;
+    const { namespaced } = store.resource;
+    const namespace = namespaced ? written.namespace || defaultNamespace : '';
+    const key = madeUpUid(manifest.kind, namespace, name);
     const earlier = known.get(key);
     const uid = earlier?.uid ?? (written.uid || key);
     const creationTimestamp = earlier?.created
       ? timestamp(earlier.created * 1000)
       : written.creationTimestamp;
     try {
-      const metadata = { ...written, namespace, uid, creationTimestamp };
+      const metadata = { ...written, name, namespace, uid, creationTimestamp };
       const replaced = state.workloads.get(uid);
       let { spec } = manifest.object;
       // A manifest for an autoscaled workload leaves replicas out, and applying it keeps them.
@@ -64,7 +66,7 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
         report(manifest, [LOOKS_LIKE_A_PATCH]);
       loaded.add(uid);
       if (replaced) scaleDownRevisions(state, replaced);
-      if (store === state.policies) policies.push({ namespace, name: written.name });
+      if (state.policies.stores.some((one) => one === store)) policies.push({ namespace, name, namespaced });
       if (store === state.pods) podLabels.set(uid, written.labels ?? NO_LABELS);
     } catch (error) {
       if (!(error instanceof ValidationError)) throw error;
@@ -72,6 +74,8 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
     }
   }
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
+  for (const { namespace: name } of state.workloads.owners())
+    if (!state.namespaces.get(name)) state.namespaces.put({ metadata: { name } });
   adoptOrphans(state, podLabels);
   return policies;
 }
@@ -80,6 +84,7 @@ export function loadInto(state: ClusterState, files: Manifests, defaultNamespace
 function scaleDownRevisions({ workloads }: ClusterState, before: OwnerRecord): void {
   const replicas = workloads.get(before.uid)?.replicas ?? Infinity;
   if (replicas >= before.replicas) return;
-  for (const { owner } of workloads.revisionsOf(before))
-    if (owner.replicas > replicas) workloads.storeOf(owner)?.set({ ...owner, replicas });
+  for (const { owner, adapter } of workloads.revisionsOf(before))
+    if (owner.replicas > replicas && !adapter.runsToCompletion)
+      workloads.storeOf(owner)?.set({ ...owner, replicas });
 }

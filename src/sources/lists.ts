@@ -57,7 +57,10 @@ export async function listInto(stores: readonly AnyStore[], options: ListOptions
       return [store];
     } catch (error) {
       if (hasStatus(error, 403) && DISPENSABLE.includes(store.resource)) return [];
-      throw readFailure(error, { ...options, resource: store.resource });
+      const failure = readFailure(error, { ...options, resource: store.resource });
+      if (!store.resource.optional || !hasStatus(error, 403, 404)) throw failure;
+      store.unreadable = failure.message;
+      return [];
     }
   };
   return (await Promise.all(stores.map(read)).finally(() => rest.abort())).flat();

@@ -1,7 +1,7 @@
 /** Judges our own kinds as `kubectl apply` would. */
 import { z } from 'zod';
 import { nodeGroupSpecSchema } from '../api/node-group.js';
-import { policySpecSchema } from '../api/policy.js';
+import { clusterPolicySpecSchema, policySpecSchema } from '../api/policy.js';
 import { type Fault, faultsOf, withoutNulls } from '../api/validation.js';
 import type { Resource } from '../kube/resource.js';
 import { metadataSchema } from '../objects/metadata.js';
@@ -29,9 +29,12 @@ const envelope = {
 const OUR_SCHEMAS = new Map<Resource, z.ZodType>([
   [RESOURCES.groups, z.strictObject({ ...envelope, spec: nodeGroupSpecSchema.optional() })],
   [RESOURCES.policies, z.strictObject({ ...envelope, spec: policySpecSchema })],
+  [RESOURCES.clusterPolicies, z.strictObject({ ...envelope, spec: clusterPolicySpecSchema })],
 ]);
 
 const namedSchema = z.object({ metadata: z.object({ name: z.string().min(1) }) });
+// As a Job that is a deployment tool's hook has it.
+const generatedSchema = z.object({ metadata: z.object({ generateName: z.string().min(1) }) });
 
 /** Other projects' kinds that share a name or an API group with ours. */
 const NEIGHBOURS = /^(policy\.karmada\.io|apps\.kubeedge\.io)\/| (OverridePolicy|ServiceAccountAccess)$/;
@@ -44,8 +47,10 @@ function slipsIn(manifest: Manifest): Fault[] {
   const ours = [...OUR_SCHEMAS.keys()];
   const sameKind = ours.find((resource) => resource.kind === kind);
   if (sameKind) return [{ field: 'apiVersion', message: `must be ${sameKind.apiVersion} for a ${kind}` }];
-  const sameVersion = ours.find((resource) => resource.apiVersion === apiVersion);
-  return sameVersion ? [{ field: 'kind', message: `must be ${sameVersion.kind} in ${apiVersion}` }] : [];
+  const kinds = ours.flatMap((resource) => (resource.apiVersion === apiVersion ? resource.kind : []));
+  return kinds.length > 0
+    ? [{ field: 'kind', message: `must be ${kinds.join(' or ')} in ${apiVersion}` }]
+    : [];
 }
 
 /** One line for each of our kinds of which the files hold only another project's. */
@@ -62,5 +67,6 @@ export function mistakenKinds(manifests: readonly Manifest[]): string[] {
 export function faultsIn(manifest: Manifest, resource: Resource | undefined): Fault[] {
   if (!resource) return slipsIn(manifest);
   const schema = OUR_SCHEMAS.get(resource);
-  return schema ? faultsOf(schema, withoutNulls(manifest.object)) : faultsOf(namedSchema, manifest.object);
+  if (schema) return faultsOf(schema, withoutNulls(manifest.object));
+  return generatedSchema.safeParse(manifest.object).success ? [] : faultsOf(namedSchema, manifest.object);
 }

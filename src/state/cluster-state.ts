@@ -1,6 +1,7 @@
 import type { Clock } from '../kube/clock.js';
 import type { ObjectName } from '../kube/object-name.js';
-import { groupRecord, policyRecord } from '../objects/custom-resources.js';
+import { groupRecord } from '../objects/custom-resources.js';
+import { namespaceRecord } from '../objects/namespace.js';
 import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
@@ -9,11 +10,14 @@ import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
 import { Adoptions } from './adoptions.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
+import { NamespaceScope } from './namespace-scope.js';
 import { PodIndex } from './pod-index.js';
+import { Policies } from './policies.js';
 import { PolicyResolver } from './policy-resolver.js';
 import { Reservations } from './reservations.js';
 import { RestartHold } from './restart-hold.js';
 import { Store } from './store.js';
+import { WorkloadFit } from './workload-fit.js';
 import { WorkloadIndex } from './workload-index.js';
 
 /**
@@ -30,7 +34,8 @@ const byUid = ({ uid }: ObjectName): string => uid;
 /** Everything that is known of the cluster: stores of trimmed records, and indexes that follow them. */
 export class ClusterState {
   readonly groups = new Store(RESOURCES.groups, groupRecord, byName);
-  readonly policies = new Store(RESOURCES.policies, policyRecord, keyOf);
+  readonly policies = new Policies();
+  readonly namespaces = new Store(RESOURCES.namespaces, namespaceRecord, byName);
   readonly nodes = new Store(RESOURCES.nodes, nodeRecord, byName);
   readonly workloads = new WorkloadIndex();
   readonly volumes = new Store(RESOURCES.volumes, volumeRecord, byName);
@@ -39,7 +44,8 @@ export class ClusterState {
   /** Everything that is watched, listed or read from files. */
   readonly stores = [
     this.groups,
-    this.policies,
+    ...this.policies.stores,
+    this.namespaces,
     this.nodes,
     ...this.workloads.stores,
     this.volumes,
@@ -49,7 +55,9 @@ export class ClusterState {
 
   readonly membership = new Membership(this.nodes, this.groups);
   readonly podIndex = new PodIndex(this.pods, this.membership);
-  readonly resolver = new PolicyResolver(this.policies, this.workloads);
+  readonly fit: WorkloadFit = new WorkloadFit(this);
+  readonly scope: NamespaceScope;
+  readonly resolver: PolicyResolver;
   readonly reservations: Reservations;
   readonly restartHold: RestartHold;
   readonly adoptions: Adoptions;
@@ -57,7 +65,9 @@ export class ClusterState {
   readonly syncChanges = new Listeners<[]>();
   private presentSync: SyncStatus = 'loading';
 
-  constructor(clock: Clock) {
+  constructor(clock: Clock, ownNamespace?: string) {
+    this.scope = new NamespaceScope(this.namespaces, this.policies.clusterWide, ownNamespace);
+    this.resolver = new PolicyResolver(this.policies, this.workloads, this.scope, this.fit);
     const isCurrent = (): boolean => this.sync !== 'behind';
     this.reservations = new Reservations(this.pods, clock, isCurrent);
     this.restartHold = new RestartHold(this.pods, clock, isCurrent);

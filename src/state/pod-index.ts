@@ -5,6 +5,7 @@
 import type { Identity } from '../objects/metadata.js';
 import type { PodRecord } from '../objects/pod.js';
 import { type Resources, usedBy } from '../placement/fit.js';
+import { adapterFor } from '../workloads/kinds.js';
 import { Counter } from './counter.js';
 import type { Groups, Membership } from './membership.js';
 import { Index, type Store } from './store.js';
@@ -23,6 +24,8 @@ export class PodIndex {
   readonly released: Index<PodRecord>;
   /** Active pods whose deletion cost is still to be rewritten, by their owner's UID. */
   readonly withOldCost: Index<PodRecord>;
+  /** Active pods of Jobs, by their node. */
+  readonly ofJobs: Index<PodRecord>;
   /** Bound pods without a pin. */
   readonly placed = new Counter<Groups>();
   /** Pinned pods, by their Place, as JSON. */
@@ -39,6 +42,9 @@ export class PodIndex {
     );
     this.withOldCost = new Index(pods.changes, ({ life, hasOldCost, owner }) =>
       life === 'active' && hasOldCost ? owner?.uid : undefined,
+    );
+    this.ofJobs = new Index(pods.changes, ({ life, owner, node }) =>
+      life === 'active' && adapterFor(owner)?.runsToCompletion ? node : undefined,
     );
     pods.changes.add((_, before, after) => {
       if (after) this.count(after, membership.groupsOf(after.node ?? ''), 1);

@@ -1,14 +1,17 @@
-/** The one way from a workload to its policy. Answers are kept until the workload or a policy of its namespace changes. */
+/** The one way from a workload to its policy. Which policies select it is kept until it, they or its namespace change. */
 import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../kube/text.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
+import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { keyOf } from '../objects/resources.js';
 import { type PolicySelector, rankSelectors, type Workload } from '../placement/selection.js';
 import { maySelect, whyUnserved } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
-import { Index, type Store } from './store.js';
+import type { NamespaceScope } from './namespace-scope.js';
+import type { Policies } from './policies.js';
+import { Index } from './store.js';
 import { TermIndex, termsOf } from './term-index.js';
+import type { WorkloadFit } from './workload-fit.js';
 import type { WorkloadIndex } from './workload-index.js';
 
 interface IndexedSelector extends PolicySelector {
@@ -18,7 +21,7 @@ interface IndexedSelector extends PolicySelector {
 }
 
 export class PolicyResolver {
-  /** A policy came, went or was edited, which may bear on these workloads. A write to its status is no such change. */
+  /** These workloads may have another policy now, or other seats. A write to a policy's status is no such change. */
   readonly changes = new Listeners<[workloads: readonly Workload[]]>();
   private readonly byNamespace: Index<PolicyRecord>;
   private readonly selectors = new TermIndex<IndexedSelector>();
@@ -26,50 +29,80 @@ export class PolicyResolver {
   private readonly known = new Map<string, WeakMap<Workload, readonly string[]>>();
 
   constructor(
-    private readonly policies: Store<PolicyRecord>,
+    private readonly policies: Policies,
     private readonly workloads: WorkloadIndex,
+    private readonly scope: NamespaceScope,
+    private readonly fit: WorkloadFit,
   ) {
-    this.byNamespace = new Index(policies.changes, ({ namespace }) => namespace);
+    this.byNamespace = new Index(policies.namespaced.changes, ({ namespace }) => namespace);
     policies.changes.add((policy, before, after) => {
       if (before?.uid === after?.uid && isDeepStrictEqual(before?.spec, after?.spec)) return;
-      const { namespace } = policy;
       this.index(keyOf(policy), after);
-      if (this.policiesIn(namespace).size > 0) this.known.set(namespace, new WeakMap());
-      else this.known.delete(namespace);
-      const selectors = [...(before?.selectors ?? []), ...(after?.selectors ?? [])];
-      this.changes.notify(workloads.candidatesFor(selectors, namespace));
+      if (isClusterPolicy(policy)) this.known.clear();
+      else this.known.delete(policy.namespace);
+      this.changes.notify([...new Set([before, after].flatMap((one) => (one ? this.selectable(one) : [])))]);
     });
+    const notify = (namespace?: string): void =>
+      this.changes.notify([...new Set(workloads.owners(namespace).map((one) => workloads.workloadOf(one)))]);
+    scope.changes.add((namespace) => {
+      this.known.delete(namespace);
+      if (policies.clusterWide.size > 0) notify(namespace);
+    });
+    fit.changes.add(notify);
   }
 
-  /** The policies that could select a workload of the namespace. */
-  policiesIn(namespace: string): ReadonlySet<PolicyRecord> {
-    return this.byNamespace.get(namespace);
+  /** Whether any policy could select a workload of the namespace. */
+  hasPoliciesFor(namespace: string): boolean {
+    return this.byNamespace.get(namespace).size > 0 || this.scope.policiesOver(namespace).length > 0;
   }
 
   /** The policies that could select the workload of a pod whose owner is known by its reference alone. */
   *policiesThatMaySelect(namespace: string, owner: OwnerReference): Generator<PolicyRecord> {
-    for (const policy of this.policiesIn(namespace)) {
-      if (
-        policy.selectors.some((selector) => maySelect(selector, owner) && !whyUnserved(selector, namespace))
-      )
-        yield policy;
+    for (const policies of [this.byNamespace.get(namespace), this.scope.policiesOver(namespace)]) {
+      for (const policy of policies)
+        if (
+          policy.selectors.some((selector) => maySelect(selector, owner) && !whyUnserved(selector, namespace))
+        )
+          yield policy;
     }
   }
 
-  /** The keys of the policies that select the workload, the winner first. */
+  /** The keys of the policies that select the workload, in order of precedence. */
   keysFor(workload: Workload): readonly string[] {
-    const known = this.known.get(workload.namespace);
-    if (!known) return [];
+    const { namespace } = workload;
+    let known = this.known.get(namespace);
+    if (!known && !this.hasPoliciesFor(namespace)) return [];
+    if (!known) this.known.set(namespace, (known = new WeakMap()));
     let keys = known.get(workload);
     if (!keys) {
-      const candidates = termsOf(workload).flatMap((term) => [...this.selectors.get(term)]);
-      known.set(workload, (keys = [...new Set(rankSelectors(candidates, workload).map(({ key }) => key))]));
+      const covers = (key: string): boolean => {
+        const policy = this.policies.get(key);
+        return policy !== undefined && this.scope.covers(policy, namespace);
+      };
+      known.set(
+        workload,
+        (keys = [...this.ranked(workload, namespace), ...this.ranked(workload, '').filter(covers)]),
+      );
     }
     return keys;
   }
 
+  /** The first of those that does not leave it alone. */
   policyFor(workload: Workload): PolicyRecord | undefined {
-    return this.policies.get(this.keysFor(workload)[0]);
+    for (const key of this.keysFor(workload)) {
+      const policy = this.policies.get(key);
+      if (policy && !this.whyLeftAlone(policy, workload)) return policy;
+    }
+    return undefined;
+  }
+
+  /** Only a cluster policy leaves alone a workload that it selects. */
+  whyLeftAlone(policy: PolicyRecord, workload: Workload): 'OptedOut' | 'NoNodeFits' | 'Invalid' | undefined {
+    const record = isClusterPolicy(policy) && this.workloads.recordOf(workload);
+    if (!record) return undefined;
+    if (record.optedOut) return 'OptedOut';
+    if (!policy.compiled) return 'Invalid';
+    return this.fit.rulesFor(policy, record.template) ? undefined : 'NoNodeFits';
   }
 
   /** Whether the workload follows this policy, and not another or a re-created one. */
@@ -78,11 +111,23 @@ export class PolicyResolver {
     return winner?.name === policy.name && winner.uid === policy.uid;
   }
 
-  /** Every workload that the policy selects, by kind and name, and perhaps others. `keysFor` tells which. */
-  candidatesFor({ namespace, selectors }: PolicyRecord): Workload[] {
-    return this.workloads
-      .candidatesFor(selectors, namespace)
-      .sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
+  /** Every workload that the policy selects, by namespace, kind and name, and perhaps others. `keysFor` tells which. */
+  candidatesFor(policy: PolicyRecord): Workload[] {
+    return this.selectable(policy).sort(
+      (a, b) =>
+        compareText(a.namespace, b.namespace) || compareText(a.kind, b.kind) || compareText(a.name, b.name),
+    );
+  }
+
+  private selectable(policy: PolicyRecord): Workload[] {
+    const namespaces = isClusterPolicy(policy) ? this.scope.namespacesOf(policy) : [policy.namespace];
+    return namespaces.flatMap((namespace) => this.workloads.candidatesFor(policy.selectors, namespace));
+  }
+
+  /** `namespace` is that of the policies. */
+  private ranked(workload: Workload, namespace: string): string[] {
+    const candidates = termsOf(workload, namespace).flatMap((term) => [...this.selectors.get(term)]);
+    return [...new Set(rankSelectors(candidates, workload).map(({ key }) => key))];
   }
 
   private index(key: string, policy: PolicyRecord | undefined): void {

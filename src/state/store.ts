@@ -11,6 +11,8 @@ export type Changes<R> = Listeners<[record: R, before: R | undefined, after: R |
 /** The trimmed records of one resource. A record is never changed, only replaced. */
 export class Store<R extends Identity> implements ReflectorStore {
   readonly changes: Changes<R> = new Listeners();
+  /** Set while it is empty because its resource cannot be read: what to do about that. */
+  unreadable: string | undefined;
   private readonly records = new Map<string, R>();
   private unlisted: Set<string> | undefined;
 

@@ -8,11 +8,15 @@ import type { Workload } from '../placement/selection.js';
 export const nameTerm = (namespace: string, name: string): string => `${namespace}/${name}`;
 const labelTerm = (namespace: string, key: string, value: string): string => `${namespace} ${key}=${value}`;
 
-export function termsOf({ namespace, name, labels = {} }: Workload): string[] {
+/** The selectors of cluster policies are under the terms of the empty namespace. */
+export function termsOf(workload: Workload, namespace = workload.namespace): string[] {
+  const { name, labels = {}, child } = workload;
   return [
     namespace,
     nameTerm(namespace, name),
-    ...Object.entries(labels).map(([key, value]) => labelTerm(namespace, key, value)),
+    ...[...Object.entries(labels), ...Object.entries(child?.labels ?? {})].map(([key, value]) =>
+      labelTerm(namespace, key, value),
+    ),
   ];
 }
 

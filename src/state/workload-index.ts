@@ -11,7 +11,7 @@ import { Listeners } from './listeners.js';
 import { type Changes, Index, Store } from './store.js';
 import { nameTerm, TermIndex, termsOf } from './term-index.js';
 
-/** The pods that are counted together: those of one ReplicaSet or StatefulSet. */
+/** The pods that are counted together: those of one ReplicaSet, StatefulSet or Job. */
 export interface Revision {
   /** The UID of `owner`. */
   uid: string;
@@ -19,9 +19,9 @@ export interface Revision {
   owner: OwnerRecord;
   adapter: WorkloadAdapter;
   workload: Workload;
-  /** What its seats are counted against: the larger of its own replicas and its workload's. */
+  /** What its seats are counted against: the larger of its own replicas and its workload's. A Job's are its own. */
   replicas: number;
-  /** It belongs to a Deployment that has not been seen. */
+  /** It belongs to a Deployment or a CronJob that has not been seen. */
   orphaned: boolean;
 }
 
@@ -60,8 +60,9 @@ export class WorkloadIndex {
     return this.stores.find((store) => store.get(uid))?.get(uid);
   }
 
-  storeOf({ kind }: OwnerRecord): Store<OwnerRecord> | undefined {
-    return this.stores.find(({ resource }) => resource.kind === kind);
+  storeOf(type: { apiVersion: string; kind: string }): Store<OwnerRecord> | undefined {
+    const adapter = adapterFor(type);
+    return this.stores.find(({ resource }) => resource === adapter?.resource);
   }
 
   /** The owners of one namespace, or of all. */
@@ -76,7 +77,7 @@ export class WorkloadIndex {
     );
   }
 
-  /** A ReplicaSet's Deployment. Undefined if its parent is of a kind that is not watched, or has not been seen. */
+  /** A ReplicaSet's Deployment, or a Job's CronJob. Undefined if its parent is of a kind that is not watched, or has not been seen. */
   parentOf({ parent }: OwnerRecord): OwnerRecord | undefined {
     const found = this.get(parent?.uid);
     return adapterFor(found)?.ownsPods ? undefined : found;
@@ -84,6 +85,11 @@ export class WorkloadIndex {
 
   workloadOf(owner: OwnerRecord): Workload {
     return this.parentOf(owner) ?? owner.parent ?? owner;
+  }
+
+  /** The record that says what a workload's pods are like: its own or, if its kind is not watched, its current revision's. */
+  recordOf(workload: Workload): OwnerRecord | undefined {
+    return this.get(workload.uid) ?? this.revisionsOf(workload)[0]?.owner;
   }
 
   /** Each workload of a namespace that one of the selectors selects, once, and perhaps some that none does. */
@@ -110,7 +116,9 @@ export class WorkloadIndex {
       owner,
       adapter,
       workload: this.workloadOf(owner),
-      replicas: Math.max(owner.replicas, parent?.replicas ?? this.replicasOfUnwatchedParent(owner)),
+      replicas: adapter.runsToCompletion
+        ? owner.replicas
+        : Math.max(owner.replicas, parent?.replicas ?? this.replicasOfUnwatchedParent(owner)),
       orphaned: !parent && adapterFor(owner.parent)?.ownsPods === false,
     };
   }

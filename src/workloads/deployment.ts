@@ -11,7 +11,7 @@ function maxSurgeOf({ spec }: OwnerObject): number {
 export const deploymentAdapter: WorkloadAdapter = {
   resource: namespaced('apps/v1', 'Deployment', 'deployments'),
   ownsPods: false,
-  mayBeRevision: false,
+  runsToCompletion: false,
   usesDeletionCost: false,
   read: (object) => ({
     hasOldPods: hasOldPods(object),

@@ -4,6 +4,7 @@ import { isEmptySelector } from '../api/selector.js';
 import { apiGroup } from '../placement/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 import { deploymentAdapter } from './deployment.js';
+import { cronJobAdapter, jobAdapter } from './job.js';
 import { replicaSetAdapter } from './replica-set.js';
 import { statefulSetAdapter } from './stateful-set.js';
 
@@ -11,9 +12,15 @@ export const ADAPTERS: readonly WorkloadAdapter[] = [
   deploymentAdapter,
   statefulSetAdapter,
   replicaSetAdapter,
+  cronJobAdapter,
+  jobAdapter,
 ];
 
-const UNSERVED_KINDS = ['DaemonSet', 'Job', 'CronJob', 'Pod', 'ReplicationController'];
+const UNSERVED_KINDS = ['DaemonSet', 'Pod', 'ReplicationController'];
+
+/** Whether a pod with this owner runs on its node whatever the workloads do: a DaemonSet's pod, or a static one. */
+export const belongsToNode = (owner: { kind: string } | undefined): boolean =>
+  owner?.kind === 'DaemonSet' || owner?.kind === 'Node';
 
 /** Undefined for a kind that is not watched. As in a policy's selectors, the API version's group alone counts. */
 export function adapterFor(
@@ -33,13 +40,16 @@ export function maySelect(
   const [selected, owning] = [adapterFor(selector), adapterFor(owner)];
   if (!owning) return false;
   if (selected?.ownsPods) return selected === owning && (!selector.name || selector.name === owner.name);
-  return owning.mayBeRevision && (!selector.name || owner.name.startsWith(`${selector.name}-`));
+  return (
+    Boolean(owning.mayBelongTo?.(selected)) && (!selector.name || owner.name.startsWith(`${selector.name}-`))
+  );
 }
 
-/** Why a selector can never select anything, or undefined if it can. */
+/** Why a selector can never select anything, or undefined if it can. A cluster policy's namespace is empty. */
 export function whyUnserved(selector: ResourceSelector, policyNamespace: string): string | undefined {
   const { apiVersion, kind, namespace, name, labelSelector } = selector;
-  if (namespace && namespace !== policyNamespace) return `a policy cannot reach namespace ${namespace}`;
+  if (namespace && policyNamespace && namespace !== policyNamespace)
+    return `a policy cannot reach namespace ${namespace}`;
   if (adapterFor(selector)) return undefined;
   if (UNSERVED_KINDS.includes(kind)) return `pods of a ${kind} are not apportioned`;
   // A custom kind may share a name with a watched one, but its API group has a dot.
@@ -47,6 +57,9 @@ export function whyUnserved(selector: ResourceSelector, policyNamespace: string)
   if (meant && !apiGroup(apiVersion).includes('.')) {
     return `write apiVersion: ${meant.apiVersion} and kind: ${meant.kind}`;
   }
+  const siblings = ADAPTERS.filter(({ resource }) => apiGroup(resource.apiVersion) === apiGroup(apiVersion));
+  if (siblings.length > 0)
+    return `${apiVersion} has no such workload; write one of ${siblings.map(({ resource }) => resource.kind).join(', ')}`;
   if (name || isEmptySelector(labelSelector)) return undefined;
   return `the labels of a ${kind} are not watched, so select it by name`;
 }

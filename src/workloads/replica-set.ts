@@ -2,11 +2,13 @@ import { identityOf, ownerOf } from '../objects/metadata.js';
 import { namespaced } from '../objects/resources.js';
 import { NO_LABELS } from '../objects/schema.js';
 import type { WorkloadAdapter } from './adapter.js';
+import { deploymentAdapter } from './deployment.js';
 
 export const replicaSetAdapter: WorkloadAdapter = {
   resource: namespaced('apps/v1', 'ReplicaSet', 'replicasets'),
   ownsPods: true,
-  mayBeRevision: true,
+  mayBelongTo: (parent) => !parent || parent === deploymentAdapter,
+  runsToCompletion: false,
   usesDeletionCost: true,
   read({ metadata, status }) {
     const parent = ownerOf(metadata);

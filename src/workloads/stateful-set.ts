@@ -5,7 +5,7 @@ import type { WorkloadAdapter } from './adapter.js';
 export const statefulSetAdapter: WorkloadAdapter = {
   resource: namespaced('apps/v1', 'StatefulSet', 'statefulsets'),
   ownsPods: true,
-  mayBeRevision: false,
+  runsToCompletion: false,
   usesDeletionCost: false,
   read: (object) => ({ hasOldPods: hasOldPods(object), firstOrdinal: object.spec?.ordinals?.start ?? 0 }),
   fixedSeat({ name, firstOrdinal = 0 }, podName) {

@@ -13,16 +13,18 @@ const API_VERSIONS: Record<string, string> = {
   StatefulSet: 'apps/v1',
   NodeGroup: 'group.kubeedge.io/v1alpha1',
   PropagationPolicy: 'policy.kubeedge.io/v1alpha1',
+  ClusterPropagationPolicy: 'policy.kubeedge.io/v1alpha1',
   PodDisruptionBudget: 'policy/v1',
   MutatingWebhookConfiguration: 'admissionregistration.k8s.io/v1',
   ValidatingAdmissionPolicy: 'admissionregistration.k8s.io/v1',
   ValidatingAdmissionPolicyBinding: 'admissionregistration.k8s.io/v1',
   PriorityClass: 'scheduling.k8s.io/v1',
   Job: 'batch/v1',
+  CronJob: 'batch/v1',
   Lease: 'coordination.k8s.io/v1',
 };
 const CLUSTER_WIDE =
-  /^(Node|NodeGroup|Namespace|PersistentVolume|PriorityClass|ClusterRole.*|Mutating.*|Validating.*)$/;
+  /^(Node|NodeGroup|Namespace|PersistentVolume|PriorityClass|Cluster.*|Mutating.*|Validating.*)$/;
 
 export function resourceOf(kind: string, apiVersion = API_VERSIONS[kind] ?? 'v1'): Resource {
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;

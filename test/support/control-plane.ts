@@ -60,8 +60,10 @@ export class ControlPlane {
     return plane;
   }
 
-  async untilCrdsServe(): Promise<void> {
-    for (const resource of [RESOURCES.groups, RESOURCES.policies]) {
+  async untilCrdsServe(
+    resources = [RESOURCES.groups, RESOURCES.policies, RESOURCES.clusterPolicies],
+  ): Promise<void> {
+    for (const resource of resources) {
       const request = { path: pathOf(resource), query: { resourceVersion: '0' } };
       await until(`the ${resource.kind} CRD`, () => this.api.client.json(request));
     }
@@ -128,7 +130,7 @@ export class ControlPlane {
         'secure-port': 0,
         'leader-elect': false,
         controllers:
-          'deployment,replicaset,statefulset,job,disruption,garbagecollector,podgc,persistentvolume-binder',
+          'deployment,replicaset,statefulset,job,cronjob,clusterrole-aggregation,disruption,garbagecollector,podgc,persistentvolume-binder',
         'kube-api-qps': 500,
         'kube-api-burst': 1000,
       }),

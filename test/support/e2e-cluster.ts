@@ -149,11 +149,12 @@ export class E2eCluster {
     );
   }
 
-  /** The pods of an app, or of all apps, that are not terminating. */
+  /** The pods of an app, or of all apps, that are neither terminating nor done. */
   pods(app?: string): V1Pod[] {
     return [...this.shared.kubelet.pods.values()].filter(
-      ({ metadata }) =>
+      ({ metadata, status }) =>
         metadata?.namespace === this.namespace &&
+        status?.phase !== 'Succeeded' &&
         !metadata.deletionTimestamp &&
         (!app || metadata.labels?.app === app),
     );
@@ -253,8 +254,8 @@ export class E2eCluster {
 
   protected async empty(): Promise<void> {
     await until('the namespace to empty', async () => {
-      for (const kind of ['PropagationPolicy', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
-        await this.api.delete(kind, undefined, { gracePeriodSeconds: 0 });
+      for (const kind of ['PropagationPolicy', 'CronJob', 'Job', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
+        await this.api.delete(kind, undefined, { gracePeriodSeconds: 0, propagationPolicy: 'Background' });
       }
       return (await this.api.list('Pod')).length === 0;
     });
@@ -266,6 +267,7 @@ export class E2eCluster {
     await Promise.all(this.running.map((child) => child.stop()));
     this.proxy.stop();
     kubelet.observers.clear();
+    await plane.api.delete('ClusterPropagationPolicy');
     await this.empty();
     for (const kind of ['Node', 'NodeGroup']) await plane.api.delete(kind);
   }

@@ -75,7 +75,7 @@ export class Kubelet {
     const { name = '', namespace = '', deletionTimestamp } = pod.metadata ?? {};
     const api = this.api.in(namespace);
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
-    if (this.stalled.has(namespace) || pod.status?.phase === 'Failed') return;
+    if (this.stalled.has(namespace) || /Failed|Succeeded/.test(pod.status?.phase ?? '')) return;
     const status = {
       phase: 'Running',
       startTime: new Date().toISOString(),

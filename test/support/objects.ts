@@ -57,6 +57,17 @@ export function policy(name: string, weights: Weights = SEVEN_THREE, spec: Json 
   return object('policy.kubeedge.io/v1alpha1', 'PropagationPolicy', name, { spec: merge(base, spec) });
 }
 
+/** For every Deployment, unless `spec` says otherwise. */
+export function clusterPolicy(name: string, weights?: Weights, spec: Json = {}): KubeObject {
+  const own = merge({ namespaceSelector: {}, ...selecting('Deployment') }, spec);
+  return { ...policy(name, weights, own), kind: 'ClusterPropagationPolicy' };
+}
+
+export const namespace = (name: string, labels: Json = {}): KubeObject =>
+  object('v1', 'Namespace', name, { metadata: { labels } });
+
+export const OPTED_OUT = { 'kube-apportion/ignore': 'true' };
+
 export const selecting = (kind: string, name?: string, apiVersion = 'apps/v1'): Json => ({
   resourceSelectors: [{ apiVersion, kind, name }],
 });
@@ -89,6 +100,18 @@ export function workload(kind: string, name: string, replicas: number, more: Jso
 
 export const deployment = (name: string, replicas: number, more: Json = {}): KubeObject =>
   workload('Deployment', name, replicas, more);
+
+export function job(name: string, parallelism: number, more: Json = {}): KubeObject {
+  const template = { metadata: { labels: { app: name } }, spec: { ...POD_SPEC, restartPolicy: 'Never' } };
+  return object('batch/v1', 'Job', name, { spec: { parallelism, backoffLimit: 0, template } }, more);
+}
+
+export function cronJob(name: string, parallelism: number, more: Json = {}): KubeObject {
+  const spec = { schedule: '* * * * *', jobTemplate: { spec: job(name, parallelism).spec } };
+  return object('batch/v1', 'CronJob', name, { spec }, more);
+}
+
+export const JOBS = selecting('Job', undefined, 'batch/v1');
 
 /** For a workload's `more`. */
 export const template = (fields: Json): Json => ({ spec: { template: fields } });

@@ -59,7 +59,7 @@ spec:
                         type: string
                         minLength: 1
                       kind:
-                        description: Deployment, StatefulSet, ReplicaSet, or any kind that owns ReplicaSets.
+                        description: Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.
                         type: string
                         minLength: 1
                       name:
@@ -233,6 +233,11 @@ spec:
                           type: object
                           properties:
                             name: { description: "The entry's node groups, joined by +.", type: string }
+                            excluded:
+                              {
+                                description: Why the workload's own constraints give it no seats.,
+                                type: string,
+                              }
                             desired: { description: Seats among the first `replicas`., type: integer }
                             placed: { description: Pods that are bound to a node., type: integer }
                             ready: { description: Placed pods that are ready., type: integer }
@@ -243,7 +248,7 @@ spec:
                                 type: integer,
                               }
                 conditions:
-                  description: Valid, GroupsReady, Selecting, Scheduled, ScaleDownOrdered, Balanced and Rebalancing.
+                  description: Valid, GroupsReady, Selecting, Scheduled, ScaleDownOrdered, MinimumsMet, Balanced, WorkloadsFit and Rebalancing.
                   type: array
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys: [type]

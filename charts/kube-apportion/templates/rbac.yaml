@@ -17,15 +17,20 @@ metadata:
     {{- include "kube-apportion.labels" . | nindent 4 }}
 rules:
   - apiGroups: ['']
-    resources: [nodes, pods, persistentvolumes, persistentvolumeclaims]
+    resources: [namespaces, nodes, pods, persistentvolumes, persistentvolumeclaims]
     verbs: [list, watch]
   - apiGroups: [apps]
     resources: [deployments, replicasets, statefulsets]
     verbs: [list, watch]
+  - { apiGroups: [batch], resources: [cronjobs, jobs], verbs: [list, watch] }
   - { apiGroups: [group.kubeedge.io], resources: [nodegroups], verbs: [list, watch] }
   - { apiGroups: [group.kubeedge.io], resources: [nodegroups/status], verbs: [patch] }
-  - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies], verbs: [list, watch] }
-  - { apiGroups: [policy.kubeedge.io], resources: [propagationpolicies/status], verbs: [patch] }
+  - apiGroups: [policy.kubeedge.io]
+    resources: [clusterpropagationpolicies, propagationpolicies]
+    verbs: [list, watch]
+  - apiGroups: [policy.kubeedge.io]
+    resources: [clusterpropagationpolicies/status, propagationpolicies/status]
+    verbs: [patch]
   # For pins, deletion costs, surges and the mark that requeues a pod.
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
   - { apiGroups: [''], resources: [events], verbs: [create] }

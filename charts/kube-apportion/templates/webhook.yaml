@@ -56,5 +56,5 @@ webhooks:
       - name: served-owner
         expression: >-
           has(object.metadata.ownerReferences) &&
-          object.metadata.ownerReferences.exists(owner, owner.kind in ['ReplicaSet', 'StatefulSet'])
+          object.metadata.ownerReferences.exists(owner, owner.kind in ['ReplicaSet', 'StatefulSet', 'Job'])
 {{- end }}

@@ -9,6 +9,8 @@ import { RESOURCES } from '../../objects/resources.js';
 import { type Pin, pinnedAffinity, withTolerations } from '../../placement/pins.js';
 import type { Target } from '../context.js';
 
+const HIGHEST_WEIGHT = 100;
+
 interface Changes {
   metadata?: object;
   spec?: object;
@@ -52,8 +54,8 @@ export interface PinDetails {
 export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): ApiRequest {
   const { pod, pin, selector = {}, now } = details;
   const { tolerations, labels, annotations, imageRegistry } = pin.overrides;
-  const ownTerms =
-    spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const own = spec.affinity?.nodeAffinity;
+  const ownTerms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const images = (containers: GatedPod['spec']['containers']): object[] | undefined =>
     imageRegistry
       ? containers?.map(({ name, image }) => ({ name, image: inRegistry(image ?? '', imageRegistry) }))
@@ -78,6 +80,13 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
           requiredDuringSchedulingIgnoredDuringExecution: {
             nodeSelectorTerms: pinnedAffinity(ownTerms, pin),
           },
+          preferredDuringSchedulingIgnoredDuringExecution: pin.preferred && [
+            ...(own?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+            ...pin.preferred.map((matchExpressions) => ({
+              weight: HIGHEST_WEIGHT,
+              preference: { matchExpressions },
+            })),
+          ],
         },
       },
       tolerations: tolerations?.length ? withTolerations(spec.tolerations ?? [], tolerations) : undefined,

@@ -1,9 +1,10 @@
 /** Why pinning leaves a pod as it is. Each note is an Event on the pod, and a problem in its policy's status. */
 import { plural } from '../../kube/text.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
 import type { PodRecord } from '../../objects/pod.js';
-import { keyOf, nameOf, RESOURCES } from '../../objects/resources.js';
-import type { LeaderReason, Problem } from '../../reports/problems.js';
+import { keyOf, RESOURCES } from '../../objects/resources.js';
+import type { Problem } from '../../reports/problem.js';
+import type { LeaderReason } from '../../reports/problems.js';
 import { Listeners } from '../../state/listeners.js';
 import type { Context } from '../context.js';
 
@@ -37,10 +38,11 @@ export class PodNotes {
     recorder.record({ about, type: 'Warning', reason, message: `the pod is ${STATES[reason]}: ${why}` });
     const workload = state.workloads.revision(pod.owner?.uid)?.workload;
     if (!workload) return;
-    const [policy] = state.resolver.keysFor(workload);
+    const record = state.resolver.policyFor(workload);
+    const policy = record && keyOf(record);
     const before = this.byPod.get(uid);
     if (before?.reason === reason && before.why === why && before.policy === policy) return;
-    this.byPod.set(uid, { reason, why, workload: nameOf(workload), policy });
+    this.byPod.set(uid, { reason, why, workload: nameIn(record ?? workload, workload), policy });
     for (const key of new Set([before?.policy, policy])) if (key) this.changes.notify(key);
   }
 
@@ -66,6 +68,7 @@ export class PodNotes {
       .map(({ reason, why, workload, pods }) => ({
         condition: 'Scheduled',
         reason,
+        workload,
         message: `${workload}: ${plural(pods, 'pod')} ${STATES[reason]}: ${why}`,
       }));
   }

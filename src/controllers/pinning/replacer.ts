@@ -151,7 +151,7 @@ export class Replacer {
     }
     context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
     if (!policy) return;
-    context.recorder.record(replacementEvent(policy, pod.name, why));
+    context.recorder.record(replacementEvent(policy, pod, why));
     context.onReplacement(keyOf(policy));
   }
 }

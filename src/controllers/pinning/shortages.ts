@@ -1,8 +1,7 @@
 /** Each policy's shortages. They are kept here, and copied to its `status.shortages` for the next leader. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Shortage } from '../../api/policy-status.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { RESOURCES } from '../../objects/resources.js';
+import { type PolicyRecord, resourceOfPolicy } from '../../objects/custom-resources.js';
 import { type Context, patchStatus } from '../context.js';
 
 // Status must stay small. A shortage that a restart forgets costs its pods one more wait.
@@ -27,7 +26,7 @@ export class ShortageStore {
     this.byPolicyUid.set(policy.uid, known);
     const toStore = all.slice(0, MOST_STORED);
     if (isDeepStrictEqual(toStore, known.stored)) return;
-    await patchStatus(this.context, RESOURCES.policies, policy, {
+    await patchStatus(this.context, resourceOfPolicy(policy), policy, {
       shortages: toStore.length > 0 ? toStore : null,
     });
     known.stored = toStore;

@@ -16,7 +16,7 @@ export function announceEviction(
   const { compiled } = policy;
   const here = compiled?.entries[entryOf(context.state, compiled, pod)]?.name;
   const why = `it was misplaced on ${here ?? "a node outside the policy's groups"}, and ${occasion}`;
-  context.recorder.record(evictionEvent(policy, pod.name, why));
+  context.recorder.record(evictionEvent(policy, pod, why));
   context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
   context.onEviction(keyOf(policy));
 }

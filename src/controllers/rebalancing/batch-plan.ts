@@ -3,12 +3,14 @@ import { isEmptySelector } from '../../api/selector.js';
 import { timestamp } from '../../kube/text.js';
 import type { NodeRecord } from '../../objects/node.js';
 import type { PodRecord } from '../../objects/pod.js';
+import type { CompiledPolicy } from '../../placement/compiled-policy.js';
 import type { Occupant, PodRequirements } from '../../placement/fit.js';
 import type { Capacity, NodeRule } from '../../scheduling/capacity.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { isDoNotEvict, misplacedPods, type Move, Moves } from '../../scheduling/moves.js';
 import { type Placers, replacementsIn } from '../../scheduling/replacements.js';
 import { spreadRules } from '../../scheduling/spread/moving.js';
+import type { ClusterState } from '../../state/cluster-state.js';
 import type { Context } from '../context.js';
 import type { Blocked, Method } from './method.js';
 
@@ -51,8 +53,21 @@ function immovable(misplaced: ReadonlySet<PodRecord>, now: number): Blocked {
   return { reason: 'Immovable', message: `its misplaced pods are held by ${by}`, checkAt };
 }
 
+/** The scheduler chooses its victims itself, so a replacement does not count on preempting where one may be a Job's pod. */
+function mayPreempt(
+  state: ClusterState,
+  compiled: CompiledPolicy,
+  entry: number,
+  { requirements }: PodRecord,
+): boolean {
+  const isAtRisk = (pod: PodRecord): boolean =>
+    pod.requirements.priority < requirements.priority && state.groupOf(compiled, pod.node)?.entry === entry;
+  return requirements.preempts && !state.podIndex.ofJobs.all().some(isAtRisk);
+}
+
 /** Free room if there is any, and else room that the replacement can take from pods of lower priority. */
 function findRoom(
+  state: ClusterState,
   capacity: Capacity,
   { compiled }: Distribution,
   to: number,
@@ -62,7 +77,7 @@ function findRoom(
   const tries = [
     ...forms.map((form) => [form, -Infinity] as const),
     ...forms.flatMap((form) =>
-      form.requirements.preempts ? [[form, form.requirements.priority] as const] : [],
+      mayPreempt(state, compiled, to, form) ? [[form, form.requirements.priority] as const] : [],
     ),
   ];
   let obstacle = 'no nodes';
@@ -105,7 +120,7 @@ export function planBatch(
     if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
       return undefined;
     const forms = replacementsOf(pod, to);
-    const found = findRoom(capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
+    const found = findRoom(state, capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
     if (typeof found !== 'string') return found;
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     if (!full.has(to)) full.set(to, { pod, forms, why: found });

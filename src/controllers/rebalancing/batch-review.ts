@@ -75,9 +75,8 @@ export function reviewBatch(
   const revision = state.workloads.revision(batch.revisionUID);
   const isOpen = batch.evictions.length > 0;
   const cancelled = (why: string): Ending | undefined => (isOpen ? { outcome: 'cancelled', why } : undefined);
-  if (!revision || !policy.compiled)
-    return { ending: cancelled('its workload is gone, or its policy invalid') };
-  const distribution = new Distribution(state, policy.compiled, revision);
+  const distribution = revision && Distribution.under(state, policy, revision);
+  if (!distribution) return { ending: cancelled('its workload is gone, or its policy does not apply') };
   const isShort = distribution.bound.length < revision.owner.replicas;
   const edited = batch.generation !== policy.generation;
   if (!isOpen) {

@@ -4,8 +4,8 @@ import type { MoveBatch } from '../../api/policy-status.js';
 import { doubled } from '../../kube/backoff.js';
 import { messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { keyOf, RESOURCES } from '../../objects/resources.js';
+import { type PolicyRecord, resourceOfPolicy } from '../../objects/custom-resources.js';
+import { keyOf } from '../../objects/resources.js';
 import { type Context, patchStatus } from '../context.js';
 
 // With this many of a policy's workloads moving or backing off, no more are started. It also bounds the status.
@@ -97,7 +97,9 @@ export class BatchStore {
     const known = { all, stored: this.byPolicyUid.get(policy.uid)?.stored ?? policy.status.rounds };
     this.byPolicyUid.set(policy.uid, known);
     if (isDeepStrictEqual(all, known.stored)) return;
-    await patchStatus(this.context, RESOURCES.policies, policy, { rounds: all.length > 0 ? all : null });
+    await patchStatus(this.context, resourceOfPolicy(policy), policy, {
+      rounds: all.length > 0 ? all : null,
+    });
     known.stored = all;
   }
 

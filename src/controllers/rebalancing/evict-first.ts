@@ -1,8 +1,7 @@
 /** Moves a batch of pods that cannot surge: it evicts them, and their controller replaces them. */
 import type { MoveBatch } from '../../api/policy-status.js';
 import { timestamp } from '../../kube/text.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { nameOf } from '../../objects/resources.js';
+import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
 import { Distribution } from '../../scheduling/distribution.js';
 import { availableAt } from '../../scheduling/move-progress.js';
 import type { Move } from '../../scheduling/moves.js';
@@ -55,7 +54,7 @@ export async function evictFirst(
     if (!(await isStillDue(context, policy, distribution, move, 0))) return STALE;
   }
 
-  const workload = nameOf(revision.workload);
+  const workload = nameIn(policy, revision.workload);
   const batch: MoveBatch = {
     workload,
     revisionUID: revision.uid,

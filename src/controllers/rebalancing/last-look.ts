@@ -48,7 +48,7 @@ export async function isWorkloadAsKnown(
   const { policies, workloads } = context.state;
   const parent = workloads.parentOf(owner);
   const [livePolicy, liveOwner, liveParent] = await Promise.all([
-    reread(context, policies, policy),
+    reread(context, policies.storeOf(policy), policy),
     reread(context, workloads.storeOf(owner), owner),
     reread(context, parent && workloads.storeOf(parent), parent),
   ]);

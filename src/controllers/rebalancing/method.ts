@@ -66,6 +66,8 @@ export function methodFor(
   { strategy, maxUnavailable }: Rebalance,
   now: number,
 ): Method | Blocked {
+  if (distribution?.revision.adapter.runsToCompletion)
+    return { reason: 'Immovable', message: 'its pods run to their end, since an eviction can fail a Job' };
   if (
     !distribution ||
     older.length > 0 ||

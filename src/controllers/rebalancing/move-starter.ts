@@ -1,7 +1,6 @@
 /** Starts the moves of one pass. It keeps the pass's account of room, so two workloads are never promised the same. */
 import { plural, timestamp } from '../../kube/text.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { nameOf } from '../../objects/resources.js';
+import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
 import type { Workload } from '../../placement/selection.js';
 import { describeMove, movesOfBatch, MOVING } from '../../reports/move-report.js';
 import { reportWorkload } from '../../reports/workload-report.js';
@@ -17,11 +16,11 @@ import type { SurgeParts, Surges } from './surges.js';
 
 const moving = (pods: number): Note => ({ reason: MOVING, message: `moving ${plural(pods, 'pod')}` });
 
-function attemptOf({ namespace, uid, generation }: PolicyRecord, { distribution, surge }: Method): Attempt {
+function attemptOf({ uid, generation }: PolicyRecord, { distribution, surge }: Method): Attempt {
   const reason = surge ? 'ReleaseRefused' : 'EvictionRefused';
   return {
     key: `${reason} ${distribution.revision.uid} ${uid} ${generation}`,
-    namespace,
+    namespace: distribution.revision.owner.namespace,
     isOpen: (budget) => (surge ? budget.isMet : budget.allowsEviction),
     reason,
   };
@@ -41,23 +40,23 @@ export class MoveStarter {
     const { context, parts } = this;
     const { state } = context;
     const now = context.clock.now();
-    const { compiled, rebalance } = policy;
-    if (!compiled || !rebalance) return undefined;
-    const last = parts.batches.find(policy, nameOf(workload));
+    const { rebalance } = policy;
+    if (!rebalance) return undefined;
+    const last = parts.batches.find(policy, nameIn(policy, workload));
     if (last && stateOf(last, now) === 'Moving')
       return { reason: MOVING, message: movesOfBatch(state, policy, last, now).map(describeMove).join('; ') };
     if (last?.retryAt && stateOf(last, now) === 'BackingOff') {
       const message = `${last.lastFailure}; the next try is at ${last.retryAt}`;
       return { reason: 'BackingOff', message, checkAt: Date.parse(last.retryAt) };
     }
-    const { status, distributions } = reportWorkload(state, compiled, workload);
-    if (status.misplaced === 0) return undefined;
+    const report = reportWorkload(state, policy, workload);
+    if (!report?.status.misplaced) return undefined;
     const surging = this.surges.open().filter(({ surge }) => surge.deploymentUID === workload.uid);
     if (surging.length > 0) return moving(surging.length);
     // After a failure, one pod shows whether its cause has gone.
     const method = methodFor(
       state,
-      distributions,
+      report.distributions,
       last ? { ...rebalance, maxUnavailable: 1 } : rebalance,
       now,
     );

@@ -2,8 +2,8 @@
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { WorkQueue } from '../../kube/work-queue.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
-import { keyOf, nameOf } from '../../objects/resources.js';
+import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
+import { keyOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
 import { MOVING } from '../../reports/move-report.js';
 import { Listeners } from '../../state/listeners.js';
@@ -67,9 +67,9 @@ export class Rebalancer {
     const { state, signal } = context;
     const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
     const surgeNotes = await surges.advance(mayAct);
-    const policies = [...state.policies.values()].filter(
-      (policy) => policy.rebalance ?? parts.batches.of(policy).length > 0,
-    );
+    const policies = state.policies
+      .values()
+      .filter((policy) => policy.rebalance ?? parts.batches.of(policy).length > 0);
     for (const policy of policies) {
       if (!mayAct()) return;
       await this.reviewBatches(policy);
@@ -122,7 +122,9 @@ export class Rebalancer {
     for (const { policy, workload, note } of turns) {
       if (!note) continue;
       this.parts.checkAt(note.checkAt ?? Infinity);
-      notes.get(policy.uid)?.push({ reason: note.reason, message: `${nameOf(workload)}: ${note.message}` });
+      notes
+        .get(policy.uid)
+        ?.push({ reason: note.reason, message: `${nameIn(policy, workload)}: ${note.message}` });
     }
     for (const own of notes.values())
       own.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));

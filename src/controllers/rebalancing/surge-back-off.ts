@@ -1,4 +1,4 @@
-import { nameOf } from '../../objects/resources.js';
+import { nameIn } from '../../objects/custom-resources.js';
 import type { SurgeReview } from '../../scheduling/surge-review.js';
 import { backingOff, type BatchStore } from './batches.js';
 import type { Probes } from './probes.js';
@@ -13,7 +13,7 @@ export async function backOffAfter(
 ): Promise<void> {
   if (!failed || !surge || !revision || !policy?.rebalance) return;
   if (failed === 'probe') return probes.failed(surge, policy.rebalance.retryAfterMs);
-  const workload = nameOf(revision.workload);
+  const workload = nameIn(policy, revision.workload);
   const { failures = 0, startedAt: counted } = batches.find(policy, workload) ?? {};
   const { startedAt, replicas, misplaced: expectedMisplaced } = surge;
   if (counted === startedAt) return;

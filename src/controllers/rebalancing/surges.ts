@@ -3,9 +3,9 @@ import type { MovePhase, Surge } from '../../api/move.js';
 import type { MoveStatus } from '../../api/policy-status.js';
 import { hasStatus, messageOf } from '../../kube/errors.js';
 import { timestamp } from '../../kube/text.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
 import type { PodRecord } from '../../objects/pod.js';
-import { keyOf, nameOf } from '../../objects/resources.js';
+import { keyOf } from '../../objects/resources.js';
 import { describeMove, moveOfSurge, MOVING } from '../../reports/move-report.js';
 import type { Distribution } from '../../scheduling/distribution.js';
 import { newestAmong } from '../../scheduling/released-pods.js';
@@ -99,7 +99,11 @@ export class Surges {
         refusal = await this.release(pod, templateHash, deployment.name, surge);
       if (refusal) return index === 0 ? refusal : undefined;
       const why = 'it is released from its ReplicaSet, and serves until its replacement is available';
-      this.announcePhase(policy, pod, moveOfSurge(pod.name, surge, { revision, phase: 'Creating', why }));
+      this.announcePhase(
+        policy,
+        pod,
+        moveOfSurge(pod.name, surge, { policy, revision, phase: 'Creating', why }),
+      );
     }
     return undefined;
   }
@@ -129,8 +133,8 @@ export class Surges {
 
   private noteLoss(pod: PodRecord, after: PodRecord | undefined): void {
     const { context } = this;
-    const name = pod.release?.surge?.policy.name ?? '';
-    const policy = context.state.policies.get(keyOf({ namespace: pod.namespace, name }));
+    const surge = pod.release?.surge;
+    const policy = surge && context.state.policies.referredTo(pod.namespace, surge.policy);
     const why = after?.life === 'active' ? 'somebody else put it back' : 'it ended before it was evicted';
     announceEnd(context, policy, [pod.name], { outcome: 'cancelled', why });
     if (after) return;
@@ -223,7 +227,7 @@ export class Surges {
       announceEnd(context, policy, [pod.name], { outcome: 'succeeded' });
       await probes.succeeded(groups, revision.workload);
     }
-    const last = batches.find(policy, nameOf(revision.workload));
+    const last = batches.find(policy, nameIn(policy, revision.workload));
     if (last) await batches.putOrWarn(policy, { ...last, failures: 0 });
     return undefined;
   }

@@ -2,7 +2,7 @@ import type { Condition } from '../../api/policy-status.js';
 import { clip, listSome, timestamp } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { MOVING } from '../../reports/move-report.js';
-import { CONDITIONS, type Problem } from '../../reports/problems.js';
+import { CONDITIONS, type Problem } from '../../reports/problem.js';
 import type { Note } from '../context.js';
 
 const LONGEST_MESSAGE = 2000;

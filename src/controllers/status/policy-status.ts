@@ -3,14 +3,15 @@ import type { PolicyStatus } from '../../api/policy-status.js';
 import { clip } from '../../kube/text.js';
 import { inTurns } from '../../kube/turns.js';
 import { WorkQueue } from '../../kube/work-queue.js';
-import type { PolicyRecord } from '../../objects/custom-resources.js';
+import { isClusterPolicy, type PolicyRecord, resourceOfPolicy } from '../../objects/custom-resources.js';
 import type { OwnerRecord } from '../../objects/owner.js';
 import { revisionUidOf } from '../../objects/pod.js';
-import { keyOf, RESOURCES } from '../../objects/resources.js';
+import { keyOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
 import { reportMoves } from '../../reports/move-report.js';
-import { type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
-import { noExtenderProblems, type Problem, problemsOf } from '../../reports/problems.js';
+import { leftAloneIn, type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
+import type { Problem } from '../../reports/problem.js';
+import { noExtenderProblems, problemsOf } from '../../reports/problems.js';
 import { type Context, isStored, type Note, patchStatus } from '../context.js';
 import type { PodNotes } from '../pinning/pod-notes.js';
 import { transitionEvents } from '../policy-events.js';
@@ -71,6 +72,11 @@ export function policyStatusOf(
     workloads: report.workloads.map(({ status }) => status),
     moves: moves.length > 0 ? moves : null,
     conditions: conditionsOf(policy, problems, notes, clock.now()),
+    ...(isClusterPolicy(policy) && {
+      ownNamespace: state.scope.ownNamespace,
+      leftAloneCount: report.leftAlone.length,
+      leftAlone: leftAloneIn(report).slice(0, MOST_WORKLOADS),
+    }),
   };
 }
 
@@ -97,7 +103,7 @@ export function keepPolicyStatus(
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
     const { policy, status } = planned.get(key) ?? {};
     if (!policy || !status || state.sync !== 'current') return;
-    if (!(await patchStatus(context, RESOURCES.policies, policy, status))) return;
+    if (!(await patchStatus(context, resourceOfPolicy(policy), policy, status))) return;
     for (const event of transitionEvents(policy, status.conditions, clock.now())) recorder.record(event);
   });
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
@@ -130,6 +136,9 @@ export function keepPolicyStatus(
     else check(key);
   }, signal);
   state.resolver.changes.add((workloads) => void inTurns(clock, workloads, checkWorkload), signal);
+  state.scope.changes.add(() => {
+    for (const policy of state.policies.clusterWide.values()) check(keyOf(policy));
+  }, signal);
   state.pods.changes.add((_, ...pods) => {
     for (const owner of new Set(pods.map((pod) => pod && revisionUidOf(pod))))
       checkOwner(state.workloads.get(owner));

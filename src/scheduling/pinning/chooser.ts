@@ -116,7 +116,8 @@ export class PinChooser {
     if (node) this.capacity?.assume(node.name, query.pod.requirements);
   }
 
-  private roomFor({ compiled, pod, now }: PinQuery, { entry, pin }: PinOption): NodeRecord | undefined {
+  /** A node that has room for the pod under this option. */
+  roomFor({ compiled, pod, now }: PinQuery, { entry, pin }: PinOption): NodeRecord | undefined {
     this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now));
     const found = this.capacity.find(compiled, entry, withPin(pod, pin));
     return typeof found === 'string' ? undefined : found;

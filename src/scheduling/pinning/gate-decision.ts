@@ -3,11 +3,13 @@ import type { Shortage } from '../../api/policy-status.js';
 import { listSome } from '../../kube/text.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import type { PodRecord } from '../../objects/pod.js';
+import { whyNoSeat } from '../../placement/reasons.js';
 import { vacanciesOf } from '../../placement/vacancies.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { policyOf } from '../eligibility.js';
 import { occupancyOf } from '../occupancy.js';
 import { gatedUntil, type PinChooser, type PinOption, type PinQuery } from './chooser.js';
+import { jobPin } from './job-pin.js';
 import { usesPins } from './pins.js';
 
 export type GateDecision =
@@ -30,7 +32,7 @@ function whyNoPin(query: PinQuery): GateDecision {
   const groups = vacanciesOf(occupancy)
     .filter(({ status }) => status === 'open')
     .flatMap(({ entry }) => compiled.entries[entry]?.groups ?? []);
-  if (groups.length === 0) return { action: 'wait', why: 'every entry has its share or is at its maximum' };
+  if (groups.length === 0) return { action: 'wait', why: whyNoSeat(compiled) };
   const why = `its seat is in ${listSome(groups)}, which is missing or invalid, or has no selector and lists no node`;
   const spillAt = gatedUntil(query);
   return {
@@ -44,7 +46,7 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   const { pod, now, patientUntil, shortagesOf } = gate;
   const patient = now < patientUntil;
   const governed = policyOf(state, { pod, attempt: patient });
-  if (governed.kind === 'free') return { action: 'ungate', why: 'no policy selects it' };
+  if (governed.kind === 'free') return { action: 'ungate', why: 'it follows no policy' };
   if (governed.kind === 'held')
     return { action: 'wait', why: governed.reason, until: patient ? patientUntil : undefined };
 
@@ -69,5 +71,10 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
     options.find(({ pin, spills }) => pin.hash === sent && !spills) ??
     chooser.best(query, options, shortage) ??
     options[0];
-  return option ? { action: 'pin', query, option } : whyNoPin(query);
+  if (!option) return whyNoPin(query);
+  return {
+    action: 'pin',
+    query,
+    option: revision.adapter.runsToCompletion ? jobPin(chooser, query, option, options) : option,
+  };
 }

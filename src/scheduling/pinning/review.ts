@@ -5,14 +5,14 @@
 import type { Shortage } from '../../api/policy-status.js';
 import { doubled } from '../../kube/backoff.js';
 import { compareText, timestamp } from '../../kube/text.js';
+import { nameIn } from '../../objects/custom-resources.js';
 import type { PodRecord } from '../../objects/pod.js';
-import { nameOf } from '../../objects/resources.js';
 import { affinityBefore } from '../../placement/pins.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { addTo } from '../../state/counter.js';
 import type { Revision } from '../../state/workload-index.js';
 import { Capacity } from '../capacity.js';
-import type { Governed } from '../eligibility.js';
+import { type Governed, templateFor } from '../eligibility.js';
 import { entryOf, NO_ENTRY, occupancyOf, straysOf } from '../occupancy.js';
 import type { PinChooser, PinOption, PinQuery } from './chooser.js';
 import { changeRequirements, replacementOf, usesPins } from './pins.js';
@@ -83,10 +83,8 @@ class Reviewer implements PinReview {
 
   private optionsFor(pod: PodRecord): { query: PinQuery; options: PinOption[]; own: PinOption | undefined } {
     const { state, chooser, governed } = this;
-    const { compiled, revision } = governed;
+    const { policy, compiled, revision } = governed;
     const isOwn = ({ hash }: { hash: string }): boolean => hash === pod.unbound?.pinHash;
-    const present = occupancyOf(state, compiled, revision, pod, this.strays);
-    const taken = present.taken.map((pods, entry) => pods + (this.shifts.get(entry) ?? 0));
     const entry = compiled.entries[entryOf(state, compiled, pod)];
     const [narrowing, whole] = [true, false].map(
       (ownTerms) => entry && chooser.pinsOf(entry, ownTerms).find(isOwn),
@@ -96,20 +94,24 @@ class Reviewer implements PinReview {
     const fromTemplate = replacementOf(state, revision, pod);
     const affinity = narrowing && affinityBefore(pod.requirements.affinity ?? [], narrowing);
     const replacement = narrowing || whole ? changeRequirements(fromTemplate, { affinity }) : fromTemplate;
+    const rules = state.fit.rulesFor(policy, templateFor(revision, replacement.requirements));
+    const present = occupancyOf(state, rules ?? compiled, revision, pod, this.strays);
+    const taken = present.taken.map((pods, entry) => pods + (this.shifts.get(entry) ?? 0));
     const query = {
       ...governed,
+      compiled: rules ?? compiled,
       pod: replacement,
       hasOwnTerms: Boolean(narrowing ?? replacement.requirements.affinity?.length),
       occupancy: { ...present, taken },
       now: this.asked.now,
     };
-    const options = chooser.optionsFor(query) ?? [];
+    const options = (rules && chooser.optionsFor(query)) ?? [];
     return { query, options, own: options.find(({ pin }) => isOwn(pin)) };
   }
 
   private noteIfOverdue(pod: PodRecord, capacity: Capacity): boolean {
     const { now, refusedSince } = this.asked;
-    const { compiled, revision } = this.governed;
+    const { policy, compiled, revision } = this.governed;
     const dueAt = refusedSince(pod) + compiled.pinnedWaitMs;
     if (now < dueAt) {
       this.checkAt = Math.min(this.checkAt, dueAt);
@@ -125,7 +127,7 @@ class Reviewer implements PinReview {
     this.shortage = {
       failures: 0,
       ...this.shortage,
-      workload: nameOf(revision.workload),
+      workload: nameIn(policy, revision.workload),
       revisionUID: revision.uid,
       updatedAt: timestamp(now),
       tried: [
@@ -179,7 +181,7 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
   // A ReplicaSet with too many pods is about to remove these, or has grown since we saw it. A StatefulSet
   // may remove none until these run.
   const hasTooMany = !revision.adapter.fixedSeat && state.podIndex.byOwner.get(uid).size > owner.replicas;
-  if (orphaned || owner.terminating || hasTooMany) return unchanged;
+  if (orphaned || owner.terminating || hasTooMany || revision.adapter.runsToCompletion) return unchanged;
 
   // The last seats first, and in the same order each time, so that a repeated review names the same pods.
   const pods = [...state.podIndex.unbound.get(uid)]
@@ -194,7 +196,8 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
       shortage: undefined,
     };
 
-  const governed = { kind: 'managed', policy, compiled: policy.compiled, revision } as const;
+  const compiled = state.fit.rulesFor(policy, owner.template) ?? policy.compiled;
+  const governed = { kind: 'managed', policy, compiled, revision } as const;
   const reviewer = new Reviewer(state, chooser, governed, query, shortage);
   reviewer.review(pods);
   return reviewer;

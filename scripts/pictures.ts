@@ -1,11 +1,14 @@
-/** Draws docs/status.svg from what `status` prints, in a terminal of 80 columns, for a small made-up cluster. */
-import { writeFileSync } from 'node:fs';
+/** Draws the pictures in docs/ from what the commands print, in a terminal of 80 columns, for made-up clusters. */
+import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { balanced, deploymentOf, EXCEPTION, EXCEPTION_POLICY, FOLLOWERS, LEDGER } from '../test/support/fleet.js';
 import {
   deployment,
   type KubeObject,
+  merge,
   node,
   nodeGroup,
+  OPTED_OUT,
   pod,
   policy,
   READY,
@@ -47,14 +50,11 @@ const cluster = [
     ...pods('gateway', { north: 2, east: 3, '': 5 }),
   ],
 ];
-const folder = scratch();
-writeFileSync(join(folder, 'cluster.json'), JSON.stringify(cluster));
-const command = 'status --from cluster.json';
-// script(1), from util-linux, gives the command a terminal, so that it uses colour.
-const output = await succeed('script', ['-qec', `stty cols ${COLUMNS}; "$BIN" ${command}`, '/dev/null'], {
-  cwd: folder,
-  env: { BIN, TERM: 'xterm', NO_COLOR: undefined },
-});
+const fleet = [
+  ...balanced([...FOLLOWERS, EXCEPTION, LEDGER]),
+  merge(deploymentOf(LEDGER), { metadata: { annotations: OPTED_OUT } }),
+  EXCEPTION_POLICY,
+];
 
 /** Each word is placed by its column, so that the picture is aligned in any font. */
 function drawLine(line: string, row: number): string {
@@ -71,14 +71,28 @@ function drawLine(line: string, row: number): string {
   return `<text y="${MARGIN + 14 + row * LINE_HEIGHT}">${words.join('')}</text>`;
 }
 
-const lines = [`$ kube-apportion ${command}`, ...output.trimEnd().split('\r\n')];
-const size = `width="${COLUMNS * CELL_WIDTH + 2 * MARGIN}" height="${lines.length * LINE_HEIGHT + 2 * MARGIN}"`;
-writeFileSync(
-  join(ROOT, 'docs/status.svg'),
-  [
-    `<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="Menlo, DejaVu Sans Mono, monospace" font-size="14" fill="#e6edf3">`,
-    `<rect ${size} rx="8" fill="#0d1117"/>`,
-    ...lines.map(drawLine),
-    '</svg>\n',
-  ].join('\n'),
-);
+async function drawPicture(verb: string, objects: readonly KubeObject[], ...examples: string[]): Promise<void> {
+  const folder = scratch();
+  writeFileSync(join(folder, 'cluster.json'), JSON.stringify(objects));
+  for (const file of examples) cpSync(join(ROOT, 'examples', file), join(folder, file));
+  const command = [verb, '--from', 'cluster.json', ...examples].join(' ');
+  // script(1), from util-linux, gives the command a terminal, so that it uses colour.
+  const output = await succeed('script', ['-qec', `stty cols ${COLUMNS}; "$BIN" ${command}`, '/dev/null'], {
+    cwd: folder,
+    env: { BIN, TERM: 'xterm', NO_COLOR: undefined },
+  });
+  const lines = [`$ kube-apportion ${command}`, ...output.trimEnd().split('\r\n')];
+  const size = `width="${COLUMNS * CELL_WIDTH + 2 * MARGIN}" height="${lines.length * LINE_HEIGHT + 2 * MARGIN}"`;
+  writeFileSync(
+    join(ROOT, `docs/${verb}.svg`),
+    [
+      `<svg xmlns="http://www.w3.org/2000/svg" ${size} font-family="Menlo, DejaVu Sans Mono, monospace" font-size="14" fill="#e6edf3">`,
+      `<rect ${size} rx="8" fill="#0d1117"/>`,
+      ...lines.map(drawLine),
+      '</svg>\n',
+    ].join('\n'),
+  );
+}
+
+await drawPicture('status', cluster);
+await drawPicture('usage', fleet, 'fleet.yaml');

@@ -1,0 +1,47 @@
+/** What a workload's own node selector, affinity and tolerations rule out for good. */
+import { matches, type Requirement, requirementsIn, type Selector } from '../api/selector.js';
+import { type Constraints, type NodeInfo, type Taint, untoleratedTaint } from './fit.js';
+
+/** Kubernetes, autoscalers and node agents put these on a node while it starts, ails or leaves. */
+const PASSING_TAINT =
+  /^(node\.(cloudprovider\.)?kubernetes\.io|karpenter\.sh|[\w-]+\.cluster-autoscaler\.kubernetes\.io)\/|^ToBeDeletedByClusterAutoscaler$|\/agent-not-ready$/;
+
+export function selectsNodes({ nodeSelector, affinity }: Constraints): boolean {
+  return affinity !== undefined || Object.keys(nodeSelector).length > 0;
+}
+
+/** An untolerated taint that will not go by itself. */
+export function lastingTaint(
+  { taints }: NodeInfo,
+  constraints: Pick<Constraints, 'tolerations'>,
+): Taint | undefined {
+  return untoleratedTaint(
+    { taints: taints.filter(({ key }) => !PASSING_TAINT.test(key ?? '')) },
+    constraints,
+  );
+}
+
+/** Whether a label's value, or its absence, can meet all of these. `Gt` and `Lt` count as `Exists`. */
+function canBeMet(requirements: readonly Requirement[]): boolean {
+  const withOperator = (wanted: string): Set<string>[] =>
+    requirements.flatMap(({ operator, values }) => (operator === wanted ? new Set(values) : []));
+  if (withOperator('DoesNotExist').length > 0) return matches({ matchExpressions: requirements }, {});
+  const [first, ...others] = withOperator('In');
+  if (!first) return true;
+  const banned = new Set(withOperator('NotIn').flatMap((values) => [...values]));
+  return [...first].some((value) => !banned.has(value) && others.every((values) => values.has(value)));
+}
+
+/** Whether no node, present or to come, can meet both a group's selector and the pod's selector and affinity. */
+export function contradicts(selector: Selector, { nodeSelector, affinity }: Constraints): boolean {
+  const ofGroup = requirementsIn(selector);
+  const keys = new Set(ofGroup.map(({ key }) => key));
+  const common = [
+    ...ofGroup,
+    ...requirementsIn({ matchLabels: nodeSelector }).filter(({ key }) => keys.has(key)),
+  ];
+  return (affinity ?? [{}]).every(({ matchExpressions }) => {
+    const all = [...common, ...(matchExpressions ?? [])];
+    return [...keys].some((key) => !canBeMet(all.filter((one) => one.key === key)));
+  });
+}

@@ -1,0 +1,39 @@
+/** What keeps a pod from every node of an entry even if those were empty. `explain` and `plan --check` both ask this. */
+import type { NodeRecord } from '../objects/node.js';
+import { lastingTaint } from '../placement/constraints.js';
+import { type Constraints, type Resources, whyExcluded, whyUnfit } from '../placement/fit.js';
+
+export type Obstacle =
+  | { cause: 'selector' }
+  /** As `kubectl taint` writes it. */
+  | { cause: 'taint'; taint: string }
+  | { cause: 'size'; why: string };
+
+/** Undefined if there are no nodes, or if one would do when it is up and has room. */
+export function obstacleAmong(
+  nodes: readonly NodeRecord[],
+  pod: Constraints & { requests: Resources },
+): Obstacle | undefined {
+  const sizeFault = (node: NodeRecord): string | undefined =>
+    // A hand-written node may not say how large it is.
+    node.allocatable.pods === undefined
+      ? undefined
+      : whyUnfit({ ...node, ready: true, cordoned: false, taints: [] }, pod, {});
+  let obstacle: Obstacle | undefined;
+  // The node that comes nearest to fitting gives the answer.
+  for (const node of nodes) {
+    obstacle ??= { cause: 'selector' };
+    if (whyExcluded(node, pod)) continue;
+    const taint = lastingTaint(node, pod);
+    if (taint) {
+      const { key, value, effect } = taint;
+      if (obstacle.cause === 'selector')
+        obstacle = { cause: 'taint', taint: `${key}${value ? `=${value}` : ''}:${effect}` };
+      continue;
+    }
+    const why = sizeFault(node);
+    if (!why) return undefined;
+    obstacle = { cause: 'size', why };
+  }
+  return obstacle;
+}

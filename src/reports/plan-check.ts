@@ -1,0 +1,135 @@
+/** Whether a policy would do what it says, as far as the objects at hand can tell. */
+import { isEmptySelector } from '../api/selector.js';
+import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
+import type { PodTemplate } from '../objects/pod-template.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { type Obstacle, obstacleAmong } from './entry-obstacle.js';
+import type { PolicyReport } from './policy-report.js';
+import { type Problem, problemsWith, workloadProblem } from './problem.js';
+import { problemsOf } from './problems.js';
+import { isDefeatedBy } from './selection-problems.js';
+import { sum, type WorkloadReport } from './workload-report.js';
+
+export interface CheckedProblem extends Problem {
+  failsCheck: boolean;
+}
+
+const SUBJECTS = ['nodes', 'node groups', 'workloads'] as const;
+
+/** What a check can be made against. */
+export type Subject = (typeof SUBJECTS)[number];
+
+/** Of a cluster everything is known. Files that have nodes are taken for a dump of one. */
+export function unknownSubjects(state: ClusterState, isCluster: boolean): Subject[] {
+  const sizes = { nodes: 0, 'node groups': state.groups.size, workloads: state.workloads.owners().length };
+  return isCluster ? [] : SUBJECTS.filter((subject) => sizes[subject] === 0);
+}
+
+/** What must be known to judge each reason. Any other needs the nodes. */
+const NEEDS: Record<string, readonly Subject[]> = {
+  UnsupportedSelector: [],
+  OverridesIgnored: [],
+  GroupMissing: ['node groups'],
+  NoMatch: ['workloads'],
+  Superseded: [],
+  EntryExcluded: [],
+  MaximumsTooLow: [],
+};
+
+/** These are about today's pods, of which the comparison itself tells. */
+const PRESENT = ['Balanced', 'MinimumsMet', 'PodsWaiting', 'BackingOff'];
+/** These alone leave the split as the policy gives it. */
+const HARMLESS = ['EntriesOverlap', 'GroupEmpty', 'ForeignDeletionCost', 'Unpinned'];
+
+function describeObstacle(obstacle: Obstacle, entry: string): [reason: string, what: string] {
+  if (obstacle.cause === 'selector')
+    return ['SelectorUnmet', `no node of ${entry} meets its node selector and affinity`];
+  if (obstacle.cause === 'size') return ['PodTooLarge', `even an empty node of ${entry} is ${obstacle.why}`];
+  return [
+    'UntoleratedTaint',
+    `the nodes of ${entry} have the taint ${obstacle.taint}, which it does not tolerate`,
+  ];
+}
+
+function* fitProblems(
+  state: ClusterState,
+  { workload, status, summary: { compiled, pinning } }: WorkloadReport,
+  obstaclesFor: (template: PodTemplate) => (Obstacle | undefined)[],
+): Generator<Problem> {
+  const problem = (reason: string, what: string): Problem =>
+    workloadProblem(describeWorkload(status), 'WorkloadsFit', reason, what);
+  // A Job's report counts only the pods that it has.
+  const replicas = state.workloads.get(workload.uid)?.replicas ?? status.replicas;
+  const most = sum(compiled.entries, ({ max }) => max);
+  if (most < replicas)
+    yield problem(
+      'MaximumsTooLow',
+      `the maximums total ${most} for its ${replicas} replicas, so ${replicas - most} would wait`,
+    );
+  const template = state.workloads.recordOf(workload)?.template;
+  const shares = compiled.seatsFor(workload).split(replicas);
+  for (const [entry, { name, weight, max }] of compiled.entries.entries()) {
+    const isUsed = max > 0 && (weight > 0 || shares[entry] || compiled.spillAfterMs !== undefined);
+    const obstacle = template && isUsed && obstaclesFor(template)[entry];
+    // An autoscaler can add a larger node for a pinned pod.
+    if (obstacle && !(pinning && obstacle.cause === 'size'))
+      yield problem(...describeObstacle(obstacle, name));
+  }
+}
+
+/** Workloads with equal templates share the answers. */
+function obstaclesUnder(
+  state: ClusterState,
+  policy: PolicyRecord,
+): (template: PodTemplate) => (Obstacle | undefined)[] {
+  const { compiled } = policy;
+  const nodes = compiled?.entries.map((_, entry) => [...state.nodesOf(compiled, entry)]) ?? [];
+  const known = new Map<PodTemplate, (Obstacle | undefined)[]>();
+  return (template) => {
+    const obstacles =
+      known.get(template) ??
+      nodes.map((some, entry) =>
+        obstacleAmong(some, { ...template, ...state.fit.constraintsIn(policy, entry, template) }),
+      );
+    known.set(template, obstacles);
+    return obstacles;
+  };
+}
+
+/** An empty entry is no fault where pins have an autoscaler fill it, and a missing group is reported as such. */
+function* emptyEntries(
+  state: ClusterState,
+  { policy: { compiled, inject }, summaries }: PolicyReport,
+): Generator<Problem> {
+  const isPinned =
+    inject === 'NodeAffinity' || (summaries.length > 0 && summaries.every(({ pinning }) => pinning));
+  for (const [entry, { name, groups }] of compiled?.entries.entries() ?? []) {
+    const present = groups.flatMap((group) => state.groups.get(group) ?? []);
+    const mayGrow = isPinned && present.some(({ spec }) => !isEmptySelector(spec));
+    if (compiled && !state.hasNodes(compiled, entry) && present.length > 0 && !mayGrow)
+      yield problemsWith('GroupsReady')('EntryEmpty', `no node counts in entry ${name}`);
+  }
+}
+
+/** The problems that `plan` shows. */
+export function checkPolicy(
+  state: ClusterState,
+  report: PolicyReport,
+  unknown: readonly Subject[],
+): CheckedProblem[] {
+  const { policy, workloads, leftAlone } = report;
+  const obstaclesFor = obstaclesUnder(state, policy);
+  const defeating = new Set(leftAlone.filter((one) => isDefeatedBy(report, one)).map(describeWorkload));
+  const fails = ({ reason, workload = '' }: Problem): boolean => {
+    if (reason === 'Superseded') return defeating.has(workload);
+    return reason === 'WrongScheduler' ? !policy.inject : !HARMLESS.includes(reason);
+  };
+  return [
+    ...problemsOf(state, report, policy.status.schedulerNames),
+    ...emptyEntries(state, report),
+    ...workloads.flatMap((one) => [...fitProblems(state, one, obstaclesFor)]),
+  ]
+    .filter(({ condition, reason }) => !PRESENT.includes(condition) && !PRESENT.includes(reason))
+    .filter(({ reason }) => !(NEEDS[reason] ?? ['nodes']).some((subject) => unknown.includes(subject)))
+    .map((problem) => ({ ...problem, failsCheck: fails(problem) }));
+}

@@ -1,0 +1,139 @@
+/** What a workload's own constraints leave of a policy. Answers are kept until a node or a group changes one of them. */
+import { isDeepStrictEqual } from 'node:util';
+import { isEmptySelector } from '../api/selector.js';
+import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import type { NodeRecord } from '../objects/node.js';
+import type { PodTemplate } from '../objects/pod-template.js';
+import type { CompiledPolicy } from '../placement/compiled-policy.js';
+import { contradicts, lastingTaint, selectsNodes } from '../placement/constraints.js';
+import { type Constraints, whyExcluded } from '../placement/fit.js';
+import { Listeners } from './listeners.js';
+import type { Membership } from './membership.js';
+import { type EntryNodes, NodeSearches } from './node-searches.js';
+import type { Store } from './store.js';
+
+interface Cluster extends EntryNodes {
+  nodes: Store<NodeRecord>;
+  groups: Store<GroupRecord>;
+  membership: Membership;
+}
+
+const CONTRADICTED = "is ruled out by the workload's node selector or affinity";
+const UNMET = "has no node that meets the workload's node selector and affinity";
+
+export class WorkloadFit {
+  /** An answer that was given may no longer hold. */
+  readonly changes = new Listeners<[]>();
+  /** False where only manifests are known, so that no workload is left alone for the want of nodes. */
+  knowsNodes = true;
+  private known = new WeakMap<CompiledPolicy, WeakMap<PodTemplate, CompiledPolicy | null>>();
+  private hasAnswered = false;
+  private readonly searches: NodeSearches;
+  /** The nodes that groups list by name, and on which an answer rests. */
+  private readonly listed = new Set<string>();
+
+  constructor(private readonly cluster: Cluster) {
+    const { nodes, groups, membership } = cluster;
+    this.searches = new NodeSearches(cluster, () => (this.known = new WeakMap()));
+    const update = (name: string): void => {
+      if (this.searches.update(name, nodes.get(name)) || this.listed.has(name)) this.reset();
+    };
+    membership.changes.add(update);
+    nodes.changes.add(({ name }, before, after) => {
+      if (!isDeepStrictEqual([before?.labels, before?.taints], [after?.labels, after?.taints])) update(name);
+    });
+    groups.changes.add((_, before, after) => {
+      if (!isDeepStrictEqual(before?.spec, after?.spec)) this.reset();
+    });
+  }
+
+  /**
+   * The policy's rules for pods of this template: an entry that they cannot use has no seats. Undefined if the policy
+   * is invalid, or is a cluster policy in whose groups they fit no node.
+   */
+  rulesFor(policy: PolicyRecord, template: PodTemplate): CompiledPolicy | undefined {
+    const { compiled } = policy;
+    if (!compiled || !(isClusterPolicy(policy) || selectsNodes(template))) return compiled;
+    this.hasAnswered = true;
+    const byTemplate = this.known.get(compiled) ?? new WeakMap<PodTemplate, CompiledPolicy | null>();
+    this.known.set(compiled, byTemplate);
+    if (!byTemplate.has(template)) byTemplate.set(template, this.narrow(policy, compiled, template));
+    return byTemplate.get(template) ?? undefined;
+  }
+
+  /** A template's constraints, with the tolerations that the policy would give its pods in an entry. */
+  constraintsIn({ compiled, inject }: PolicyRecord, entry: number, template: PodTemplate): Constraints {
+    const isPinned = inject === 'NodeAffinity' || template.gated;
+    const groups = isPinned ? compiled?.groupsOf(entry) : inject && compiled?.groups;
+    const added = (groups ?? []).flatMap(
+      ({ name }) => this.cluster.groups.get(name)?.spec.podOverrides?.tolerations ?? [],
+    );
+    const { nodeSelector, affinity, tolerations } = template;
+    return { nodeSelector, affinity, tolerations: [...tolerations, ...added] };
+  }
+
+  private narrow(
+    policy: PolicyRecord,
+    compiled: CompiledPolicy,
+    template: PodTemplate,
+  ): CompiledPolicy | null {
+    const isDefault = isClusterPolicy(policy);
+    if (isDefault && this.knowsNodes && this.fitsNoNode(policy, compiled, template)) return null;
+    if (!selectsNodes(template)) return compiled;
+    // Its pods would wait for a node that may never come, and a default must not be the cause of that.
+    const goesByNodes = isDefault && compiled.spillAfterMs === undefined;
+    const key = JSON.stringify([template.nodeSelector, template.affinity]);
+    return compiled.excluding(
+      compiled.entries.map(({ groups }, entry) => {
+        if (groups.every((group) => this.isRuledOut(group, template))) return CONTRADICTED;
+        const isUnmet =
+          goesByNodes &&
+          this.hasNodes(compiled, entry) &&
+          !this.searches.some(compiled, entry, key, (node) => !whyExcluded(node, template));
+        return isUnmet ? UNMET : undefined;
+      }),
+    );
+  }
+
+  private fitsNoNode(policy: PolicyRecord, compiled: CompiledPolicy, template: PodTemplate): boolean {
+    const usable = compiled.entries.flatMap(({ max }, entry) => (max > 0 ? entry : []));
+    const hasFit = usable.some((entry) => {
+      const constraints = this.constraintsIn(policy, entry, template);
+      const fits = (node: NodeRecord): boolean =>
+        !whyExcluded(node, constraints) && !lastingTaint(node, constraints);
+      return this.searches.some(compiled, entry, JSON.stringify(constraints), fits);
+    });
+    if (hasFit) return false;
+    // Groups that an autoscaler has yet to fill say nothing against a workload that asks for no particular node.
+    return (
+      selectsNodes(template) ||
+      usable.some((entry) => this.hasNodes(compiled, entry)) ||
+      compiled.groups.every(({ name }) => isEmptySelector(this.cluster.groups.get(name)?.spec))
+    );
+  }
+
+  private hasNodes(compiled: CompiledPolicy, entry: number): boolean {
+    return this.searches.some(compiled, entry, '', () => true);
+  }
+
+  /** A group that is missing, or lists a node that is, may yet turn out to suit. */
+  private isRuledOut(group: string, constraints: Constraints): boolean {
+    const { groups, nodes } = this.cluster;
+    const { spec = {} } = groups.get(group) ?? {};
+    const names = spec.nodes ?? [];
+    if (isEmptySelector(spec) ? names.length === 0 : !contradicts(spec, constraints)) return false;
+    return names.every((name) => {
+      this.listed.add(name);
+      const node = nodes.get(name);
+      return node && whyExcluded(node, constraints);
+    });
+  }
+
+  private reset(): void {
+    if (!this.hasAnswered) return;
+    this.known = new WeakMap();
+    this.listed.clear();
+    this.hasAnswered = false;
+    this.changes.notify();
+  }
+}

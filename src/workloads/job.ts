@@ -1,0 +1,62 @@
+/** Jobs, and the CronJobs whose revisions they may be. */
+import { identityOf, optsOut, ownerOf } from '../objects/metadata.js';
+import type { OwnerObject } from '../objects/owner.js';
+import { templateOf } from '../objects/pod-template.js';
+import { namespaced, optional } from '../objects/resources.js';
+import { NO_LABELS } from '../objects/schema.js';
+import { apiGroup } from '../placement/selection.js';
+import type { WorkloadAdapter } from './adapter.js';
+
+const JOBS = optional(namespaced('batch/v1', 'Job', 'jobs'));
+const CRON_JOBS = optional(namespaced('batch/v1', 'CronJob', 'cronjobs'));
+
+/** It does not fall as the last completions come in, so the pods that are left keep their seats. */
+function podsAtOnce(spec: OwnerObject['spec']): number {
+  return Math.min(spec?.parallelism ?? 1, spec?.completions ?? Infinity);
+}
+
+export const cronJobAdapter: WorkloadAdapter = {
+  resource: CRON_JOBS,
+  ownsPods: false,
+  runsToCompletion: true,
+  usesDeletionCost: false,
+  read(object) {
+    const { metadata, spec } = object.spec?.jobTemplate ?? {};
+    return {
+      replicas: podsAtOnce(spec),
+      template: templateOf(spec?.template),
+      child: { apiVersion: JOBS.apiVersion, kind: JOBS.kind, labels: metadata?.labels ?? NO_LABELS },
+      optedOut: [object.metadata, metadata, spec?.template?.metadata].some(optsOut),
+      unobserved: false,
+    };
+  },
+};
+
+export const jobAdapter: WorkloadAdapter = {
+  resource: JOBS,
+  ownsPods: true,
+  mayBelongTo: (parent) => parent === cronJobAdapter,
+  runsToCompletion: true,
+  usesDeletionCost: false,
+  read({ metadata, spec, status }) {
+    const owner = ownerOf(metadata);
+    // A Job that any other controller made is a workload of its own.
+    const isScheduled = owner?.kind === CRON_JOBS.kind && !apiGroup(owner.apiVersion).includes('.');
+    const hasEnded = status?.conditions?.some(
+      ({ type, status }) => status === 'True' && (type === 'Complete' || type === 'Failed'),
+    );
+    return {
+      replicas: hasEnded ? 0 : podsAtOnce(spec),
+      countedReplicas: status?.active ?? 0,
+      unobserved: false,
+      parent: isScheduled
+        ? {
+            ...owner,
+            apiVersion: CRON_JOBS.apiVersion,
+            namespace: identityOf(metadata).namespace,
+            labels: undefined,
+          }
+        : undefined,
+    };
+  },
+};

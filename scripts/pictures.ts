@@ -1,7 +1,14 @@
 /** Draws the pictures in docs/ from what the commands print, in a terminal of 80 columns, for made-up clusters. */
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { balanced, deploymentOf, EXCEPTION, EXCEPTION_POLICY, FOLLOWERS, LEDGER } from '../test/support/fleet.js';
+import {
+  balanced,
+  deploymentOf,
+  EXCEPTION,
+  EXCEPTION_POLICY,
+  FOLLOWERS,
+  LEDGER,
+} from '../test/support/fleet.js';
 import {
   deployment,
   type KubeObject,
@@ -71,7 +78,11 @@ function drawLine(line: string, row: number): string {
   return `<text y="${MARGIN + 14 + row * LINE_HEIGHT}">${words.join('')}</text>`;
 }
 
-async function drawPicture(verb: string, objects: readonly KubeObject[], ...examples: string[]): Promise<void> {
+async function drawPicture(
+  verb: string,
+  objects: readonly KubeObject[],
+  ...examples: string[]
+): Promise<void> {
   const folder = scratch();
   writeFileSync(join(folder, 'cluster.json'), JSON.stringify(objects));
   for (const file of examples) cpSync(join(ROOT, 'examples', file), join(folder, file));

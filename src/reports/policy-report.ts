@@ -101,6 +101,8 @@ function addWorkload(
 /** With a namespace, only its workloads are counted. */
 export function reportPolicy(state: ClusterState, policy: PolicyRecord, namespace?: string): PolicyReport {
   const report = emptyReport(policy);
+  // A selector may match in another namespace.
+  if (namespace !== undefined && isClusterPolicy(policy)) report.unmatched.clear();
   const workloads = state.resolver
     .candidatesFor(policy)
     .filter((one) => namespace === undefined || one.namespace === namespace)

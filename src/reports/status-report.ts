@@ -48,8 +48,8 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
   const isInScope = (text: string): boolean =>
     !namespace || !isClusterPolicy(policy) || text.startsWith(`${namespace}/`);
   const withinScope = <T extends { message: string }>(note: T): T[] => {
-    const message = causesIn(note.message).filter(isInScope).join('; ');
-    return message ? [{ ...note, message }] : [];
+    const causes = causesIn(note.message).filter(isInScope);
+    return causes.length > 0 ? [{ ...note, message: causes.join('; ') }] : [];
   };
   const stored = leaderProblems(policy).flatMap(withinScope);
   // A stored message goes on to name the condition's other causes.

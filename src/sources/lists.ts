@@ -1,4 +1,5 @@
 /** Fills stores with one look at the cluster, for commands that answer and exit. */
+import { setMaxListeners } from 'node:events';
 import { backoffMs } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
@@ -51,6 +52,7 @@ async function listPatiently(store: AnyStore, options: ListOptions, signal: Abor
 /** Returns the stores that could be read. */
 export async function listInto(stores: readonly AnyStore[], options: ListOptions): Promise<AnyStore[]> {
   const rest = new AbortController();
+  setMaxListeners(0, rest.signal);
   const read = async (store: AnyStore): Promise<AnyStore[]> => {
     try {
       await listPatiently(store, options, rest.signal);

@@ -120,7 +120,26 @@ for (const major of [3, 4]) {
     t.ok(await mayEvict());
 
     const before = await checksum();
-    await release.helm('upgrade', ...CHART, '--set=scheduler.qps=80,rbac.allowEviction=false');
+    const grants = async () =>
+      Promise.all(
+        ['view', 'edit', 'admin'].map(async (role) => {
+          const { rules } = await api.get('ClusterRole', role);
+          const ours = (rules ?? []).filter(({ apiGroups }) => apiGroups.includes('policy.kubeedge.io'));
+          return ours
+            .flatMap(({ resources, verbs }) =>
+              verbs.filter((verb) => /list|create/.test(verb)).map((verb) => `${verb} ${resources}`),
+            )
+            .sort();
+        }),
+      );
+    await untilEqual('no rights for tenants', grants, [[], [], []]);
+    await release.helm(
+      'upgrade',
+      ...CHART,
+      '--set=scheduler.qps=80,rbac.allowEviction=false,rbac.aggregateRoles=true',
+    );
+    const [read, write] = ['list propagationpolicies', 'create propagationpolicies'];
+    await untilEqual('the rights of the built-in roles', grants, [[read], [write, read], [write, read]]);
     t.not(await checksum(), before, 'a change of config restarts the pods');
     await untilEqual('the right to evict', mayEvict, false);
 
@@ -236,7 +255,7 @@ t.test(
       const rules = stringify(only(objects, 'PrometheusRule').spec);
       t.match(await run('promtool', ['check', 'rules', plane.write('rules.yaml', rules)]), {
         code: 0,
-        stdout: '7 rules',
+        stdout: '8 rules',
       });
       for (const [name] of rules.matchAll(/kube_apportion_\w+/g)) t.match(metrics, `\n${name}`);
     });

@@ -5,13 +5,27 @@ import { stringify } from 'yaml';
 import { ValidationError } from '../../src/api/validation.js';
 import { SetupError } from '../../src/kube/errors.js';
 import { explainPod } from '../../src/reports/explanation.js';
-import { summarisePolicy } from '../../src/reports/status-report.js';
+import { planPolicy } from '../../src/reports/plan-report.js';
+import { reportStatus } from '../../src/reports/status-report.js';
+import { reportUsage } from '../../src/reports/usage-report.js';
 import { loadInto } from '../../src/sources/files.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
-import { GATED, localVolume, merge, PINNING, spill, SPOT_TAINT } from '../support/objects.js';
+import {
+  clusterPolicy,
+  cronJob,
+  GATED,
+  job,
+  JOBS,
+  localVolume,
+  merge,
+  namespace,
+  PINNING,
+  spill,
+  SPOT_TAINT,
+} from '../support/objects.js';
 import { reviewOf, webhookFor } from '../support/reviews.js';
 
 const SETTINGS = { seed: 1, numRuns: 1500 };
@@ -48,7 +62,10 @@ const torn = (text) =>
     );
 
 function report(state) {
-  for (const policy of state.policies.values()) summarisePolicy(state, policy);
+  reportStatus(state, state.policies.values(), { now: 0 });
+  reportUsage(state, undefined, 'policy');
+  for (const policy of state.policies.values())
+    planPolicy(state, policy, { sizes: [1], unknown: [], now: 0 });
   for (const pod of state.pods.values()) explainPod(state, pod, 0);
 }
 
@@ -98,6 +115,9 @@ const objects = [
   ...localVolume('data', 'spot-0'),
   recordedPod,
   merge(recordedPod, GATED),
+  ...[namespace('default'), clusterPolicy('all', undefined, JOBS), job('once', 3), cronJob('often', 3)].map(
+    (one) => merge(one, { metadata: { uid: one.kind } }),
+  ),
 ];
 
 t.test('a mangled watch event is stored or refused, and the state still answers', async (t) => {

@@ -6,7 +6,7 @@ import { methodFor } from '../../src/controllers/rebalancing/method.js';
 import { podRecord } from '../../src/objects/pod.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
-import { summarisePolicy } from '../../src/reports/status-report.js';
+import { reportStatus } from '../../src/reports/status-report.js';
 import { Capacity } from '../../src/scheduling/capacity.js';
 import { misplacedPods } from '../../src/scheduling/moves.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';
@@ -260,7 +260,7 @@ t.test('where no layout meets both, status and explain name the spread', async (
   const { metadata } = cluster.put(cluster.pod(SPREAD, refused('')));
   const { state } = cluster;
   const told = () => [
-    summarisePolicy(state, state.policies.get('default/web'), 0).problems[0].message,
+    reportStatus(state, state.policies.values(), { now: 0 }).policies[0].problems[0].message,
     explainPod(state, state.pods.get(metadata.uid), 0).summary,
   ];
   const why = 'its topology spread over zone (maxSkew 1) allows only c, where there is no room in spot';

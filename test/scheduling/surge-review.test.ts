@@ -72,7 +72,7 @@ t.test('plan counts a move that has begun once', async (t) => {
   const { state, policy, replace } = surging();
   for (const fields of [{}, onSpot]) {
     replace(fields);
-    t.same(planPolicy(state, policy, [], true, 102_000).workloads[0].moves, [
+    t.same(planPolicy(state, policy, { sizes: [], unknown: [], now: 102_000 }).workloads[0].moves, [
       { from: 'on-demand', to: 'spot', pods: 1 },
       { from: 'on-demand', to: 'outside', pods: 1 },
     ]);

@@ -3,10 +3,10 @@ import { join } from 'node:path';
 import t from 'tap';
 import { parse, stringify } from 'yaml';
 import { nodeGroupSpecSchema } from '../../src/api/node-group.js';
-import { policySpecSchema } from '../../src/api/policy.js';
+import { clusterPolicySpecSchema, policySpecSchema } from '../../src/api/policy.js';
 import { loadFiles } from '../../src/cli/load.js';
 import { parseManifests } from '../../src/sources/manifests.js';
-import { deployment, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
+import { deployment, job, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
 import { scratch } from '../support/processes.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
 
@@ -61,6 +61,7 @@ t.test(
     for (const [file, schema] of [
       ['nodegroups', nodeGroupSpecSchema],
       ['propagationpolicies', policySpecSchema],
+      ['clusterpropagationpolicies', clusterPolicySpecSchema],
     ]) {
       const crd = parse(readFileSync(`charts/kube-apportion/crds/${file}.yaml`, 'utf8')).spec.versions[0]
         .schema.openAPIV3Schema;
@@ -69,6 +70,23 @@ t.test(
     }
   },
 );
+
+t.test("a cluster policy's CRD has all of a policy's fields and rules", async (t) => {
+  const schemaOf = (file) =>
+    parse(readFileSync(`charts/kube-apportion/crds/${file}.yaml`, 'utf8'), (key, value) =>
+      key === 'description' ? undefined : value,
+    ).spec.versions[0].schema.openAPIV3Schema.properties;
+  const [own, clusterWide] = ['propagationpolicies', 'clusterpropagationpolicies'].map(schemaOf);
+  t.hasStrict(clusterWide.spec.properties, own.spec.properties);
+  t.hasStrict(clusterWide.status, own.status);
+});
+
+t.test('a Job that has only generateName, as a hook does, is read', async (t) => {
+  await t.resolves(load(JSON.stringify({ ...job('', 1), metadata: { generateName: 'migrate-' } })));
+  await t.rejects(load(JSON.stringify({ ...job('', 1), metadata: {} })), {
+    message: 'metadata.name is required',
+  });
+});
 
 t.test('files as people save them read like clean ones', async (t) => {
   const objects = [nodeGroup('spot'), policy('web')];

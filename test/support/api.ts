@@ -19,6 +19,7 @@ const API_VERSIONS: Record<string, string> = {
   ValidatingAdmissionPolicy: 'admissionregistration.k8s.io/v1',
   ValidatingAdmissionPolicyBinding: 'admissionregistration.k8s.io/v1',
   PriorityClass: 'scheduling.k8s.io/v1',
+  ClusterRole: 'rbac.authorization.k8s.io/v1',
   Job: 'batch/v1',
   CronJob: 'batch/v1',
   Lease: 'coordination.k8s.io/v1',

@@ -254,7 +254,15 @@ export class E2eCluster {
 
   protected async empty(): Promise<void> {
     await until('the namespace to empty', async () => {
-      for (const kind of ['PropagationPolicy', 'CronJob', 'Job', 'Deployment', 'StatefulSet', 'ReplicaSet', 'Pod']) {
+      for (const kind of [
+        'PropagationPolicy',
+        'CronJob',
+        'Job',
+        'Deployment',
+        'StatefulSet',
+        'ReplicaSet',
+        'Pod',
+      ]) {
         await this.api.delete(kind, undefined, { gracePeriodSeconds: 0, propagationPolicy: 'Background' });
       }
       return (await this.api.list('Pod')).length === 0;

@@ -21,18 +21,36 @@ const SIZES = [
 ];
 
 /** The 28 that follow the default. */
-export const FOLLOWERS: Service[] = SIZES.flatMap(({ count, ...size }) => Array.from({ length: count }, () => size)).map(
-  (size, index) => ({ namespace: NAMESPACES[index % NAMESPACES.length] ?? '', name: `app-${index}`, ...size }),
-);
+export const FOLLOWERS: Service[] = SIZES.flatMap(({ count, ...size }) =>
+  Array.from({ length: count }, () => size),
+).map((size, index) => ({
+  namespace: NAMESPACES[index % NAMESPACES.length] ?? '',
+  name: `app-${index}`,
+  ...size,
+}));
 
 /** It has a policy of its own. */
-export const EXCEPTION: Service = { namespace: 'payments', name: 'checkout', replicas: 10, onSpot: 0, cpu: '2', memory: '2Gi' };
+export const EXCEPTION: Service = {
+  namespace: 'payments',
+  name: 'checkout',
+  replicas: 10,
+  onSpot: 0,
+  cpu: '2',
+  memory: '2Gi',
+};
 export const EXCEPTION_POLICY = merge(policy('checkout', { 'on-demand': 1 }, { inject: 'NodeAffinity' }), {
   metadata: { namespace: 'payments' },
 });
 
 /** It is to opt out. */
-export const LEDGER: Service = { namespace: 'payments', name: 'ledger', replicas: 2, onSpot: 0, cpu: '1', memory: '1Gi' };
+export const LEDGER: Service = {
+  namespace: 'payments',
+  name: 'ledger',
+  replicas: 2,
+  onSpot: 0,
+  cpu: '1',
+  memory: '1Gi',
+};
 
 const specOf = ({ cpu, memory }: Service): object => ({
   containers: [{ name: 'main', image: 'app', resources: { requests: { cpu, memory } } }],
@@ -41,7 +59,11 @@ const specOf = ({ cpu, memory }: Service): object => ({
 export function deploymentOf(service: Service): KubeObject {
   const { namespace, name, replicas } = service;
   const strategy = { rollingUpdate: { maxSurge: '50%', maxUnavailable: 0 } };
-  return deployment(name, replicas, merge(template({ spec: specOf(service) }), { metadata: { namespace }, spec: { strategy } }));
+  return deployment(
+    name,
+    replicas,
+    merge(template({ spec: specOf(service) }), { metadata: { namespace }, spec: { strategy } }),
+  );
 }
 
 export const fleetNode = (group: string, index = 0): KubeObject =>
@@ -59,5 +81,9 @@ export function balanced(services: readonly Service[]): KubeObject[] {
         status: { conditions: [READY] },
       });
     });
-  return [fleetNode('spot'), fleetNode('on-demand'), ...services.flatMap((one) => [deploymentOf(one), ...podsOf(one)])];
+  return [
+    fleetNode('spot'),
+    fleetNode('on-demand'),
+    ...services.flatMap((one) => [deploymentOf(one), ...podsOf(one)]),
+  ];
 }

@@ -74,7 +74,7 @@ async function flags() {
 
 async function commandKeys(kubeconfig) {
   const found = [];
-  for (const args of [['plan'], ['status'], ['explain', 'a'], ['nodes']]) {
+  for (const args of [['plan'], ['status'], ['explain', 'a'], ['nodes'], ['usage', '--by=policy']]) {
     const { stdout } = await cli([...args, '--kubeconfig', kubeconfig, '-o', 'json']);
     found.push(...keysOf(JSON.parse(stdout), `${args[0]} `));
   }

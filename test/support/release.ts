@@ -1,6 +1,7 @@
 /** A Helm release on a real API server. No container runs, so its pods' commands are run as local processes. */
 import type { V1Container, V1Deployment, V1Pod, V1Service } from '@kubernetes/client-node';
 import { parse, parseAllDocuments, stringify } from 'yaml';
+import { RESOURCES } from '../../src/objects/resources.js';
 import type { Api } from './api.js';
 import { Balancer } from './balancer.js';
 import { helmProgram } from './binaries.js';
@@ -57,7 +58,8 @@ export class Release {
   /** Returns the notes. */
   async helm(verb: 'install' | 'upgrade', ...args: string[]): Promise<string> {
     const notes = await helm(this.plane, this.major, verb, NAME, '-n', this.namespace, ...args);
-    await this.plane.untilCrdsServe();
+    // The released chart has only these.
+    await this.plane.untilCrdsServe([RESOURCES.groups, RESOURCES.policies]);
     return notes;
   }
 

@@ -1,5 +1,5 @@
 /** Manifests with the verdict that both the CRDs and the file loader must give: null, or the field at fault. */
-import { type Json, type KubeObject, nodeGroup, policy } from './objects.js';
+import { clusterPolicy, type Json, type KubeObject, nodeGroup, policy } from './objects.js';
 
 const entries = (...staticWeightList: Json[]): KubeObject =>
   policy('case', {}, { placement: { staticWeightList } });
@@ -19,6 +19,21 @@ const many = (count: number, each: number): KubeObject =>
 
 export const SPEC_CASES: Record<string, [KubeObject, string | null]> = {
   'a plain policy': [policy('case'), null],
+  'a cluster policy': [
+    clusterPolicy('case', undefined, { namespaceSelector: { matchLabels: { a: 'b' } } }),
+    null,
+  ],
+  'a cluster policy without a namespace selector': [
+    clusterPolicy('case', undefined, { namespaceSelector: undefined }),
+    'namespaceSelector',
+  ],
+  'a namespace selector without values': [
+    clusterPolicy('case', undefined, {
+      namespaceSelector: { matchExpressions: [{ key: 'k', operator: 'In' }] },
+    }),
+    'values',
+  ],
+  'a namespaced policy with a namespace selector': [spec({ namespaceSelector: {} }), 'namespaceSelector'],
   'every field': [
     policy(
       'case',

@@ -41,7 +41,7 @@ spec:
             spec:
               description: Which workloads to split, and how.
               type: object
-              required: [namespaceSelector, resourceSelectors, placement]
+              required: [resourceSelectors, placement, namespaceSelector]
               properties:
                 namespaceSelector:
                   description: >-

@@ -46,7 +46,8 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   const { pod, now, patientUntil, shortagesOf } = gate;
   const patient = now < patientUntil;
   const governed = policyOf(state, { pod, attempt: patient });
-  if (governed.kind === 'free') return { action: 'ungate', why: 'it follows no policy' };
+  if (governed.kind === 'free')
+    return { action: 'ungate', why: 'no policy selects it, or a cluster policy leaves it alone' };
   if (governed.kind === 'held')
     return { action: 'wait', why: governed.reason, until: patient ? patientUntil : undefined };
 

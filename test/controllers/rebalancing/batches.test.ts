@@ -8,6 +8,7 @@ import { waitingPodsFirst } from '../../../src/scheduling/waiting-pods.js';
 import { FakeCluster, refused } from '../../support/fake-cluster.js';
 import {
   deployment,
+  job,
   merge,
   mounting,
   node,
@@ -175,4 +176,15 @@ t.test('a replacement that is not created is noticed within 30 s', async (t) => 
   t.same(review(waiting, 25).ending, { outcome: 'failed', why: 'no replacement was created' });
   cluster.run({ 'spot-0': 1 });
   t.same(review(waiting, 25), { ending: { outcome: 'succeeded' } });
+});
+
+t.test("a move does not count on preempting where a Job's pod might be the victim", async (t) => {
+  const { cluster, plan } = spilled();
+  cluster.put(node('spot-0', 'spot', 4));
+  cluster.put(node('spot-1', 'spot', 2));
+  const low = { spec: { priority: -1 } };
+  cluster.run({ 'spot-1': 2 }, ownedBy(cluster.put(workload('ReplicaSet', 'filler', 2))), low);
+  t.match(plan(), [String]);
+  cluster.run({ 'spot-0': 1 }, ownedBy(cluster.put(job('batch', 1))), low);
+  t.equal(plan(), 'NoRoom');
 });

@@ -1,0 +1,143 @@
+import t from 'tap';
+import {
+  clusterPolicy,
+  deployment,
+  job,
+  JOBS,
+  merge,
+  node,
+  nodeGroup,
+  OPTED_OUT,
+  PINNING,
+  pod,
+  policy,
+  selecting,
+  SPOT_TAINT,
+  template,
+} from '../support/objects.js';
+import { cli } from '../support/processes.js';
+
+const GROUPS = [nodeGroup('spot'), nodeGroup('on-demand')];
+const CLUSTER = [node('s', 'spot'), node('o', 'on-demand'), ...GROUPS, deployment('web', 10)];
+const TAINTED = node('s', 'spot', 100, { spec: { taints: [SPOT_TAINT] } });
+const webOn = (nodeSelector) => deployment('web', 10, template({ spec: { nodeSelector } }));
+const ssd = node('o', 'on-demand', 100, { metadata: { labels: { disk: 'ssd' } } });
+const capped = { spot: { weight: 7, maxReplicas: 2 }, 'on-demand': { weight: 3, maxReplicas: 2 } };
+
+const plan = (objects, ...flags) => cli(['plan', '-', ...flags], { input: JSON.stringify(objects) });
+async function check(objects) {
+  const { code, stdout, stderr } = await plan(objects, '--check', '-o', 'json');
+  const { policies, check } = JSON.parse(stdout);
+  return {
+    code,
+    stderr,
+    ...check,
+    failures: policies.flatMap(({ problems }) => problems.filter(({ failsCheck }) => failsCheck)),
+  };
+}
+
+t.test('a policy that would not do what it says fails the check, with the cause', async (t) => {
+  const cases = [
+    ['GroupMissing', 'node group sopt does not exist', policy('web', { sopt: 7, 'on-demand': 3 })],
+    [
+      'UnsupportedSelector',
+      'apps/v1 has no such workload; write one of Deployment,',
+      policy('web', undefined, selecting('Deploymnet', 'web')),
+    ],
+    ['NoMatch', 'Deployment/wbe matches nothing', policy('web', undefined, selecting('Deployment', 'wbe'))],
+    ['MaximumsTooLow', 'the maximums total 4 for its 10 replicas, so 6 would wait', policy('web', capped)],
+    ['MaximumsTooLow', 'Job/batch: the maximums total 4', policy('web', capped, JOBS), job('batch', 10)],
+    ['UntoleratedTaint', 'the nodes of spot have the taint spot=true:NoSchedule', policy('web'), TAINTED],
+    ['SelectorUnmet', 'no node of spot meets its node selector', policy('web'), webOn({ disk: 'ssd' }), ssd],
+    ['EntryExcluded', 'spot is ruled out by', policy('web'), webOn({ group: 'on-demand' })],
+    ['PodTooLarge', 'even an empty node of spot is short of cpu', policy('web'), node('s', 'spot', 0.5)],
+    [
+      'EntryEmpty',
+      'no node counts in entry spot',
+      policy('web'),
+      nodeGroup('spot', { matchLabels: { group: 'sopt' } }),
+    ],
+    ['NoNodeFits', 'default/Deployment/web is left alone', clusterPolicy('all'), webOn({ gpu: 'true' })],
+    [
+      'Superseded',
+      'follows policy web',
+      policy('web'),
+      policy('web2', undefined, selecting('Deployment', 'web')),
+    ],
+  ];
+  for (const [reason, message, ...objects] of cases)
+    t.match(
+      await check([...CLUSTER, ...objects]),
+      { code: 1, passed: false, failures: { length: 1, 0: { reason, message } } },
+      reason,
+    );
+
+  const objects = [...CLUSTER, policy('web'), TAINTED];
+  t.match(await plan(objects, '--check'), {
+    code: 1,
+    stdout: /! Deployment\/web: the nodes of spot have the taint[^]*Check failed: UntoleratedTaint\n$/,
+  });
+  t.match(await plan(objects), { code: 0, stdout: 'have the taint' }, 'without the flag it only warns');
+});
+
+t.test('what is meant, or will mend itself, passes', async (t) => {
+  const tolerating = merge(nodeGroup('spot'), { spec: { podOverrides: { tolerations: [SPOT_TAINT] } } });
+  const kinds = {
+    resourceSelectors: ['Deployment', 'StatefulSet'].map((kind) => ({ apiVersion: 'apps/v1', kind })),
+  };
+  const cases = {
+    'a taint that the overrides tolerate': [policy('web', undefined, PINNING), TAINTED, tolerating],
+    'a pool that an autoscaler has yet to fill': [policy('web', undefined, PINNING), node('s', 'on-demand')],
+    'exceptions to a default, and a kind without workloads': [
+      clusterPolicy('all', undefined, kinds),
+      policy('web'),
+      deployment('api', 1),
+      deployment(
+        'train',
+        1,
+        merge({ metadata: { labels: OPTED_OUT } }, template({ spec: { nodeSelector: { gpu: 'true' } } })),
+      ),
+    ],
+  };
+  for (const [name, objects] of Object.entries(cases))
+    t.strictSame(
+      await check([...CLUSTER, ...objects]),
+      { code: 0, stderr: '', passed: true, unchecked: [], failures: [] },
+      name,
+    );
+});
+
+t.test('manifests alone are checked as far as they go, and the rest is named', async (t) => {
+  t.match(await check([policy('web', { sopt: 1 })]), {
+    code: 0,
+    unchecked: ['nodes', 'node groups', 'workloads'],
+    stderr: 'not checked against nodes, node groups, workloads',
+  });
+  t.match(await check([...GROUPS, policy('web', { sopt: 1 })]), {
+    code: 1,
+    failures: [{ reason: 'GroupMissing' }],
+  });
+  t.match(await check([webOn({ disk: 'ssd' }), clusterPolicy('all', capped)]), {
+    code: 1,
+    failures: { length: 1, 0: { reason: 'MaximumsTooLow' } },
+  });
+});
+
+t.test("explain's advice follows the cause", async (t) => {
+  const waiting = (spec = {}) => pod('p', { metadata: { labels: { app: 'web' } }, spec });
+  const cases = [
+    [/have the taint spot=true:NoSchedule. Add a toleration for it to the pod template/, TAINTED, waiting()],
+    [/No node of spot meets its node selector/, waiting({ nodeSelector: { disk: 'ssd' } })],
+    [/Even an empty node of spot is short of cpu/, node('s', 'spot', 0.5), waiting()],
+    [/not Ready, cordoned/, node('s', 'spot', 1, { spec: { unschedulable: true } }), waiting()],
+    [/Change those, or the policy/, waiting({ nodeSelector: { group: 'gpu' } })],
+  ];
+  for (const [wanted, ...objects] of cases) {
+    const input = JSON.stringify([...CLUSTER, policy('web', { spot: 1 }), ...objects]);
+    const { advice } = JSON.parse(
+      (await cli(['explain', 'p', '-o', 'json', '--from', '-'], { input })).stdout,
+    );
+    t.match(advice[0], wanted);
+    t.notMatch(advice.join(), 'Add a node');
+  }
+});

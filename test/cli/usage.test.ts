@@ -1,0 +1,155 @@
+import t from 'tap';
+import { parse } from 'yaml';
+import { balanced, deploymentOf, EXCEPTION, EXCEPTION_POLICY, FOLLOWERS, LEDGER } from '../support/fleet.js';
+import {
+  deployment,
+  merge,
+  node,
+  nodeGroup,
+  OPTED_OUT,
+  ownedBy,
+  pod,
+  policy,
+  template,
+} from '../support/objects.js';
+import { cli } from '../support/processes.js';
+
+const FLEET = [...balanced([...FOLLOWERS, EXCEPTION]), EXCEPTION_POLICY];
+const text = async (args, objects) =>
+  (await cli([...args, '--from', '-', 'examples/fleet.yaml'], { input: JSON.stringify(objects) })).stdout;
+const json = async (args, objects) => JSON.parse(await text([...args, '-o', 'json'], objects));
+
+t.test('a fleet of balanced workloads is shown to be 52% spot, and less by CPU and memory', async (t) => {
+  const shown = await text(['usage'], FLEET);
+  t.match(
+    shown,
+    /^PODS +NOW +BY WEIGHT +PLANNED\nspot +52% +68 +65% +84 +52% +68 +█{10}░{3}\non-demand +48% +62 /,
+  );
+  // 28 pods of 500m, 24 of 250m and 16 of 100m; the whole fleet asks for 61.2.
+  t.match(shown, /CPU.*\nspot +35% +21.6 +47% +28.8 +35% +21.6 .*\n.*\ntotal +61.2/);
+  t.match(shown, /MEMORY.*\nspot +37% +44 +58% +70 +37% +44 .*\n.*\ntotal +120/);
+  const report = await json(['usage'], FLEET);
+  t.has(report.groups[0], {
+    name: 'spot',
+    requested: { pods: 68, cpu: 21_600, memory: 44 * 2 ** 30, share: { pods: 0.5231 } },
+  });
+  t.same(parse(await text(['usage', '-o', 'yaml'], FLEET)), report);
+});
+
+t.test(
+  'its parts add up, and pods without a policy or outside its groups have rows of their own',
+  async (t) => {
+    const onSpot = (name, ...more) =>
+      pod(name, { metadata: { namespace: 'default' }, spec: { nodeName: 'spot-0' } }, ...more);
+    const objects = [
+      ...FLEET,
+      ...balanced([LEDGER]),
+      merge(deploymentOf(LEDGER), { metadata: { annotations: OPTED_OUT } }),
+      node('gpu', 'gpu'),
+      merge(
+        FLEET.find(({ metadata }) => metadata.name === 'app-0-0'),
+        { spec: { nodeName: 'gpu' } },
+      ),
+      onSpot('bare'),
+      onSpot('done', { status: { phase: 'Succeeded' } }),
+      onSpot(
+        'agent',
+        ownedBy({ apiVersion: 'apps/v1', kind: 'DaemonSet', metadata: { name: 'agent', uid: 'agent' } }),
+      ),
+    ];
+    const shown = await text(['usage'], objects);
+    t.match(shown, /\n\(outside\) +1% +1 +0% +0 +0% +0\n\(no policy\) +2% +3 .*\ntotal +133 +133 +133/);
+    t.match(shown, 'No policy: 2 pods on on-demand, 1 pod on spot');
+    const podsBy = async (by) =>
+      Object.fromEntries(
+        (await json(['usage', '--by', by], objects)).parts.map(({ name, total }) => [
+          name,
+          total.requested.pods,
+        ]),
+      );
+    t.same(await podsBy('policy'), { 'payments/checkout': 10, 'spot-default': 120, null: 3 });
+    t.same(await podsBy('namespace'), {
+      default: 1,
+      mail: 19,
+      media: 24,
+      payments: 38,
+      search: 25,
+      shop: 26,
+    });
+    t.equal((await json(['usage', '-n', 'shop'], objects)).total.requested.pods, 26);
+  },
+);
+
+t.test('a maximum and a pooled entry are planned for, also before any pod exists', async (t) => {
+  const objects = [
+    nodeGroup('north'),
+    policy('web', { 'spot+north': { weight: 7, maxReplicas: 4 }, 'on-demand': 3 }),
+    deployment('web', 10),
+  ];
+  const { groups } = await json(['usage'], objects);
+  t.same(
+    groups.map(({ name, requested, weighted, planned }) => [name, requested.cpu, weighted.cpu, planned.cpu]),
+    [
+      ['spot', 0, 3500, 2000],
+      ['north', 0, 3500, 2000],
+      ['on-demand', 0, 3000, 6000],
+    ],
+  );
+  t.equal(await text(['usage'], []), 'No workloads found.\n');
+});
+
+t.test('status ends with a total, shows only what is wrong on request, and fits 80 columns', async (t) => {
+  const total =
+    /\n\nTotal: 2 policies, 29 workloads, 130\/130 placed, 0 waiting, 0 misplaced\n +spot 68 \(52%\), on-demand 62 \(48%\)\n$/;
+  t.match(await text(['status', '-A'], FLEET), total);
+  t.match(await text(['status', '-A', '--problems'], FLEET), /^No problems found.\n\nTotal: 2 policies/);
+
+  const [lost, moved] = ['app-1-0', 'app-2-0'].map((name) =>
+    FLEET.find(({ metadata }) => metadata.name === name),
+  );
+  const objects = [
+    ...FLEET.filter((one) => one !== lost),
+    merge(moved, { spec: { nodeName: 'on-demand-0' } }),
+    deployment(
+      'train',
+      1,
+      merge({ metadata: { namespace: 'default' } }, template({ spec: { nodeSelector: { gpu: 'true' } } })),
+    ),
+  ];
+  const shown = await text(['status', '-A', '--problems'], objects);
+  t.same(shown.match(/\w+\/Deployment\/[\w-]+/g), [
+    'payments/Deployment/app-1',
+    'search/Deployment/app-2',
+    'default/Deployment/train',
+    'search/Deployment/app-2',
+  ]);
+  t.match(
+    shown,
+    /\n {2}! default\/Deployment\/train is left alone: its node selector, affinity and\n {4}tolerations fit/,
+  );
+  t.same(
+    shown.split('\n').filter(({ length }) => length > 80),
+    [],
+  );
+  t.match(await json(['status', '-n', 'shop'], objects), {
+    policies: [{ name: 'spot-default', balanced: true, problems: { length: 0 } }],
+    total: { placed: 26 },
+  });
+});
+
+t.test(
+  'a stored message is shown one workload a line, and only for the namespace that is asked for',
+  async (t) => {
+    const message = 'shop/Deployment/a: 1 pod gated: no; really; mail/Deployment/b: 1 pod gated: no';
+    const conditions = [
+      { type: 'Scheduled', status: 'False', reason: 'PodsGated', message, lastTransitionTime: '' },
+    ];
+    const stored = { ...policy('other'), kind: 'ClusterPropagationPolicy', status: { conditions } };
+    const objects = [...FLEET, merge(stored, { spec: { namespaceSelector: {} } })];
+    t.match(
+      await text(['status', 'other'], objects),
+      '  ! shop/Deployment/a: 1 pod gated: no; really\n  ! mail/Deployment/b: 1 pod gated: no\n',
+    );
+    t.notMatch(await text(['status', '-n', 'mail'], objects), 'shop/');
+  },
+);

@@ -24,7 +24,7 @@ export interface WorkloadName {
 
 /** A workload that a cluster policy selects, and does not place. */
 export interface LeftAlone extends WorkloadName {
-  reason: 'NoNodeFits' | 'OptedOut' | 'Superseded';
+  reason: 'NoNodeFits' | 'OnlyCappedEntries' | 'OptedOut' | 'Superseded';
   message: string;
 }
 

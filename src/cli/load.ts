@@ -68,7 +68,8 @@ export async function loadFiles(
   const state = new ClusterState(systemClock);
   const files = await readFiles(paths);
   requireBuilt(files);
-  loadInto(state, files, defaultNamespace);
+  loadInto(state, files, defaultNamespace, warn);
+  state.fit.knowsNodes = state.nodes.size > 0;
   state.sync = 'fixed';
   return state;
 }

@@ -56,7 +56,7 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
   const { state, namespace } = snapshot;
   if (namespace === undefined) warnOfUnread(state);
   const defaultNamespace = options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default';
-  const keys = new Set(loadInto(state, proposal, defaultNamespace).map(keyOf));
+  const keys = new Set(loadInto(state, proposal, defaultNamespace, warn).map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
   const policies = policiesInScope(state, keys.size > 0 ? undefined : namespace).filter(
     (policy) => keys.size === 0 || keys.has(keyOf(policy)),

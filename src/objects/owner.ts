@@ -36,7 +36,8 @@ export const ownerSchema = z.object({
       replicas: count,
       updatedReplicas: count,
       availableReplicas: count,
-      active: count,
+      // A CronJob's is a list.
+      active: count.catch(undefined),
       conditions: listOf(z.object({ type: text, status: text, message: text })),
     })
     .nullish(),

@@ -69,6 +69,13 @@ export class CompiledPolicy {
     return narrowed;
   }
 
+  /** By a seat, or by spilling. */
+  mayGetPods(entry: number): boolean {
+    return (
+      this.seated.includes(entry) || (this.spillAfterMs !== undefined && Boolean(this.entries[entry]?.max))
+    );
+  }
+
   /** Where a node in these groups counts: in the first that the policy names. */
   firstOf(names: readonly string[]): GroupRef | undefined {
     let first: GroupRef | undefined;

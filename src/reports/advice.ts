@@ -5,6 +5,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { keyOf, nameOf } from '../objects/resources.js';
 import { whyNoSeat } from '../placement/reasons.js';
 import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
+import { templateFor } from '../scheduling/admitted-template.js';
 import type { Capacity } from '../scheduling/capacity.js';
 import type { Distribution } from '../scheduling/distribution.js';
 import type { Eligibility, Managed } from '../scheduling/eligibility.js';
@@ -41,11 +42,15 @@ export function whyRoomIsUnused({ unbound, schedulerName }: PodRecord): string {
 }
 
 /** Undefined unless a cluster policy selects the workload. */
-function judgeLeftAlone(state: ClusterState, { workload }: Revision): Finding | undefined {
+function judgeLeftAlone(state: ClusterState, pod: PodRecord, revision: Revision): Finding | undefined {
+  const { workload } = revision;
   const policy = state.policies.get(state.resolver.keysFor(workload)[0]);
   if (!policy) return undefined;
   const subject = `Cluster policy ${keyOf(policy)} selects ${nameOf(workload)}`;
-  const reason = state.resolver.whyLeftAlone(policy, workload) ?? 'NoNodeFits';
+  const reason =
+    state.resolver.whyLeftAlone(policy, workload) ??
+    state.fit.whyUnfit(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
+  if (!reason) return undefined;
   if (reason === 'Invalid')
     return unmanaged(`${subject}, but is invalid: ${policy.fault}.`, 'Correct the policy.');
   return unmanaged(
@@ -88,7 +93,7 @@ export function judgeUnmanaged(
   if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
     return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
   }
-  const leftAlone = revision && judgeLeftAlone(state, revision);
+  const leftAlone = revision && judgeLeftAlone(state, pod, revision);
   if (leftAlone) return leftAlone;
   const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
   const why = revision

@@ -8,7 +8,7 @@ import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith, workloadProblem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { isDefeatedBy } from './selection-problems.js';
-import { sum, type WorkloadReport } from './workload-report.js';
+import { sum, templateOfWorkload, type WorkloadReport } from './workload-report.js';
 
 export interface CheckedProblem extends Problem {
   failsCheck: boolean;
@@ -33,6 +33,8 @@ const NEEDS: Record<string, readonly Subject[]> = {
   NoMatch: ['workloads'],
   Superseded: [],
   EntryExcluded: [],
+  NoNodeFits: [],
+  OnlyCappedEntries: [],
   MaximumsTooLow: [],
 };
 
@@ -66,11 +68,9 @@ function* fitProblems(
       'MaximumsTooLow',
       `the maximums total ${most} for its ${replicas} replicas, so ${replicas - most} would wait`,
     );
-  const template = state.workloads.recordOf(workload)?.template;
-  const shares = compiled.seatsFor(workload).split(replicas);
-  for (const [entry, { name, weight, max }] of compiled.entries.entries()) {
-    const isUsed = max > 0 && (weight > 0 || shares[entry] || compiled.spillAfterMs !== undefined);
-    const obstacle = template && isUsed && obstaclesFor(template)[entry];
+  const template = templateOfWorkload(state, workload);
+  for (const [entry, { name }] of compiled.entries.entries()) {
+    const obstacle = template && compiled.mayGetPods(entry) && obstaclesFor(template)[entry];
     // An autoscaler can add a larger node for a pinned pod.
     if (obstacle && !(pinning && obstacle.cause === 'size'))
       yield problem(...describeObstacle(obstacle, name));
@@ -106,7 +106,7 @@ function* emptyEntries(
   for (const [entry, { name, groups }] of compiled?.entries.entries() ?? []) {
     const present = groups.flatMap((group) => state.groups.get(group) ?? []);
     const mayGrow = isPinned && present.some(({ spec }) => !isEmptySelector(spec));
-    if (compiled && !state.hasNodes(compiled, entry) && present.length > 0 && !mayGrow)
+    if (compiled?.mayGetPods(entry) && !state.hasNodes(compiled, entry) && present.length > 0 && !mayGrow)
       yield problemsWith('GroupsReady')('EntryEmpty', `no node counts in entry ${name}`);
   }
 }

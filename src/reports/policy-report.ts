@@ -11,6 +11,7 @@ import { adapterFor } from '../workloads/kinds.js';
 import {
   addCounts,
   reportWorkload,
+  templateOfWorkload,
   totalOf,
   type WorkloadReport,
   type WorkloadSummary,
@@ -35,12 +36,16 @@ export interface PolicyReport {
 /** The words follow the workload's name. */
 export const LEFT_ALONE = {
   NoNodeFits: "is left alone: its node selector, affinity and tolerations fit no node of the policy's groups",
+  OnlyCappedEntries: 'is left alone: its node selector or affinity leaves it only entries with a maximum',
   OptedOut: `has opted out with ${IGNORE}`,
 };
 
-/** Those that nobody has asked for come first. */
+/** Its own constraints are the cause, and not somebody's choice. */
+export const isUnasked = ({ reason }: LeftAlone): boolean => reason !== 'OptedOut' && reason !== 'Superseded';
+
+/** The unasked come first. */
 export function leftAloneIn({ leftAlone }: PolicyReport): LeftAlone[] {
-  return leftAlone.toSorted((a, b) => Number(b.reason === 'NoNodeFits') - Number(a.reason === 'NoNodeFits'));
+  return leftAlone.toSorted((a, b) => Number(isUnasked(b)) - Number(isUnasked(a)));
 }
 
 function emptyReport(policy: PolicyRecord): PolicyReport {
@@ -60,10 +65,11 @@ function emptyReport(policy: PolicyRecord): PolicyReport {
 
 /** Undefined if the policy governs the workload, or would if it were valid. */
 function whyLeftAlone(
-  { resolver }: ClusterState,
+  state: ClusterState,
   policy: PolicyRecord,
   workload: Workload,
 ): Pick<LeftAlone, 'reason' | 'message'> | undefined {
+  const { resolver, fit } = state;
   const keys = resolver.keysFor(workload);
   const winner = resolver.policyFor(workload);
   if (winner && keys.indexOf(keyOf(winner)) < keys.indexOf(keyOf(policy)))
@@ -71,7 +77,8 @@ function whyLeftAlone(
       reason: 'Superseded',
       message: `follows ${isClusterPolicy(winner) ? 'cluster ' : ''}policy ${winner.name}, which takes precedence`,
     };
-  const reason = resolver.whyLeftAlone(policy, workload);
+  const template = isClusterPolicy(policy) ? templateOfWorkload(state, workload) : undefined;
+  const reason = resolver.whyLeftAlone(policy, workload) ?? (template && fit.whyUnfit(policy, template));
   return reason && reason !== 'Invalid' ? { reason, message: LEFT_ALONE[reason] } : undefined;
 }
 
@@ -103,8 +110,7 @@ export function reportPolicy(state: ClusterState, policy: PolicyRecord, namespac
   const report = emptyReport(policy);
   // A selector may match in another namespace.
   if (namespace !== undefined && isClusterPolicy(policy)) report.unmatched.clear();
-  const workloads = state.resolver
-    .candidatesFor(policy)
+  const workloads = [...state.resolver.candidatesFor(policy)]
     .filter((one) => namespace === undefined || one.namespace === namespace)
     .flatMap((one) => addWorkload(state, report, one) ?? []);
   return { ...report, workloads };

@@ -82,7 +82,7 @@ function* injectionProblems(state: ClusterState, { policy, summaries }: PolicyRe
 const UNINJECTED =
   'created before the policy had inject, or while the webhook did not answer; roll the workload';
 
-function* workloadProblems(
+export function* workloadProblems(
   policy: PolicyRecord,
   summary: WorkloadSummary,
   schedulerNames: readonly string[],
@@ -138,10 +138,14 @@ function* workloadProblems(
   }
 }
 
+/** A server passes `ofWorkloads`, which it has gathered in turns. */
 export function problemsOf(
   state: ClusterState,
   report: PolicyReport,
   schedulerNames: readonly string[],
+  ofWorkloads = report.summaries.flatMap((summary) => [
+    ...workloadProblems(report.policy, summary, schedulerNames),
+  ]),
 ): Problem[] {
   const { policy, summaries } = report;
   const problems: Problem[] = [
@@ -150,7 +154,7 @@ export function problemsOf(
       : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
     ...selectionProblems(state, report),
     ...injectionProblems(state, report),
-    ...summaries.flatMap((summary) => [...workloadProblems(policy, summary, schedulerNames)]),
+    ...ofWorkloads,
   ];
   if (summaries.length === 0) {
     problems.push({ condition: 'Balanced', reason: 'NoWorkloads', message: 'the policy places no workload' });

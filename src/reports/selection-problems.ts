@@ -2,9 +2,10 @@
 import type { LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
+import { apiGroup } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
-import type { PolicyReport } from './policy-report.js';
+import { isUnasked, type PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith } from './problem.js';
 
 const problem = problemsWith('Selecting');
@@ -28,7 +29,9 @@ function selectorProblem(
   if (unserved) return problem('UnsupportedSelector', `${describe(selector)}: ${unserved}`);
   const unreadable = state.workloads.storeOf(selector)?.unreadable;
   if (unreadable) return problem('Unreadable', `${describe(selector)}: ${unreadable}`);
-  const isWholeKind = !selector.name && !selector.labelSelector;
+  // A kind that exists may happen to have no workloads. A custom kind's API group has a dot.
+  const isKind = adapterFor(selector) !== undefined || apiGroup(selector.apiVersion).includes('.');
+  const isWholeKind = isKind && !selector.name && !selector.labelSelector;
   if (!unmatched.has(selector) || (isWholeKind && selected.length > 0)) return undefined;
   const where = isClusterPolicy(policy) ? "the policy's namespaces" : `namespace ${policy.namespace}`;
   const hint = adapterFor(selector)
@@ -52,7 +55,7 @@ export function* selectionProblems(state: ClusterState, report: PolicyReport): G
   for (const one of leftAlone) {
     const workload = describeWorkload(one);
     const about = { reason: one.reason, message: `${workload} ${one.message}`, workload };
-    if (one.reason === 'NoNodeFits') yield { condition: 'WorkloadsFit', ...about };
+    if (isUnasked(one)) yield { condition: 'WorkloadsFit', ...about };
     if (one.reason === 'Superseded' && (!isClusterPolicy(policy) || isDefeatedBy(report, one)))
       yield { condition: 'Selecting', ...about };
   }

@@ -1,9 +1,11 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
 import { type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
+import type { PodTemplate } from '../objects/pod-template.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { LAST_SEAT } from '../placement/seating.js';
 import type { Workload } from '../placement/selection.js';
+import { admittedTemplate } from '../scheduling/admitted-template.js';
 import { Distribution } from '../scheduling/distribution.js';
 import { entryOf, NO_ENTRY } from '../scheduling/occupancy.js';
 import { usesPins } from '../scheduling/pinning/pins.js';
@@ -94,14 +96,18 @@ interface Target {
 
 /** A Job that has fewer pods than it may run at once is near its end, or suspended, and lacks none. */
 function targetOfJob(distribution: Distribution): Target {
-  const { revision, bound, unbound, shares, counts } = distribution;
+  const { revision, bound, unbound, seats, shares, counts } = distribution;
   const pods = bound.length + unbound.length;
   if (pods >= revision.replicas) return { replicas: revision.replicas, shares };
   const awaited = distribution.awaited();
-  return {
-    replicas: pods,
-    shares: shares.map((share, entry) => Math.min(share, (counts[entry] ?? 0) + (awaited[entry] ?? 0))),
-  };
+  const taken = shares.map((share, entry) => Math.min(share, (counts[entry] ?? 0) + (awaited[entry] ?? 0)));
+  return { replicas: pods, shares: seats.fill(taken, shares, pods - sum(taken, (seats) => seats)).shares };
+}
+
+/** What the workload's next pod will be like. */
+export function templateOfWorkload(state: ClusterState, workload: Workload): PodTemplate | undefined {
+  const [current] = state.workloads.revisionsOf(workload);
+  return current && admittedTemplate(state, current, state.workloads.get(workload.uid)?.template);
 }
 
 /** Undefined if the policy has no rules for the workload. */
@@ -110,7 +116,7 @@ export function reportWorkload(
   policy: PolicyRecord,
   workload: Workload,
 ): WorkloadReport | undefined {
-  const template = state.workloads.recordOf(workload)?.template;
+  const template = templateOfWorkload(state, workload);
   const compiled = template && state.fit.rulesFor(policy, template);
   if (!compiled) return undefined;
   const revisions = state.workloads.revisionsOf(workload);

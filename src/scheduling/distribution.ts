@@ -8,6 +8,7 @@ import { assignSeats, swapSeats } from '../placement/seating.js';
 import type { Seats } from '../placement/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
+import { admittedTemplate } from './admitted-template.js';
 import { entryOf, NO_ENTRY } from './occupancy.js';
 
 export class Distribution {
@@ -47,7 +48,7 @@ export class Distribution {
 
   /** Undefined if the policy has no rules for the revision. */
   static under(state: ClusterState, policy: PolicyRecord, revision: Revision): Distribution | undefined {
-    const compiled = state.fit.rulesFor(policy, revision.owner.template);
+    const compiled = state.fit.rulesFor(policy, admittedTemplate(state, revision));
     return compiled && new Distribution(state, compiled, revision);
   }
 

@@ -3,16 +3,14 @@ import { REQUIRE_POLICY } from '../api/annotations.js';
 import { clip } from '../kube/text.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
-import { type PodTemplate, withConstraints } from '../objects/pod-template.js';
 import { keyOf } from '../objects/resources.js';
 import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { selectsNodes } from '../placement/constraints.js';
-import type { Constraints } from '../placement/fit.js';
 import { type Occupancy, vacanciesOf, type Vacancy } from '../placement/vacancies.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt } from '../state/lag.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
+import { templateFor } from './admitted-template.js';
 import { occupancyOf } from './occupancy.js';
 import { surgesAwaiting } from './released-pods.js';
 
@@ -62,11 +60,6 @@ export type Eligibility = { kind: 'free' } | Held | Managed;
 const PREEMPTION_MS = 10_000;
 
 const held = (cause: Held['cause'], reason: string): Held => ({ kind: 'held', cause, reason });
-
-/** A pod's own constraints count where it has any, since admission plugins add to those of its template. */
-export function templateFor({ owner: { template } }: Revision, own: Constraints | undefined): PodTemplate {
-  return own && selectsNodes(own) ? withConstraints(template, own) : template;
-}
 
 /** The policy that a pod follows. This counts nothing. */
 export function policyOf(

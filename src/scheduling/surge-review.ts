@@ -9,6 +9,7 @@ import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
+import { admittedTemplate } from './admitted-template.js';
 import { Distribution } from './distribution.js';
 import type { Governed } from './eligibility.js';
 import { isRollingOut, PENDING_MS, type Progress, progressOf, UNCREATED_MS } from './move-progress.js';
@@ -51,7 +52,7 @@ function stillGoverned(state: ClusterState, surge: Surge, revision: Revision): G
   const { uid, generation } = surge.policy;
   if (revision.orphaned || revision.owner.terminating) return 'its Deployment or ReplicaSet is being deleted';
   if (policy?.uid !== uid) return 'its policy no longer selects it';
-  const compiled = state.fit.rulesFor(policy, revision.owner.template);
+  const compiled = state.fit.rulesFor(policy, admittedTemplate(state, revision));
   if (policy.generation !== generation || !compiled || !policy.rebalance) return 'its policy was edited';
   if (isRollingOut(state, revision)) return 'its Deployment is being rolled or deleted';
   if (revision.replicas !== surge.replicas || revision.owner.replicas !== surge.replicas)

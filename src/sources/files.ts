@@ -22,12 +22,24 @@ const LOOKS_LIKE_A_PATCH = {
 
 /**
  * Like `kubectl apply`, a manifest replaces an earlier object of its name and takes over its UID and age.
- * Throws a SetupError with one line for each fault in any file.
+ * Throws a SetupError with one line for each fault in any file. A Job, a CronJob or a Namespace that cannot be
+ * read is skipped with a warning instead, as it must not fail a check of files in which no policy concerns it.
  */
-export function loadInto(state: ClusterState, files: Manifests, defaultNamespace: string): LoadedPolicy[] {
+export function loadInto(
+  state: ClusterState,
+  files: Manifests,
+  defaultNamespace: string,
+  warn?: (message: string) => void,
+): LoadedPolicy[] {
   const faults = [...files.faults];
-  const report = ({ where, kind }: Manifest, found: readonly Fault[]): void => {
-    for (const { field, message } of found) faults.push(`${where} (${kind}): ${field} ${message}`);
+  const report = (manifest: Manifest, found: readonly Fault[]): void => {
+    const store = state.storeOf(manifest);
+    const isDispensable = store?.resource.optional && store !== state.policies.clusterWide;
+    for (const { field, message } of found) {
+      const line = `${manifest.where} (${manifest.kind}): ${field} ${message}`;
+      if (isDispensable) warn?.(`skipped ${line}`);
+      else faults.push(line);
+    }
   };
   const known = new Map<string, Identity>();
   for (const store of state.stores) {

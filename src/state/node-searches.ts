@@ -63,6 +63,10 @@ export class NodeSearches {
     return changed;
   }
 
+  clear(): void {
+    this.searches.clear();
+  }
+
   private find({ compiled, entry, accepts }: Search): string | undefined {
     for (const node of this.cluster.nodesOf(compiled, entry)) if (accepts(node)) return node.name;
     return undefined;

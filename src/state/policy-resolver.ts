@@ -11,7 +11,7 @@ import type { NamespaceScope } from './namespace-scope.js';
 import type { Policies } from './policies.js';
 import { Index } from './store.js';
 import { TermIndex, termsOf } from './term-index.js';
-import type { WorkloadFit } from './workload-fit.js';
+import type { Unfit, WorkloadFit } from './workload-fit.js';
 import type { WorkloadIndex } from './workload-index.js';
 
 interface IndexedSelector extends PolicySelector {
@@ -21,8 +21,8 @@ interface IndexedSelector extends PolicySelector {
 }
 
 export class PolicyResolver {
-  /** These workloads may have another policy now, or other seats. A write to a policy's status is no such change. */
-  readonly changes = new Listeners<[workloads: readonly Workload[]]>();
+  /** These workloads may have another policy now, or other seats. A write to a policy's status is no such change. They are found as they are read. */
+  readonly changes = new Listeners<[workloads: Iterable<Workload>]>();
   private readonly byNamespace: Index<PolicyRecord>;
   private readonly selectors = new TermIndex<IndexedSelector>();
   private readonly selectorsByPolicy = new Map<string, IndexedSelector[]>();
@@ -40,15 +40,19 @@ export class PolicyResolver {
       this.index(keyOf(policy), after);
       if (isClusterPolicy(policy)) this.known.clear();
       else this.known.delete(policy.namespace);
-      this.changes.notify([...new Set([before, after].flatMap((one) => (one ? this.selectable(one) : [])))]);
+      const versions = [before, after].flatMap((one) => one ?? []);
+      const selectors = versions.flatMap((one) => one.selectors);
+      const namespaces = new Set(versions.flatMap((one) => this.namespacesOf(one)));
+      this.announce(namespaces, (namespace) => workloads.candidatesFor(selectors, namespace));
     });
-    const notify = (namespace?: string): void =>
-      this.changes.notify([...new Set(workloads.owners(namespace).map((one) => workloads.workloadOf(one)))]);
+    const allIn = (namespace: string): Workload[] => workloads.workloadsIn(namespace);
     scope.changes.add((namespace) => {
       this.known.delete(namespace);
-      if (policies.clusterWide.size > 0) notify(namespace);
+      if (policies.clusterWide.size > 0) this.announce([namespace], allIn);
     });
-    fit.changes.add(notify);
+    fit.changes.add(() =>
+      this.announce(new Set(policies.values().flatMap((one) => this.namespacesOf(one))), allIn),
+    );
   }
 
   /** Whether any policy could select a workload of the namespace. */
@@ -97,12 +101,12 @@ export class PolicyResolver {
   }
 
   /** Only a cluster policy leaves alone a workload that it selects. */
-  whyLeftAlone(policy: PolicyRecord, workload: Workload): 'OptedOut' | 'NoNodeFits' | 'Invalid' | undefined {
+  whyLeftAlone(policy: PolicyRecord, workload: Workload): 'OptedOut' | 'Invalid' | Unfit | undefined {
     const record = isClusterPolicy(policy) && this.workloads.recordOf(workload);
     if (!record) return undefined;
     if (record.optedOut) return 'OptedOut';
     if (!policy.compiled) return 'Invalid';
-    return this.fit.rulesFor(policy, record.template) ? undefined : 'NoNodeFits';
+    return this.fit.whyUnfit(policy, record.template);
   }
 
   /** Whether the workload follows this policy, and not another or a re-created one. */
@@ -112,16 +116,24 @@ export class PolicyResolver {
   }
 
   /** Every workload that the policy selects, by namespace, kind and name, and perhaps others. `keysFor` tells which. */
-  candidatesFor(policy: PolicyRecord): Workload[] {
-    return this.selectable(policy).sort(
-      (a, b) =>
-        compareText(a.namespace, b.namespace) || compareText(a.kind, b.kind) || compareText(a.name, b.name),
-    );
+  *candidatesFor(policy: PolicyRecord): Generator<Workload> {
+    for (const namespace of this.namespacesOf(policy).sort(compareText)) {
+      yield* this.workloads
+        .candidatesFor(policy.selectors, namespace)
+        .sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
+    }
   }
 
-  private selectable(policy: PolicyRecord): Workload[] {
-    const namespaces = isClusterPolicy(policy) ? this.scope.namespacesOf(policy) : [policy.namespace];
-    return namespaces.flatMap((namespace) => this.workloads.candidatesFor(policy.selectors, namespace));
+  private namespacesOf(policy: PolicyRecord): string[] {
+    return isClusterPolicy(policy) ? this.scope.namespacesOf(policy) : [policy.namespace];
+  }
+
+  private announce(namespaces: Iterable<string>, workloadsIn: (namespace: string) => Workload[]): void {
+    this.changes.notify({
+      *[Symbol.iterator]() {
+        for (const namespace of namespaces) yield* workloadsIn(namespace);
+      },
+    });
   }
 
   /** `namespace` is that of the policies. */

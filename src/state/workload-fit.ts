@@ -8,57 +8,60 @@ import type { CompiledPolicy } from '../placement/compiled-policy.js';
 import { contradicts, lastingTaint, selectsNodes } from '../placement/constraints.js';
 import { type Constraints, whyExcluded } from '../placement/fit.js';
 import { Listeners } from './listeners.js';
-import type { Membership } from './membership.js';
 import { type EntryNodes, NodeSearches } from './node-searches.js';
 import type { Store } from './store.js';
 
 interface Cluster extends EntryNodes {
   nodes: Store<NodeRecord>;
   groups: Store<GroupRecord>;
-  membership: Membership;
 }
+
+/** Why a cluster policy would strand a workload's pods, and so leaves it alone. */
+export type Unfit = 'NoNodeFits' | 'OnlyCappedEntries';
 
 const CONTRADICTED = "is ruled out by the workload's node selector or affinity";
 const UNMET = "has no node that meets the workload's node selector and affinity";
+
+const mostOf = ({ entries }: CompiledPolicy): number => entries.reduce((sum, { max }) => sum + max, 0);
 
 export class WorkloadFit {
   /** An answer that was given may no longer hold. */
   readonly changes = new Listeners<[]>();
   /** False where only manifests are known, so that no workload is left alone for the want of nodes. */
   knowsNodes = true;
-  private known = new WeakMap<CompiledPolicy, WeakMap<PodTemplate, CompiledPolicy | null>>();
+  private known = new WeakMap<CompiledPolicy, WeakMap<PodTemplate, CompiledPolicy | Unfit>>();
   private hasAnswered = false;
   private readonly searches: NodeSearches;
   /** The nodes that groups list by name, and on which an answer rests. */
   private readonly listed = new Set<string>();
 
+  /** The groups' members must be up to date by the time that it hears of a change. */
   constructor(private readonly cluster: Cluster) {
-    const { nodes, groups, membership } = cluster;
+    const { nodes, groups } = cluster;
     this.searches = new NodeSearches(cluster, () => (this.known = new WeakMap()));
-    const update = (name: string): void => {
-      if (this.searches.update(name, nodes.get(name)) || this.listed.has(name)) this.reset();
-    };
-    membership.changes.add(update);
     nodes.changes.add(({ name }, before, after) => {
-      if (!isDeepStrictEqual([before?.labels, before?.taints], [after?.labels, after?.taints])) update(name);
+      if (isDeepStrictEqual([before?.labels, before?.taints], [after?.labels, after?.taints])) return;
+      if (this.searches.update(name, after) || this.listed.has(name)) this.reset();
     });
     groups.changes.add((_, before, after) => {
-      if (!isDeepStrictEqual(before?.spec, after?.spec)) this.reset();
+      if (isDeepStrictEqual(before?.spec, after?.spec)) return;
+      this.searches.clear();
+      this.reset();
     });
   }
 
   /**
    * The policy's rules for pods of this template: an entry that they cannot use has no seats. Undefined if the policy
-   * is invalid, or is a cluster policy in whose groups they fit no node.
+   * is invalid, or leaves them alone.
    */
   rulesFor(policy: PolicyRecord, template: PodTemplate): CompiledPolicy | undefined {
-    const { compiled } = policy;
-    if (!compiled || !(isClusterPolicy(policy) || selectsNodes(template))) return compiled;
-    this.hasAnswered = true;
-    const byTemplate = this.known.get(compiled) ?? new WeakMap<PodTemplate, CompiledPolicy | null>();
-    this.known.set(compiled, byTemplate);
-    if (!byTemplate.has(template)) byTemplate.set(template, this.narrow(policy, compiled, template));
-    return byTemplate.get(template) ?? undefined;
+    const answer = this.answerFor(policy, template);
+    return typeof answer === 'string' ? undefined : answer;
+  }
+
+  whyUnfit(policy: PolicyRecord, template: PodTemplate): Unfit | undefined {
+    const answer = this.answerFor(policy, template);
+    return typeof answer === 'string' ? answer : undefined;
   }
 
   /** A template's constraints, with the tolerations that the policy would give its pods in an entry. */
@@ -72,18 +75,28 @@ export class WorkloadFit {
     return { nodeSelector, affinity, tolerations: [...tolerations, ...added] };
   }
 
+  private answerFor(policy: PolicyRecord, template: PodTemplate): CompiledPolicy | Unfit | undefined {
+    const { compiled } = policy;
+    if (!compiled || !(isClusterPolicy(policy) || selectsNodes(template))) return compiled;
+    this.hasAnswered = true;
+    const byTemplate = this.known.get(compiled) ?? new WeakMap<PodTemplate, CompiledPolicy | Unfit>();
+    this.known.set(compiled, byTemplate);
+    if (!byTemplate.has(template)) byTemplate.set(template, this.narrow(policy, compiled, template));
+    return byTemplate.get(template);
+  }
+
   private narrow(
     policy: PolicyRecord,
     compiled: CompiledPolicy,
     template: PodTemplate,
-  ): CompiledPolicy | null {
+  ): CompiledPolicy | Unfit {
     const isDefault = isClusterPolicy(policy);
-    if (isDefault && this.knowsNodes && this.fitsNoNode(policy, compiled, template)) return null;
+    if (isDefault && this.knowsNodes && this.fitsNoNode(policy, compiled, template)) return 'NoNodeFits';
     if (!selectsNodes(template)) return compiled;
     // Its pods would wait for a node that may never come, and a default must not be the cause of that.
     const goesByNodes = isDefault && compiled.spillAfterMs === undefined;
     const key = JSON.stringify([template.nodeSelector, template.affinity]);
-    return compiled.excluding(
+    const narrowed = compiled.excluding(
       compiled.entries.map(({ groups }, entry) => {
         if (groups.every((group) => this.isRuledOut(group, template))) return CONTRADICTED;
         const isUnmet =
@@ -93,6 +106,8 @@ export class WorkloadFit {
         return isUnmet ? UNMET : undefined;
       }),
     );
+    if (!isDefault || mostOf(narrowed) === mostOf(compiled)) return narrowed;
+    return mostOf(narrowed) === 0 ? 'NoNodeFits' : 'OnlyCappedEntries';
   }
 
   private fitsNoNode(policy: PolicyRecord, compiled: CompiledPolicy, template: PodTemplate): boolean {
@@ -104,9 +119,10 @@ export class WorkloadFit {
       return this.searches.some(compiled, entry, JSON.stringify(constraints), fits);
     });
     if (hasFit) return false;
+    const { 'kubernetes.io/os': os, ...others } = template.nodeSelector;
     // Groups that an autoscaler has yet to fill say nothing against a workload that asks for no particular node.
     return (
-      selectsNodes(template) ||
+      selectsNodes({ ...template, nodeSelector: os === 'linux' ? others : template.nodeSelector }) ||
       usable.some((entry) => this.hasNodes(compiled, entry)) ||
       compiled.groups.every(({ name }) => isEmptySelector(this.cluster.groups.get(name)?.spec))
     );

@@ -92,18 +92,13 @@ export class WorkloadIndex {
     return this.get(workload.uid) ?? this.revisionsOf(workload)[0]?.owner;
   }
 
+  workloadsIn(namespace: string): Workload[] {
+    return this.workloadsUnder([namespace]);
+  }
+
   /** Each workload of a namespace that one of the selectors selects, once, and perhaps some that none does. */
   candidatesFor(selectors: readonly ResourceSelector[], namespace: string): Workload[] {
-    const found = new Map<string, Workload>();
-    for (const term of new Set(
-      selectors.flatMap((selector) => this.byTerm.rarestTerms(selector, namespace)),
-    )) {
-      for (const owner of this.byTerm.get(term)) {
-        const workload = this.workloadOf(owner);
-        found.set(workload.uid, workload);
-      }
-    }
-    return [...found.values()];
+    return this.workloadsUnder(selectors.flatMap((selector) => this.byTerm.rarestTerms(selector, namespace)));
   }
 
   revision(uid: string | undefined): Revision | undefined {
@@ -134,6 +129,17 @@ export class WorkloadIndex {
   /** The owners that have the same parent, this one among them. */
   siblingsOf({ parent }: OwnerRecord): Iterable<OwnerRecord> {
     return parent ? this.byParent.get(parent.uid) : [];
+  }
+
+  private workloadsUnder(terms: readonly string[]): Workload[] {
+    const found = new Map<string | undefined, Workload>();
+    for (const term of new Set(terms)) {
+      for (const owner of this.byTerm.get(term)) {
+        const workload = found.get(owner.parent?.uid) ?? this.workloadOf(owner);
+        found.set(workload.uid, workload);
+      }
+    }
+    return [...found.values()];
   }
 
   /** Its ReplicaSets speak for it: by what it noted on them, or else by their sum. */

@@ -1,5 +1,6 @@
 /** Jobs, and the CronJobs whose revisions they may be. */
-import { identityOf, optsOut, ownerOf } from '../objects/metadata.js';
+import type { Labels } from '../api/selector.js';
+import { identityOf, type Metadata, optsOut, ownerOf } from '../objects/metadata.js';
 import type { OwnerObject } from '../objects/owner.js';
 import { templateOf } from '../objects/pod-template.js';
 import { namespaced, optional } from '../objects/resources.js';
@@ -15,6 +16,12 @@ function podsAtOnce(spec: OwnerObject['spec']): number {
   return Math.min(spec?.parallelism ?? 1, spec?.completions ?? Infinity);
 }
 
+/** The API server gives a Job without labels those of its pod template. */
+function labelsOf(metadata: Pick<Metadata, 'labels'> | null | undefined, spec: OwnerObject['spec']): Labels {
+  const own = metadata?.labels ?? NO_LABELS;
+  return Object.keys(own).length > 0 ? own : (spec?.template?.metadata?.labels ?? own);
+}
+
 export const cronJobAdapter: WorkloadAdapter = {
   resource: CRON_JOBS,
   ownsPods: false,
@@ -25,7 +32,7 @@ export const cronJobAdapter: WorkloadAdapter = {
     return {
       replicas: podsAtOnce(spec),
       template: templateOf(spec?.template),
-      child: { apiVersion: JOBS.apiVersion, kind: JOBS.kind, labels: metadata?.labels ?? NO_LABELS },
+      child: { apiVersion: JOBS.apiVersion, kind: JOBS.kind, labels: labelsOf(metadata, spec) },
       optedOut: [object.metadata, metadata, spec?.template?.metadata].some(optsOut),
       unobserved: false,
     };
@@ -46,6 +53,7 @@ export const jobAdapter: WorkloadAdapter = {
       ({ type, status }) => status === 'True' && (type === 'Complete' || type === 'Failed'),
     );
     return {
+      labels: labelsOf(metadata, spec),
       replicas: hasEnded ? 0 : podsAtOnce(spec),
       countedReplicas: status?.active ?? 0,
       unobserved: false,

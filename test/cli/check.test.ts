@@ -44,6 +44,16 @@ t.test('a policy that would not do what it says fails the check, with the cause'
       'apps/v1 has no such workload; write one of Deployment,',
       policy('web', undefined, selecting('Deploymnet', 'web')),
     ],
+    [
+      'NoMatch',
+      'Deploymnet (all) matches nothing',
+      policy('web', undefined, {
+        resourceSelectors: ['Deploymnet', 'Deployment'].map((kind, i) => ({
+          apiVersion: i ? 'apps/v1' : 'v1',
+          kind,
+        })),
+      }),
+    ],
     ['NoMatch', 'Deployment/wbe matches nothing', policy('web', undefined, selecting('Deployment', 'wbe'))],
     ['MaximumsTooLow', 'the maximums total 4 for its 10 replicas, so 6 would wait', policy('web', capped)],
     ['MaximumsTooLow', 'Job/batch: the maximums total 4', policy('web', capped, JOBS), job('batch', 10)],
@@ -87,6 +97,18 @@ t.test('what is meant, or will mend itself, passes', async (t) => {
   };
   const cases = {
     'a taint that the overrides tolerate': [policy('web', undefined, PINNING), TAINTED, tolerating],
+    'an entry that has been drained': [
+      policy('web', { spot: { weight: 0, maxReplicas: 0 }, 'on-demand': 1 }),
+      node('s', 'none'),
+    ],
+    'a Job by the labels of its pods': [
+      policy('web', undefined, {
+        resourceSelectors: [
+          { apiVersion: 'batch/v1', kind: 'Job', labelSelector: { matchLabels: { app: 'batch' } } },
+        ],
+      }),
+      job('batch', 1),
+    ],
     'a pool that an autoscaler has yet to fill': [policy('web', undefined, PINNING), node('s', 'on-demand')],
     'exceptions to a default, and a kind without workloads': [
       clusterPolicy('all', undefined, kinds),
@@ -122,6 +144,22 @@ t.test('manifests alone are checked as far as they go, and the rest is named', a
     failures: { length: 1, 0: { reason: 'MaximumsTooLow' } },
   });
 });
+
+t.test(
+  'a Job with only generateName is read, and one that cannot be read is skipped with a warning',
+  async (t) => {
+    const objects = [
+      policy('web', capped, JOBS),
+      job('templated', '${N}'),
+      { ...job('', 10), metadata: { generateName: 'hook-' } },
+    ];
+    t.match(await plan(objects), {
+      code: 0,
+      stdout: 'Job/hook-: the maximums',
+      stderr: /^warning: skipped .*\(Job\): spec.parallelism must be/,
+    });
+  },
+);
 
 t.test("explain's advice follows the cause", async (t) => {
   const waiting = (spec = {}) => pod('p', { metadata: { labels: { app: 'web' } }, spec });

@@ -95,6 +95,12 @@ t.test('a maximum and a pooled entry are planned for, also before any pod exists
       ['on-demand', 0, 3000, 6000],
     ],
   );
+  const choosy = deployment('api', 10, template({ spec: { nodeSelector: { disk: 'ssd' } } }));
+  t.equal(
+    (await json(['usage'], [choosy])).groups[0].planned.pods,
+    7,
+    'files without nodes leave no workload alone',
+  );
   t.equal(await text(['usage'], []), 'No workloads found.\n');
 });
 

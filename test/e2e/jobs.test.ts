@@ -92,6 +92,12 @@ for (const inject of ['NodeAffinity', 'SchedulerName']) {
     await cluster.expectSplit([7, 3]);
     await shared.plane.kubectl('-n', cluster.namespace, 'create', 'job', 'by-hand', '--from=cronjob/nightly');
     await cluster.expectSplit([14, 6]);
+    await untilEqual(
+      'the status',
+      async () => (await shared.plane.api.get('ClusterPropagationPolicy', 'all')).status.split,
+      'spot 14/14, on-demand 6/6',
+    );
+    t.notMatch(cluster.extender.process.stderr, 'object skipped');
     t.equal(cluster.evictions, 0);
   });
 

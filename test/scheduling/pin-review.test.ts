@@ -147,3 +147,14 @@ t.test("a pooled entry's pod is pinned to the group of its volume, even while th
   const gate = { pod, now: 0, patientUntil: 0, shortagesOf: () => [] };
   t.same(decideGate(state, new PinChooser(state), gate).option.pin.groups, ['on-demand']);
 });
+
+t.test('a volume does not pin a pod to an entry that its affinity rules out', async (t) => {
+  const cluster = new FakeCluster(undefined, PINNING);
+  const { state } = cluster;
+  for (const object of localVolume('data', 'spot-0')) cluster.put(object);
+  const notSpot = requiring({ matchExpressions: [{ key: 'group', operator: 'NotIn', values: ['spot'] }] });
+  const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'), notSpot)).metadata.uid);
+  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, shortagesOf: () => [] }), {
+    action: 'ungate',
+  });
+});

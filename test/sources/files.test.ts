@@ -6,7 +6,7 @@ import { nodeGroupSpecSchema } from '../../src/api/node-group.js';
 import { clusterPolicySpecSchema, policySpecSchema } from '../../src/api/policy.js';
 import { loadFiles } from '../../src/cli/load.js';
 import { parseManifests } from '../../src/sources/manifests.js';
-import { deployment, job, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
+import { deployment, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
 import { scratch } from '../support/processes.js';
 import { SPEC_CASES } from '../support/spec-cases.js';
 
@@ -79,13 +79,6 @@ t.test("a cluster policy's CRD has all of a policy's fields and rules", async (t
   const [own, clusterWide] = ['propagationpolicies', 'clusterpropagationpolicies'].map(schemaOf);
   t.hasStrict(clusterWide.spec.properties, own.spec.properties);
   t.hasStrict(clusterWide.status, own.status);
-});
-
-t.test('a Job that has only generateName, as a hook does, is read', async (t) => {
-  await t.resolves(load(JSON.stringify({ ...job('', 1), metadata: { generateName: 'migrate-' } })));
-  await t.rejects(load(JSON.stringify({ ...job('', 1), metadata: {} })), {
-    message: 'metadata.name is required',
-  });
 });
 
 t.test('files as people save them read like clean ones', async (t) => {

@@ -47,7 +47,7 @@ t.test(
 t.test("a namespace's labels take effect at once, and its workloads are announced", async (t) => {
   const { cluster, winner } = fleet({ namespaceSelector: { matchLabels: { spot: 'yes' } } });
   const told = [];
-  cluster.state.resolver.changes.add((changed) => told.push(...changed.map(({ name }) => name)));
+  cluster.state.resolver.changes.add((changed) => told.push(...[...changed].map(({ name }) => name)));
   const after = (labels) => (cluster.put(namespace('default', labels)), winner());
   t.same([{}, { spot: 'yes' }, { spot: 'yes', ...OPTED_OUT }].map(after), [undefined, 'all', undefined]);
   t.same(told, ['web', 'web']);

@@ -21,9 +21,9 @@ t.test(
       cluster.put(deployment(`app-${i}`, 1, { metadata: { labels } }));
       cluster.put(policy(`app-${i}`, undefined, deployments(selector)));
     }
-    resolver.changes.add((changed) => told.push(...changed.map(({ name }) => name)));
+    resolver.changes.add((changed) => told.push(...[...changed].map(({ name }) => name)));
     for (const name of ['app-1000', 'app-1001']) {
-      t.match(resolver.candidatesFor(policies.get(`default/${name}`)), { length: 1, 0: { name } });
+      t.match([...resolver.candidatesFor(policies.get(`default/${name}`))], { length: 1, 0: { name } });
       let reads = 0;
       const counted = new Proxy(workloads.get(`Deployment/${name}`), {
         get: (own, key) => (reads++, own[key]),

@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
+import { reportPolicy } from '../../src/reports/policy-report.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
   clusterPolicy,
@@ -75,7 +76,14 @@ t.test('a selector that admission added to the pod counts too', async (t) => {
   const cluster = withPod({});
   cluster.run({ 'on-demand-0': 3 });
   t.same(await cluster.passed(cluster.pod(on({ group: 'on-demand' })), ['on-demand-0']), ['on-demand-0']);
+  const report = (key) => reportPolicy(cluster.state, cluster.state.policies.get(key));
+  const newest = { metadata: { creationTimestamp: '2030-01-01T00:00:00Z' } };
+  const added = cluster.run({ 'on-demand-0': 7 }, on({ group: 'on-demand' }), newest);
+  t.match(report('default/web').total, { placed: 10, misplaced: 0 });
+  for (const one of added)
+    cluster.put(merge(one, on({ group: 'outside' }), { spec: { nodeName: 'outside-0' } }));
   cluster.state.policies.namespaced.remove(policy('web'));
+  t.match(report('all'), { summaries: { length: 0 }, leftAlone: [{ name: 'web', reason: 'NoNodeFits' }] });
   t.same(await cluster.passed(cluster.pod(on({ group: 'outside' })), ['outside-0']), ['outside-0']);
 });
 
@@ -98,6 +106,13 @@ t.test(
   },
 );
 
+t.test("a cluster policy leaves alone a workload that could have only an entry's maximum", async (t) => {
+  const cluster = withPod(on({ group: 'on-demand' }));
+  const weights = { spot: 7, 'on-demand': { weight: 3, maxReplicas: 4 } };
+  for (const object of [clusterPolicy('all', weights), policy('web', weights)]) cluster.put(object);
+  t.same([sharesUnder(cluster, 'all'), sharesUnder(cluster, 'default/web')], [undefined, [0, 4]]);
+});
+
 t.test('taints on every node leave a workload alone, unless the policy brings the toleration', async (t) => {
   const cluster = withPod({});
   for (const name of NODES) cluster.put(node(name, name.slice(0, -2), 1, { spec: { taints: [SPOT_TAINT] } }));
@@ -108,7 +123,7 @@ t.test('taints on every node leave a workload alone, unless the policy brings th
 });
 
 t.test('groups that are still empty are followed, and missing ones are not', async (t) => {
-  const cluster = withPod({});
+  const cluster = withPod(on({ 'kubernetes.io/os': 'linux' }));
   for (const name of NODES) cluster.state.nodes.remove(node(name, ''));
   t.same(sharesUnder(cluster, 'all'), [7, 3]);
   for (const name of ['spot', 'on-demand']) cluster.state.groups.remove(nodeGroup(name));

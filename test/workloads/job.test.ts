@@ -166,3 +166,29 @@ t.test("a Job's refused pod is not replaced, even for a pin that is out of date"
   t.equal(evictions(revision), 0);
   t.equal(evictions({ ...revision, adapter: { ...revision.adapter, runsToCompletion: false } }), 1);
 });
+
+t.test('with no room anywhere, such a pod waits where a node would suit it', async (t) => {
+  const { cluster, pinFor } = withJob({ spot: 7, 'on-demand': { weight: 3, maxReplicas: 5 } }, spill());
+  cluster.put(node('on-demand-0', 'on-demand', 1, { metadata: { labels: { gpu: 'yes' } } }));
+  cluster.run({ 'on-demand-0': 1 });
+  t.same(pinFor({ spec: { nodeSelector: { gpu: 'yes' } } }).groups, ['on-demand']);
+});
+
+t.test('near its end a Job lacks no pods, and its shares add up to those that it has', async (t) => {
+  const sharesWith = (counts) => {
+    const { cluster, state } = withJob();
+    cluster.run(counts);
+    const [{ status }] = reportPolicy(state, state.policies.get('default/web')).workloads;
+    return [...status.entries.map(({ desired }) => desired), status.misplaced];
+  };
+  t.same([{ 'on-demand-0': 2 }, { 'on-demand-0': 6 }].map(sharesWith), [
+    [0, 2, 0],
+    [3, 3, 3],
+  ]);
+});
+
+t.test('a CronJob whose status lists its running Jobs is read', async (t) => {
+  const { cluster, state } = withJob();
+  cluster.put(cronJob('nightly', 4, { status: { active: [{ name: 'nightly-1' }] } }));
+  t.equal(state.workloads.get('CronJob/nightly').replicas, 4);
+});

@@ -285,7 +285,7 @@ spec:
                 leftAloneCount:
                   { description: How many workloads the policy selects and does not place., type: integer }
                 leftAlone:
-                  description: Up to 50 of those, the ones that fit no node first.
+                  description: Up to 50 of those, first the ones whose own constraints are the cause.
                   type: array
                   items:
                     type: object
@@ -293,7 +293,11 @@ spec:
                       namespace: { description: The workload's namespace., type: string }
                       kind: { description: The workload's kind., type: string }
                       name: { description: The workload's name., type: string }
-                      reason: { description: 'NoNodeFits, OptedOut or Superseded.', type: string }
+                      reason:
+                        {
+                          description: 'NoNodeFits, OnlyCappedEntries, OptedOut or Superseded.',
+                          type: string,
+                        }
                       message: { description: The reason in full., type: string }
                 conditions:
                   description: Valid, GroupsReady, Selecting, Scheduled, ScaleDownOrdered, MinimumsMet, Balanced, WorkloadsFit and Rebalancing.

@@ -53,8 +53,8 @@ function immovable(misplaced: ReadonlySet<PodRecord>, now: number): Blocked {
   return { reason: 'Immovable', message: `its misplaced pods are held by ${by}`, checkAt };
 }
 
-/** The scheduler chooses its victims itself, so a replacement does not count on preempting where one may be a Job's pod. */
-function mayPreempt(
+/** The scheduler chooses its victims itself, so no replacement is sent to wait for room where one might be a Job's pod. */
+function mayPreemptJob(
   state: ClusterState,
   compiled: CompiledPolicy,
   entry: number,
@@ -62,7 +62,7 @@ function mayPreempt(
 ): boolean {
   const isAtRisk = (pod: PodRecord): boolean =>
     pod.requirements.priority < requirements.priority && state.groupOf(compiled, pod.node)?.entry === entry;
-  return requirements.preempts && !state.podIndex.ofJobs.all().some(isAtRisk);
+  return requirements.preempts && state.podIndex.ofJobs.all().some(isAtRisk);
 }
 
 /** Free room if there is any, and else room that the replacement can take from pods of lower priority. */
@@ -77,7 +77,9 @@ function findRoom(
   const tries = [
     ...forms.map((form) => [form, -Infinity] as const),
     ...forms.flatMap((form) =>
-      mayPreempt(state, compiled, to, form) ? [[form, form.requirements.priority] as const] : [],
+      form.requirements.preempts && !mayPreemptJob(state, compiled, to, form)
+        ? [[form, form.requirements.priority] as const]
+        : [],
     ),
   ];
   let obstacle = 'no nodes';
@@ -138,8 +140,12 @@ export function planBatch(
   const where = [...full].map(([entry, { why }]) => `${distribution.compiled.entries[entry]?.name} (${why})`);
   // A group that only lists its nodes cannot grow.
   const canGrow = (group: string): boolean => !isEmptySelector(state.groups.get(group)?.spec);
-  const probes = (surge ? [...full.values()] : []).flatMap(({ pod, forms }) =>
-    forms.flatMap(({ pin }) => (pin?.some(canGrow) ? [{ pod, target: { nodeGroupNames: pin } }] : [])),
+  const probes = (surge ? [...full] : []).flatMap(([to, { pod, forms }]) =>
+    forms.flatMap((form) =>
+      form.pin?.some(canGrow) && !mayPreemptJob(state, distribution.compiled, to, form)
+        ? [{ pod, target: { nodeGroupNames: form.pin } }]
+        : [],
+    ),
   );
   return {
     reason: 'NoRoom',

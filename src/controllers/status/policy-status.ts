@@ -11,7 +11,7 @@ import type { Workload } from '../../placement/selection.js';
 import { reportMoves } from '../../reports/move-report.js';
 import { leftAloneIn, type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
 import type { Problem } from '../../reports/problem.js';
-import { noExtenderProblems, problemsOf } from '../../reports/problems.js';
+import { noExtenderProblems, problemsOf, workloadProblems } from '../../reports/problems.js';
 import { type Context, isStored, type Note, patchStatus } from '../context.js';
 import type { PodNotes } from '../pinning/pod-notes.js';
 import { transitionEvents } from '../policy-events.js';
@@ -28,17 +28,21 @@ const MOST_WORKLOADS = 50;
 const MOST_ENTRY_ROWS = 500;
 const MOST_MOVES = 50;
 
-export function reportForStatus(
-  { state, clock }: Pick<Context, 'state' | 'clock'>,
+interface CountedPolicy extends PolicyReport {
+  ofWorkloads: Problem[];
+}
+
+export async function reportForStatus(
+  { state, clock, schedulerNames }: Pick<Context, 'state' | 'clock' | 'schedulerNames'>,
   policy: PolicyRecord,
-): Promise<PolicyReport> {
+): Promise<CountedPolicy> {
   const entries = policy.compiled?.entries.length ?? 1;
-  return reportPolicyInTurns(
-    state,
-    clock,
-    policy,
-    Math.min(MOST_WORKLOADS, Math.floor(MOST_ENTRY_ROWS / entries)),
+  const inFull = Math.min(MOST_WORKLOADS, Math.floor(MOST_ENTRY_ROWS / entries));
+  const ofWorkloads: Problem[] = [];
+  const report = await reportPolicyInTurns(state, clock, policy, inFull, ({ summary }) =>
+    ofWorkloads.push(...workloadProblems(policy, summary, schedulerNames)),
   );
+  return { ...report, ofWorkloads };
 }
 
 export function policyStatusOf(
@@ -48,7 +52,7 @@ export function policyStatusOf(
     schedulerNames,
     noExtender,
   }: Pick<Context, 'state' | 'clock' | 'schedulerNames' | 'noExtender'>,
-  report: PolicyReport,
+  report: CountedPolicy,
   notes: readonly Note[] | undefined,
   podProblems: readonly Problem[] = [],
 ): PolicyStatus {
@@ -57,7 +61,7 @@ export function policyStatusOf(
   const problems = [
     ...(noExtender ? noExtenderProblems(report) : []),
     ...podProblems,
-    ...problemsOf(state, report, schedulerNames),
+    ...problemsOf(state, report, schedulerNames, report.ofWorkloads),
   ];
   const moves = reportMoves(state, policy, clock.now()).slice(0, MOST_MOVES);
   return {

@@ -4,7 +4,7 @@ import type { Shortage } from '../../api/policy-status.js';
 import type { NodeRecord } from '../../objects/node.js';
 import type { PodRecord } from '../../objects/pod.js';
 import type { Entry } from '../../placement/compiled-policy.js';
-import { meetsTerms } from '../../placement/fit.js';
+import { meetsTerms, whyUnfit } from '../../placement/fit.js';
 import { type Pin, pinnedAffinity } from '../../placement/pins.js';
 import { type Occupancy, turnInRollout, vacanciesOf, type Vacancy } from '../../placement/vacancies.js';
 import type { ClusterState } from '../../state/cluster-state.js';
@@ -68,7 +68,10 @@ export class PinChooser {
       );
     if (isTied(open)) {
       const reaches = state.reachOf(pod) ?? ((): boolean => true);
-      const within = vacancies.filter(({ entry }) => [...state.nodesOf(compiled, entry)].some(reaches));
+      const within = vacancies.filter(
+        ({ entry }) =>
+          !compiled.entries[entry]?.excluded && [...state.nodesOf(compiled, entry)].some(reaches),
+      );
       if (within.length > 0) return this.optionsIn(query, within, true);
       // With no node for the volume anywhere, an autoscaler may as well add one in the seat's entry.
       return [...state.nodes.values()].some(reaches) ? undefined : this.optionsIn(query, open, false);
@@ -121,6 +124,14 @@ export class PinChooser {
     this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now));
     const found = this.capacity.find(compiled, entry, withPin(pod, pin));
     return typeof found === 'string' ? undefined : found;
+  }
+
+  /** Whether some node would take the pod under this option if it were empty. */
+  suits({ compiled, pod }: PinQuery, { entry, pin }: PinOption): boolean {
+    const { requirements } = withPin(pod, pin);
+    for (const node of this.state.nodesOf(compiled, entry))
+      if (!whyUnfit(node, requirements, {})) return true;
+    return false;
   }
 
   /** Whether some vacant seats will stay vacant for now. If all are about to be taken, their order changes nothing. */

@@ -21,7 +21,7 @@ function loosen(
   return [{ ...option, pin }, isComplete];
 }
 
-/** Where one pin cannot admit every fallback, the pod is sent to the first of them that has room now. */
+/** Where one pin cannot admit every fallback, the pod is sent to the first that has room now, or else could have. */
 export function jobPin(
   chooser: PinChooser,
   query: PinQuery,
@@ -29,8 +29,11 @@ export function jobPin(
   options: readonly PinOption[],
 ): PinOption {
   const maySpill = query.compiled.spillAfterMs !== undefined;
-  const allowed = options.filter(({ entry }) => maySpill || entry === best.entry);
+  const allowed = [...new Set([best, ...options])].filter(({ entry }) => maySpill || entry === best.entry);
   const [loosened, isComplete] = loosen(query, best, allowed);
-  const roomy = !isComplete && [best, ...allowed].find((option) => chooser.roomFor(query, option));
-  return roomy ? loosen(query, roomy, allowed)[0] : loosened;
+  if (isComplete) return loosened;
+  const other =
+    allowed.find((option) => chooser.roomFor(query, option)) ??
+    allowed.find((option) => chooser.suits(query, option));
+  return other ? loosen(query, other, allowed)[0] : loosened;
 }

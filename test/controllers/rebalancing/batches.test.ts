@@ -13,6 +13,7 @@ import {
   mounting,
   node,
   ownedBy,
+  PINNING,
   policy,
   READY,
   REBALANCE,
@@ -187,4 +188,22 @@ t.test("a move does not count on preempting where a Job's pod might be the victi
   t.match(plan(), [String]);
   cluster.run({ 'spot-0': 1 }, ownedBy(cluster.put(job('batch', 1))), low);
   t.equal(plan(), 'NoRoom');
+});
+
+t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
+  const probesBeside = (priority) => {
+    const cluster = new FakeCluster(undefined, merge(PINNING, REBALANCE));
+    const { state, clock } = cluster;
+    for (const name of ['spot-0', 'spot-1']) cluster.put(node(name, 'spot', 1));
+    cluster.run({ 'on-demand-0': 10 });
+    cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), { spec: { priority } });
+    const method = methodFor(
+      state,
+      reportPolicy(state, web(cluster)).workloads[0].distributions,
+      { maxUnavailable: 1 },
+      clock.now(),
+    );
+    return planBatch({ state, clock, hasWebhook: true }, method, () => new Capacity(state)).probes.length;
+  };
+  t.same([0, -1].map(probesBeside), [1, 0]);
 });

@@ -1,0 +1,39 @@
+/** Admission plugins add to a template's constraints, as a namespace's node selector or a runtime class does. */
+import type { PodRecord } from '../objects/pod.js';
+import { type PodTemplate, withConstraints } from '../objects/pod-template.js';
+import { selectsNodes } from '../placement/constraints.js';
+import type { Constraints } from '../placement/fit.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
+
+/** For one pod, which has no pin. Its own constraints count where it has any. */
+export function templateFor({ owner: { template } }: Revision, own: Constraints | undefined): PodTemplate {
+  return own && selectsNodes(own) ? withConstraints(template, own) : template;
+}
+
+const isNewer = ({ created = 0, uid }: PodRecord, other: PodRecord): boolean =>
+  created === (other.created ?? 0) ? uid > other.uid : created > (other.created ?? 0);
+
+/**
+ * For a whole revision, or for the template that is to follow it: with what its newest pod's node selector has gained.
+ * Gains in affinity cannot be told from a pin.
+ */
+export function admittedTemplate(
+  { podIndex }: ClusterState,
+  { uid, owner }: Revision,
+  template = owner.template,
+): PodTemplate {
+  let newest: PodRecord | undefined;
+  for (const pod of podIndex.byOwner.get(uid)) if (!newest || isNewer(pod, newest)) newest = pod;
+  const gained = Object.entries(newest?.requirements.nodeSelector ?? {}).filter(
+    ([key]) => !Object.hasOwn(owner.template.nodeSelector, key),
+  );
+  if (!newest || gained.length === 0) return template;
+  const nodeSelector = { ...Object.fromEntries(gained), ...template.nodeSelector };
+  // A runtime class brings the tolerations for its nodes too.
+  return withConstraints(template, {
+    ...template,
+    nodeSelector,
+    tolerations: newest.requirements.tolerations,
+  });
+}

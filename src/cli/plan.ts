@@ -1,5 +1,6 @@
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
+import { isClusterPolicy } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { unknownSubjects } from '../reports/plan-check.js';
 import { planPolicy } from '../reports/plan-report.js';
@@ -54,7 +55,6 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
       ? await loadSnapshot(live ? scope : options)
       : { state: new ClusterState(systemClock), namespace: undefined };
   const { state, namespace } = snapshot;
-  if (namespace === undefined) warnOfUnread(state);
   const defaultNamespace = options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default';
   const keys = new Set(loadInto(state, proposal, defaultNamespace, warn).map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
@@ -62,6 +62,7 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
     (policy) => keys.size === 0 || keys.has(keyOf(policy)),
   );
   if (policies.length === 0) throw new SetupError('no PropagationPolicy was found to plan');
+  if (namespace === undefined || policies.some(isClusterPolicy)) warnOfUnread(state);
   const unknown = unknownSubjects(state, live || state.nodes.size > 0);
   state.fit.knowsNodes = !unknown.includes('nodes');
   const query = { sizes: options.replicas ?? USUAL_SIZES, unknown, namespace, now: systemClock.now() };

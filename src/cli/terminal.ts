@@ -14,6 +14,8 @@ export interface Terminal {
 
 // Messages wrap here even on a wider terminal, and where the output goes to a file or a CI log.
 const COLUMNS = 80;
+// After a long lead, text runs over rather than standing one word to a line.
+const LEAST_ROOM = 30;
 
 export function terminalOf(stream: NodeJS.WriteStream): Terminal {
   const { NO_COLOR, TERM } = process.env;
@@ -56,11 +58,11 @@ export function table(terminal: Terminal, rows: readonly (readonly Cell[])[]): s
 
 /** Breaks text between words, indenting later lines as far as `lead` reaches. */
 export function wrap(terminal: Terminal, lead: string, text: string, colour?: Colour): string[] {
+  const room = Math.max(Math.min(terminal.width, COLUMNS) - lead.length, LEAST_ROOM);
   const lines: string[] = [];
   for (const word of printable(text).split(' ')) {
     const last = lines.at(-1);
-    if (last === undefined || lead.length + last.length + 1 + word.length > Math.min(terminal.width, COLUMNS))
-      lines.push(word);
+    if (last === undefined || last.length + 1 + word.length > room) lines.push(word);
     else lines[lines.length - 1] = `${last} ${word}`;
   }
   return lines.map(

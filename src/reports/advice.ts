@@ -1,21 +1,15 @@
 /** The conclusion of an explanation, and what to do about it. */
-import { IGNORE, REQUIRE_POLICY } from '../api/annotations.js';
 import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
-import { keyOf, nameOf } from '../objects/resources.js';
 import { whyNoSeat } from '../placement/reasons.js';
 import { callsUs, DEFAULT_SCHEDULER } from '../placement/selection.js';
-import { templateFor } from '../scheduling/admitted-template.js';
 import type { Capacity } from '../scheduling/capacity.js';
 import type { Distribution } from '../scheduling/distribution.js';
-import type { Eligibility, Managed } from '../scheduling/eligibility.js';
+import type { Managed } from '../scheduling/eligibility.js';
 import { fingerprintIn } from '../scheduling/fingerprint.js';
 import { isDoNotEvict, misplacedPods } from '../scheduling/moves.js';
 import { usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Revision } from '../state/workload-index.js';
-import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
-import { LEFT_ALONE } from './policy-report.js';
 import { adviceByCause } from './room-advice.js';
 import { spreadObstacle } from './spread-obstacle.js';
 
@@ -25,11 +19,11 @@ export interface Finding {
   advice: string[];
 }
 
-const finding =
+export const finding =
   (state: Finding['state']) =>
   (summary: string, ...advice: string[]): Finding => ({ state, summary, advice });
 export const waiting = finding('Waiting');
-const [misplaced, unmanaged] = [finding('Misplaced'), finding('Unmanaged')];
+export const misplaced = finding('Misplaced');
 
 export const SET_SPILL = 'To fall back to other entries instead, set whenFull: Spill.';
 export const EASE_SPREAD = 'Add a node there, raise maxSkew, or use whenUnsatisfiable: ScheduleAnyway.';
@@ -39,77 +33,6 @@ export function whyRoomIsUnused({ unbound, schedulerName }: PodRecord): string {
   return unbound?.refusal === undefined
     ? `No scheduler has refused it. If it stays Pending, check that one called ${schedulerName} is running.`
     : "See the scheduler's message for rules that only it checks: pod affinity, topology spread, ports.";
-}
-
-/** Undefined unless a cluster policy selects the workload. */
-function judgeLeftAlone(state: ClusterState, pod: PodRecord, revision: Revision): Finding | undefined {
-  const { workload } = revision;
-  const policy = state.policies.get(state.resolver.keysFor(workload)[0]);
-  if (!policy) return undefined;
-  const subject = `Cluster policy ${keyOf(policy)} selects ${nameOf(workload)}`;
-  const reason =
-    state.resolver.whyLeftAlone(policy, workload) ??
-    state.fit.whyUnfit(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
-  if (!reason) return undefined;
-  if (reason === 'Invalid')
-    return unmanaged(`${subject}, but is invalid: ${policy.fault}.`, 'Correct the policy.');
-  return unmanaged(
-    `${subject}, which ${LEFT_ALONE[reason]}.`,
-    reason === 'OptedOut'
-      ? `To follow the policy, remove ${IGNORE}.`
-      : `Give it a policy of its own, or mark it ${IGNORE}: "true" to end the warning.`,
-  );
-}
-
-/** Why a cluster policy may not reach the pod, or may do so unseen. */
-function scopeNotes(
-  { policies, namespaces, scope, workloads }: ClusterState,
-  { namespace, owner }: PodRecord,
-): string[] {
-  const exempt = policies.clusterWide.size > 0 && scope.whyExempt(namespace);
-  if (exempt) return [`No cluster policy applies: namespace ${namespace} ${exempt}.`];
-  return [
-    owner && workloads.storeOf(owner),
-    policies.clusterWide,
-    policies.clusterWide.size > 0 && namespaces,
-  ].flatMap((store) =>
-    store && store.unreadable
-      ? `No ${store.resource.kind} could be read, so this may be wrong: ${store.unreadable}`
-      : [],
-  );
-}
-
-export function judgeUnmanaged(
-  state: ClusterState,
-  pod: PodRecord,
-  eligibility: Eligibility,
-  revision: Revision | undefined,
-): Finding {
-  if (pod.life !== 'active') return finding('Leaving')(`It is ${pod.life}, so it holds no seat.`);
-  if (pod.release)
-    return misplaced(
-      'It is released from its ReplicaSet, and is to be evicted when its replacement is available.',
-    );
-  if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
-    return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
-  }
-  const leftAlone = revision && judgeLeftAlone(state, pod, revision);
-  if (leftAlone) return leftAlone;
-  const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
-  const why = revision
-    ? `No policy selects ${nameOf(revision.workload)}.`
-    : `Only pods of a ${served.join(' or ')} are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
-  const advice = revision
-    ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
-    : [];
-  if (adapterFor(pod.owner) ?? revision) advice.push(...scopeNotes(state, pod));
-  return pod.requiresPolicy && !pod.node
-    ? waiting(
-        `${why} It waits for a policy.`,
-        ...advice,
-        `To run without one, remove the ${REQUIRE_POLICY} annotation.`,
-      )
-    : unmanaged(`${why} The scheduler alone decides where it runs.`, ...advice);
 }
 
 export function judgeBound(

@@ -13,9 +13,10 @@ import { pinnedForms } from '../scheduling/pinning/pins.js';
 import { surgesAwaiting } from '../scheduling/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
-import { type Finding, judgeBound, judgeUnmanaged, judgeWaiting, schedulerFinding } from './advice.js';
+import { type Finding, judgeBound, judgeWaiting, schedulerFinding } from './advice.js';
 import { moveOfPod } from './move-report.js';
 import { judgeGated, judgePinned } from './pin-advice.js';
+import { judgeUnmanaged } from './unmanaged-advice.js';
 
 export interface EntryVerdict {
   name: string;

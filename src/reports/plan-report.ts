@@ -9,8 +9,9 @@ import { Moves } from '../scheduling/moves.js';
 import { entryOf } from '../scheduling/occupancy.js';
 import { pinsOfEntry, usesPins } from '../scheduling/pinning/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { unaskedFirst } from './left-alone.js';
 import { type CheckedProblem, checkPolicy, type Subject } from './plan-check.js';
-import { leftAloneIn, type PolicyReport, reportPolicy } from './policy-report.js';
+import { type PolicyReport, reportPolicy } from './policy-report.js';
 import { sum, type WorkloadReport } from './workload-report.js';
 
 export interface PlannedMove {
@@ -132,7 +133,7 @@ export function planPolicy(
       compiled && !unknown.includes('nodes')
         ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
         : [],
-    leftAlone: leftAloneIn(report),
+    leftAlone: unaskedFirst(report.leftAlone),
     problems: [...checkPolicy(state, report, unknown), ...hostnameProblems(state, pins)],
   };
 }

@@ -1,4 +1,3 @@
-import { IGNORE } from '../api/annotations.js';
 import type { Counts, EntryStatus, LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import type { Clock } from '../kube/clock.js';
@@ -8,10 +7,10 @@ import { keyOf } from '../objects/resources.js';
 import { closeness, type Workload } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
+import { whyLeftAlone } from './left-alone.js';
 import {
   addCounts,
   reportWorkload,
-  templateOfWorkload,
   totalOf,
   type WorkloadReport,
   type WorkloadSummary,
@@ -33,21 +32,6 @@ export interface PolicyReport {
   total: Counts;
 }
 
-/** The words follow the workload's name. */
-export const LEFT_ALONE = {
-  NoNodeFits: "is left alone: its node selector, affinity and tolerations fit no node of the policy's groups",
-  OnlyCappedEntries: 'is left alone: its node selector or affinity leaves it only entries with a maximum',
-  OptedOut: `has opted out with ${IGNORE}`,
-};
-
-/** Its own constraints are the cause, and not somebody's choice. */
-export const isUnasked = ({ reason }: LeftAlone): boolean => reason !== 'OptedOut' && reason !== 'Superseded';
-
-/** The unasked come first. */
-export function leftAloneIn({ leftAlone }: PolicyReport): LeftAlone[] {
-  return leftAlone.toSorted((a, b) => Number(isUnasked(b)) - Number(isUnasked(a)));
-}
-
 function emptyReport(policy: PolicyRecord): PolicyReport {
   const entries = (policy.compiled?.entries ?? []).map(({ name }) => ({ name, ...totalOf([]) }));
   const unmatched = new Set(policy.selectors);
@@ -61,25 +45,6 @@ function emptyReport(policy: PolicyRecord): PolicyReport {
     entries,
     total: totalOf([]),
   };
-}
-
-/** Undefined if the policy governs the workload, or would if it were valid. */
-function whyLeftAlone(
-  state: ClusterState,
-  policy: PolicyRecord,
-  workload: Workload,
-): Pick<LeftAlone, 'reason' | 'message'> | undefined {
-  const { resolver, fit } = state;
-  const keys = resolver.keysFor(workload);
-  const winner = resolver.policyFor(workload);
-  if (winner && keys.indexOf(keyOf(winner)) < keys.indexOf(keyOf(policy)))
-    return {
-      reason: 'Superseded',
-      message: `follows ${isClusterPolicy(winner) ? 'cluster ' : ''}policy ${winner.name}, which takes precedence`,
-    };
-  const template = isClusterPolicy(policy) ? templateOfWorkload(state, workload) : undefined;
-  const reason = resolver.whyLeftAlone(policy, workload) ?? (template && fit.whyUnfit(policy, template));
-  return reason && reason !== 'Invalid' ? { reason, message: LEFT_ALONE[reason] } : undefined;
 }
 
 /** Returns the workload's full report, if the policy governs it. */

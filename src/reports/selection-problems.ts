@@ -5,7 +5,8 @@ import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.j
 import { apiGroup } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
-import { isUnasked, type PolicyReport } from './policy-report.js';
+import { isUnasked } from './left-alone.js';
+import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith } from './problem.js';
 
 const problem = problemsWith('Selecting');

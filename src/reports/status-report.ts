@@ -2,8 +2,9 @@
 import type { Counts, EntryStatus, LeftAlone, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
 import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { unaskedFirst } from './left-alone.js';
 import { reportMoves } from './move-report.js';
-import { leftAloneIn, reportPolicy } from './policy-report.js';
+import { reportPolicy } from './policy-report.js';
 import type { Problem } from './problem.js';
 import { leaderProblems, problemsOf } from './problems.js';
 import { addCounts, sum, totalOf } from './workload-report.js';
@@ -68,7 +69,7 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     ...report.total,
     entries: report.entries,
     workloads: report.workloads.map(({ status }) => status),
-    leftAlone: leftAloneIn(report),
+    leftAlone: unaskedFirst(report.leftAlone),
     problems,
     moves: reportMoves(state, policy, now).filter(({ workload }) => isInScope(workload)),
     rebalancing: rebalancing ? { reason: rebalancing.reason, message: rebalancing.message } : null,

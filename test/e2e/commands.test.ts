@@ -116,7 +116,7 @@ t.test('the commands on a live cluster', async (t) => {
   const pending = cluster.pods().find(({ spec }) => !spec.nodeName).metadata.name;
   t.match(await cli(['explain', pending], { env }), {
     code: 0,
-    stdout: /1 node short of cpu[^]*Add a node to spot/,
+    stdout: /1 node\s+short\s+of\s+cpu[^]*Add a node to spot/,
   });
   const proposal = JSON.stringify(policy('web', { spot: 1, 'on-demand': 9 }));
   t.match(await cli(['plan', '-', '--live'], { env, input: proposal }), {

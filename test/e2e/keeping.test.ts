@@ -256,12 +256,12 @@ t.test('a policy that lost, and a selector that cannot be served, say so', async
     deployment('web', 1),
     policy('web'),
     policy('all', undefined, selecting('Deployment')),
-    policy('jobs', undefined, selecting('Job', 'x', 'batch/v1')),
+    policy('agents', undefined, selecting('DaemonSet', 'x')),
   ]);
   t.match(await cluster.condition('Selecting', 'Superseded', 'all'), 'Deployment/web follows policy web');
   t.match(
-    await cluster.condition('Selecting', 'UnsupportedSelector', 'jobs'),
-    'pods of a Job are not apportioned',
+    await cluster.condition('Selecting', 'UnsupportedSelector', 'agents'),
+    'pods of a DaemonSet are not apportioned',
   );
 });
 

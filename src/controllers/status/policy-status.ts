@@ -8,8 +8,9 @@ import type { OwnerRecord } from '../../objects/owner.js';
 import { revisionUidOf } from '../../objects/pod.js';
 import { keyOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
+import { unaskedFirst } from '../../reports/left-alone.js';
 import { reportMoves } from '../../reports/move-report.js';
-import { leftAloneIn, type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
+import { type PolicyReport, reportPolicyInTurns } from '../../reports/policy-report.js';
 import type { Problem } from '../../reports/problem.js';
 import { noExtenderProblems, problemsOf, workloadProblems } from '../../reports/problems.js';
 import { type Context, isStored, type Note, patchStatus } from '../context.js';
@@ -79,7 +80,7 @@ export function policyStatusOf(
     ...(isClusterPolicy(policy) && {
       ownNamespace: state.scope.ownNamespace,
       leftAloneCount: report.leftAlone.length,
-      leftAlone: leftAloneIn(report).slice(0, MOST_WORKLOADS),
+      leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_WORKLOADS),
     }),
   };
 }

@@ -1,0 +1,84 @@
+/** The conclusion of an explanation for a pod that no policy places. */
+import { IGNORE, REQUIRE_POLICY } from '../api/annotations.js';
+import type { PodRecord } from '../objects/pod.js';
+import { keyOf, nameOf } from '../objects/resources.js';
+import { templateFor } from '../scheduling/admitted-template.js';
+import type { Eligibility } from '../scheduling/eligibility.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
+import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
+import { type Finding, finding, misplaced, waiting } from './advice.js';
+import { LEFT_ALONE } from './left-alone.js';
+
+const unmanaged = finding('Unmanaged');
+
+/** Undefined unless a cluster policy selects the workload. */
+function judgeLeftAlone(state: ClusterState, pod: PodRecord, revision: Revision): Finding | undefined {
+  const { workload } = revision;
+  const policy = state.policies.get(state.resolver.keysFor(workload)[0]);
+  if (!policy) return undefined;
+  const subject = `Cluster policy ${keyOf(policy)} selects ${nameOf(workload)}`;
+  const reason =
+    state.resolver.whyLeftAlone(policy, workload) ??
+    state.fit.whyUnfit(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
+  if (!reason) return undefined;
+  if (reason === 'Invalid')
+    return unmanaged(`${subject}, but is invalid: ${policy.fault}.`, 'Correct the policy.');
+  return unmanaged(
+    `${subject}, which ${LEFT_ALONE[reason]}.`,
+    reason === 'OptedOut'
+      ? `To follow the policy, remove ${IGNORE}.`
+      : `Give it a policy of its own, or mark it ${IGNORE}: "true" to end the warning.`,
+  );
+}
+
+/** Why a cluster policy may not reach the pod, or may do so unseen. */
+function scopeNotes(
+  { policies, namespaces, scope, workloads }: ClusterState,
+  { namespace, owner }: PodRecord,
+): string[] {
+  const exempt = policies.clusterWide.size > 0 && scope.whyExempt(namespace);
+  if (exempt) return [`No cluster policy applies: namespace ${namespace} ${exempt}.`];
+  return [
+    owner && workloads.storeOf(owner),
+    policies.clusterWide,
+    policies.clusterWide.size > 0 && namespaces,
+  ].flatMap((store) =>
+    store && store.unreadable
+      ? `No ${store.resource.kind} could be read, so this may be wrong: ${store.unreadable}`
+      : [],
+  );
+}
+
+export function judgeUnmanaged(
+  state: ClusterState,
+  pod: PodRecord,
+  eligibility: Eligibility,
+  revision: Revision | undefined,
+): Finding {
+  if (pod.life !== 'active') return finding('Leaving')(`It is ${pod.life}, so it holds no seat.`);
+  if (pod.release)
+    return misplaced(
+      'It is released from its ReplicaSet, and is to be evicted when its replacement is available.',
+    );
+  if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
+    return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
+  }
+  const leftAlone = revision && judgeLeftAlone(state, pod, revision);
+  if (leftAlone) return leftAlone;
+  const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
+  const why = revision
+    ? `No policy selects ${nameOf(revision.workload)}.`
+    : `Only pods of a ${new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(served)} are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
+  const advice = revision
+    ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
+    : [];
+  if (adapterFor(pod.owner) ?? revision) advice.push(...scopeNotes(state, pod));
+  return pod.requiresPolicy && !pod.node
+    ? waiting(
+        `${why} It waits for a policy.`,
+        ...advice,
+        `To run without one, remove the ${REQUIRE_POLICY} annotation.`,
+      )
+    : unmanaged(`${why} The scheduler alone decides where it runs.`, ...advice);
+}

@@ -272,7 +272,8 @@ t.test(
     await cluster.api.delete('PropagationPolicy', 'web');
     await until(
       'its series to go',
-      async () => !(await (await fetch(`${standby.url}/metrics`)).text()).includes(`${cluster.namespace}/web`),
+      async () =>
+        !(await (await fetch(`${standby.url}/metrics`)).text()).includes(`${cluster.namespace}/web`),
     );
   },
 );

@@ -92,7 +92,7 @@ t.test('if no layout meets both, as many run as can, and status and explain name
     '-n',
     cluster.namespace,
   ]);
-  t.match(stdout, why);
+  t.match(stdout.replace(/\s+/g, ' '), why);
 });
 
 for (const [strategy, spec, fewest] of [

@@ -111,8 +111,9 @@ export async function loadConnection(sources: ConfigSources, clock: Clock): Prom
   const files = file ? [file] : searched.filter((path) => existsSync(path));
   if (files.length === 0 && !inCluster) throw new SetupError(NO_CLUSTER);
 
-  // The import takes most of a second, which commands that read files should not pay.
-  const library = await import('@kubernetes/client-node');
+  // The import takes most of a second, which commands that read files should not pay. The package's index takes half
+  // as long again, so this names one module, and package.json holds the package to a version that has it.
+  const library = await import('@kubernetes/client-node/dist/config.js');
   const config = new library.KubeConfig();
   const written = files.flatMap((path) => mergeFile(config, new library.KubeConfig(), path));
   const pod = files.length === 0 && !context ? inCluster : undefined;

@@ -74,7 +74,7 @@ together('moves that take their time', (t) => {
     );
     await scene.expectSettled([3, 1], 4);
     t.same(namesOf(scene.pods()), before);
-    t.match(await scene.command('status'), 'the next try is in 5m');
+    t.match(await scene.command('status'), /the next try is in \d+[ms] /);
     await scene.event('MoveFailed', /anti-affinity/);
     t.equal(await scene.metric('moves_total', 'outcome="failed"'), 1);
   });

@@ -69,3 +69,5 @@ export const podOverridesSchema = z.strictObject({
 });
 
 export type PodOverrides = z.infer<typeof podOverridesSchema>;
+
+export type Tolerations = NonNullable<PodOverrides['tolerations']>;

@@ -90,6 +90,11 @@ export class CompiledPolicy {
     return this.groups.filter((group) => group.entry === entry);
   }
 
+  /** What decides which nodes count in an entry: its groups and the earlier entries', which take the nodes that they share. */
+  groupsUpTo(entry: number): (readonly string[])[] {
+    return this.entries.slice(0, entry + 1).map(({ groups }) => groups);
+  }
+
   seatsFor({ namespace, name }: { namespace: string; name: string }): Seats {
     const rotation = this.seated[stableHash(`${namespace}/${name}`) % this.seated.length] ?? 0;
     return (this.seatsByRotation[rotation] ??= new Seats(this.entries, rotation));

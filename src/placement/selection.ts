@@ -25,6 +25,9 @@ export function apiGroup(apiVersion: string): string {
   return apiVersion.slice(0, Math.max(apiVersion.indexOf('/'), 0));
 }
 
+/** A custom kind may share a name with a built-in workload, but its API group has a dot. */
+export const hasCustomGroup = (apiVersion: string): boolean => apiGroup(apiVersion).includes('.');
+
 /** How closely a selector names a workload: 0 by name, 1 by labels, 2 by kind; Infinity if not at all. */
 export function closeness(selector: ResourceSelector, workload: Workload): number {
   const { name, labelSelector, namespace } = selector;

@@ -2,7 +2,7 @@
 import type { LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
-import { apiGroup } from '../placement/selection.js';
+import { hasCustomGroup } from '../placement/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import { isUnasked } from './left-alone.js';
@@ -30,8 +30,8 @@ function selectorProblem(
   if (unserved) return problem('UnsupportedSelector', `${describe(selector)}: ${unserved}`);
   const unreadable = state.workloads.storeOf(selector)?.unreadable;
   if (unreadable) return problem('Unreadable', `${describe(selector)}: ${unreadable}`);
-  // A kind that exists may happen to have no workloads. A custom kind's API group has a dot.
-  const isKind = adapterFor(selector) !== undefined || apiGroup(selector.apiVersion).includes('.');
+  // A kind that exists may happen to have no workloads.
+  const isKind = adapterFor(selector) !== undefined || hasCustomGroup(selector.apiVersion);
   const isWholeKind = isKind && !selector.name && !selector.labelSelector;
   if (!unmatched.has(selector) || (isWholeKind && selected.length > 0)) return undefined;
   const where = isClusterPolicy(policy) ? "the policy's namespaces" : `namespace ${policy.namespace}`;

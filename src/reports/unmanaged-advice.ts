@@ -2,7 +2,7 @@
 import { IGNORE, REQUIRE_POLICY } from '../api/annotations.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf, nameOf } from '../objects/resources.js';
-import { templateFor } from '../scheduling/admitted-template.js';
+import { templateOfPod } from '../scheduling/admitted-template.js';
 import type { Eligibility } from '../scheduling/eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
@@ -19,8 +19,7 @@ function judgeLeftAlone(state: ClusterState, pod: PodRecord, revision: Revision)
   if (!policy) return undefined;
   const subject = `Cluster policy ${keyOf(policy)} selects ${nameOf(workload)}`;
   const reason =
-    state.resolver.whyLeftAlone(policy, workload) ??
-    state.fit.whyUnfit(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
+    state.resolver.whyLeftAlone(policy, workload) ?? state.fit.whyUnfit(policy, templateOfPod(revision, pod));
   if (!reason) return undefined;
   if (reason === 'Invalid')
     return unmanaged(`${subject}, but is invalid: ${policy.fault}.`, 'Correct the policy.');

@@ -7,8 +7,13 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 
 /** For one pod, which has no pin. Its own constraints count where it has any. */
-export function templateFor({ owner: { template } }: Revision, own: Constraints | undefined): PodTemplate {
-  return own && selectsNodes(own) ? withConstraints(template, own) : template;
+export function templateFor({ owner: { template } }: Revision, own: Constraints): PodTemplate {
+  return selectsNodes(own) ? withConstraints(template, own) : template;
+}
+
+/** A pinned pod's own affinity cannot be told from its pin, so its template speaks for it. */
+export function templateOfPod(revision: Revision, { pin, requirements }: PodRecord): PodTemplate {
+  return pin ? revision.owner.template : templateFor(revision, requirements);
 }
 
 const isNewer = ({ created = 0, uid }: PodRecord, other: PodRecord): boolean =>

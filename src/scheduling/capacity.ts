@@ -65,9 +65,8 @@ export class Capacity {
     lowestPriority = -Infinity,
     rule?: NodeRule,
   ): NodeRecord | string {
-    // Earlier entries are part of the key because they take the nodes that they share with this one.
     const key = JSON.stringify([
-      compiled.entries.slice(0, entry + 1).map(({ groups }) => groups),
+      compiled.groupsUpTo(entry),
       pod.claims.length > 0 && pod.uid,
       lowestPriority,
       rule?.key,

@@ -10,7 +10,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt } from '../state/lag.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
-import { templateFor } from './admitted-template.js';
+import { templateOfPod } from './admitted-template.js';
 import { occupancyOf } from './occupancy.js';
 import { surgesAwaiting } from './released-pods.js';
 
@@ -77,7 +77,7 @@ export function policyOf(
   }
   if (policy.fault)
     return held('invalid-policy', `policy ${keyOf(policy)} is invalid: ${clip(policy.fault, 200)}`);
-  const compiled = state.fit.rulesFor(policy, templateFor(revision, pod.pin ? undefined : pod.requirements));
+  const compiled = state.fit.rulesFor(policy, templateOfPod(revision, pod));
   return compiled ? { kind: 'managed', policy, compiled, revision } : { kind: 'free' };
 }
 

@@ -1,3 +1,4 @@
+import type { Tolerations } from '../api/pod-overrides.js';
 import type { Clock } from '../kube/clock.js';
 import type { ObjectName } from '../kube/object-name.js';
 import { groupRecord } from '../objects/custom-resources.js';
@@ -105,6 +106,11 @@ export class ClusterState {
 
   hasNodes(compiled: CompiledPolicy, entry: number): boolean {
     return !this.nodesOf(compiled, entry).next().done;
+  }
+
+  /** Those that the groups' overrides give to a pod. */
+  tolerationsOf(groups: readonly string[]): Tolerations {
+    return groups.flatMap((name) => this.groups.get(name)?.spec.podOverrides?.tolerations ?? []);
   }
 
   /** The volumes that the pod's claims are bound to. */

@@ -40,8 +40,7 @@ export class NodeSearches {
 
   /** Searches with the same key must accept the same nodes. */
   some(compiled: CompiledPolicy, entry: number, key: string, accepts: Search['accepts']): boolean {
-    // Earlier entries take the nodes that they share with this one.
-    const whole = JSON.stringify([compiled.entries.slice(0, entry + 1).map(({ groups }) => groups), key]);
+    const whole = JSON.stringify([compiled.groupsUpTo(entry), key]);
     let search = this.searches.get(whole);
     if (!search) {
       this.searches.set(whole, (search = { compiled, entry, accepts, found: undefined }));

@@ -1,5 +1,6 @@
 /** What a workload's own constraints leave of a policy. Answers are kept until a node or a group changes one of them. */
 import { isDeepStrictEqual } from 'node:util';
+import type { Tolerations } from '../api/pod-overrides.js';
 import { isEmptySelector } from '../api/selector.js';
 import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { NodeRecord } from '../objects/node.js';
@@ -14,6 +15,7 @@ import type { Store } from './store.js';
 interface Cluster extends EntryNodes {
   nodes: Store<NodeRecord>;
   groups: Store<GroupRecord>;
+  tolerationsOf(groups: readonly string[]): Tolerations;
 }
 
 /** Why a cluster policy would strand a workload's pods, and so leaves it alone. */
@@ -68,9 +70,7 @@ export class WorkloadFit {
   constraintsIn({ compiled, inject }: PolicyRecord, entry: number, template: PodTemplate): Constraints {
     const isPinned = inject === 'NodeAffinity' || template.gated;
     const groups = isPinned ? compiled?.groupsOf(entry) : inject && compiled?.groups;
-    const added = (groups ?? []).flatMap(
-      ({ name }) => this.cluster.groups.get(name)?.spec.podOverrides?.tolerations ?? [],
-    );
+    const added = this.cluster.tolerationsOf((groups ?? []).map(({ name }) => name));
     const { nodeSelector, affinity, tolerations } = template;
     return { nodeSelector, affinity, tolerations: [...tolerations, ...added] };
   }

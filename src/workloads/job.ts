@@ -5,7 +5,7 @@ import type { OwnerObject } from '../objects/owner.js';
 import { templateOf } from '../objects/pod-template.js';
 import { namespaced, optional } from '../objects/resources.js';
 import { NO_LABELS } from '../objects/schema.js';
-import { apiGroup } from '../placement/selection.js';
+import { hasCustomGroup } from '../placement/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 
 const JOBS = optional(namespaced('batch/v1', 'Job', 'jobs'));
@@ -48,7 +48,7 @@ export const jobAdapter: WorkloadAdapter = {
   read({ metadata, spec, status }) {
     const owner = ownerOf(metadata);
     // A Job that any other controller made is a workload of its own.
-    const isScheduled = owner?.kind === CRON_JOBS.kind && !apiGroup(owner.apiVersion).includes('.');
+    const isScheduled = owner?.kind === CRON_JOBS.kind && !hasCustomGroup(owner.apiVersion);
     const hasEnded = status?.conditions?.some(
       ({ type, status }) => status === 'True' && (type === 'Complete' || type === 'Failed'),
     );

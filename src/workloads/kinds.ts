@@ -1,7 +1,7 @@
 /** The kinds of workload that are served. Each is watched, and read from files, because it is listed here. */
 import type { ResourceSelector } from '../api/policy.js';
 import { isEmptySelector } from '../api/selector.js';
-import { apiGroup } from '../placement/selection.js';
+import { apiGroup, hasCustomGroup } from '../placement/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 import { deploymentAdapter } from './deployment.js';
 import { cronJobAdapter, jobAdapter } from './job.js';
@@ -52,9 +52,8 @@ export function whyUnserved(selector: ResourceSelector, policyNamespace: string)
     return `a policy cannot reach namespace ${namespace}`;
   if (adapterFor(selector)) return undefined;
   if (UNSERVED_KINDS.includes(kind)) return `pods of a ${kind} are not apportioned`;
-  // A custom kind may share a name with a watched one, but its API group has a dot.
   const meant = ADAPTERS.find(({ resource }) => resource.kind.toLowerCase() === kind.toLowerCase())?.resource;
-  if (meant && !apiGroup(apiVersion).includes('.')) {
+  if (meant && !hasCustomGroup(apiVersion)) {
     return `write apiVersion: ${meant.apiVersion} and kind: ${meant.kind}`;
   }
   const siblings = ADAPTERS.filter(({ resource }) => apiGroup(resource.apiVersion) === apiGroup(apiVersion));

@@ -1,5 +1,5 @@
 /** The pins that a cluster's node groups give, and what a pod asks of a node with a pin and without. */
-import type { PodOverrides } from '../../api/pod-overrides.js';
+import type { Tolerations } from '../../api/pod-overrides.js';
 import { labelOf } from '../../api/selector.js';
 import type { PolicyRecord } from '../../objects/custom-resources.js';
 import { interner } from '../../objects/intern.js';
@@ -32,18 +32,9 @@ export function pinsOfEntry(state: ClusterState, { groups }: Entry, hasOwnTerms:
   );
 }
 
-type Tolerations = NonNullable<PodOverrides['tolerations']>;
-
-function tolerationsOf(state: ClusterState, groups: readonly string[]): Tolerations {
-  return groups.flatMap((name) => state.groups.get(name)?.spec.podOverrides?.tolerations ?? []);
-}
-
 /** What `inject: SchedulerName` adds: those of all the policy's groups, since the pod's own is not known yet. */
 export function injectedTolerations(state: ClusterState, { groups }: CompiledPolicy): Tolerations {
-  return tolerationsOf(
-    state,
-    groups.map(({ name }) => name),
-  );
+  return state.tolerationsOf(groups.map(({ name }) => name));
 }
 
 // Capacity remembers a search by the identity of the requirements.
@@ -88,7 +79,7 @@ export function replacementOf(
     affinity: pod.pin ? template.affinity : affinity,
     tolerations: withTolerations(
       template.tolerations,
-      tolerationsBeyond(tolerations, tolerationsOf(state, injected)),
+      tolerationsBeyond(tolerations, state.tolerationsOf(injected)),
     ),
     // A pod may have been resized in place.
     requests: peakResources([requests, template.requests]),

@@ -1,6 +1,7 @@
 /** HTTP to the API server: kept-alive connections, timeouts and typed refusals. Retrying is the caller's job. */
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import type { Socket } from 'node:net';
 import { z } from 'zod';
 import { ApiError } from './errors.js';
 import type { Connection } from './kubeconfig.js';
@@ -20,6 +21,9 @@ export interface ApiRequest {
 }
 
 const IDLE_MS = 30_000;
+// A request fails if it is sent just as the other side closes an unused connection, so we close ours first.
+// The API server waits 90 s, and a load balancer in front of it may wait much less.
+const UNUSED_MS = 5000;
 // A server may ask for any delay, but a wrong header must not stop us for good.
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
@@ -111,6 +115,8 @@ export class ApiClient {
     const identity = [ca, cert].join();
     if (agent instanceof http.Agent && identity !== this.agentIdentity) {
       this.agent = Object.assign(agent, { keepAlive: true });
+      // The agent's own `timeout` would also limit the wait for a proxy's tunnel.
+      agent.on('free', (socket: Socket) => socket.setTimeout(UNUSED_MS));
       this.agentIdentity = identity;
     }
     return this.agent;

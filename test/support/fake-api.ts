@@ -24,6 +24,8 @@ export async function fakeApi(
 ): Promise<{ client: ApiClient; calls: Call[] }> {
   const calls: Call[] = [];
   const server = tls ? createTlsServer(tls) : createServer();
+  // Node.js would close an unused connection after 5 s, which is much sooner than the API server does.
+  server.keepAliveTimeout = 0;
   server.on('request', (request: IncomingMessage, response: ServerResponse) => {
     void text(request).then((body) => {
       const call = { url: new URL(request.url ?? '', 'http://127.0.0.1'), body, request, response };

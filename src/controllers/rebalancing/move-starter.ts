@@ -1,12 +1,14 @@
 /** Starts the moves of one pass. It keeps the pass's account of room, so two workloads are never promised the same. */
 import { plural, timestamp } from '../../kube/text.js';
 import { nameIn, type PolicyRecord } from '../../objects/custom-resources.js';
+import { keyOf } from '../../objects/resources.js';
 import type { Workload } from '../../placement/selection.js';
 import { describeMove, movesOfBatch, MOVING } from '../../reports/move-report.js';
 import { reportWorkload } from '../../reports/workload-report.js';
 import { Capacity } from '../../scheduling/capacity.js';
 import { waitingPodsFirst } from '../../scheduling/waiting-pods.js';
 import type { Context, Note } from '../context.js';
+import { STALE } from '../eviction.js';
 import { planBatch, type SurgeMove, type Unplanned } from './batch-plan.js';
 import { MOST_BATCHES, stateOf } from './batches.js';
 import { evictFirst } from './evict-first.js';
@@ -51,6 +53,8 @@ export class MoveStarter {
     }
     const report = reportWorkload(state, policy, workload);
     if (!report?.status.misplaced) return undefined;
+    // The pass may have begun long ago. An edit brings another.
+    if (state.policies.get(keyOf(policy))?.generation !== policy.generation) return STALE;
     const surging = this.surges.open().filter(({ surge }) => surge.deploymentUID === workload.uid);
     if (surging.length > 0) return moving(surging.length);
     // After a failure, one pod shows whether its cause has gone.

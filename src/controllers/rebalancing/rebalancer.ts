@@ -21,6 +21,8 @@ import { type SurgeParts, Surges } from './surges.js';
 const SETTLE_MS = 1000;
 // How often the deadlines of open batches are looked at. That sends no request.
 const RECHECK_MS = 5000;
+// Each start takes several requests, so a pass over a fleet can take minutes. Open moves are advanced this often within it.
+const ADVANCE_MS = 1000;
 
 interface Turn {
   policy: PolicyRecord;
@@ -62,41 +64,61 @@ export class Rebalancer {
     return this.notes.get(policy.uid);
   }
 
+  private get mayAct(): boolean {
+    const { state, signal } = this.context;
+    return state.sync === 'current' && !signal.aborted;
+  }
+
+  private policies(): PolicyRecord[] {
+    const { batches } = this.parts;
+    return this.context.state.policies
+      .values()
+      .filter((policy) => policy.rebalance ?? batches.of(policy).length > 0);
+  }
+
   private async pass(): Promise<void> {
     const { context, parts, surges } = this;
-    const { state, signal } = context;
-    const mayAct = (): boolean => state.sync === 'current' && !signal.aborted;
-    const surgeNotes = await surges.advance(mayAct);
-    const policies = state.policies
-      .values()
-      .filter((policy) => policy.rebalance ?? parts.batches.of(policy).length > 0);
-    for (const policy of policies) {
-      if (!mayAct()) return;
-      await this.reviewBatches(policy);
+    const { state, clock } = context;
+    let advanced = await this.advanceOpenMoves();
+    const betweenTurns = async (): Promise<void> => {
       await yieldToRequests();
-    }
+      if (clock.monotonic() >= advanced.at + ADVANCE_MS) advanced = await this.advanceOpenMoves();
+    };
 
+    const policies = this.policies();
     const starter = new MoveStarter(context, parts, surges);
     const turns: Turn[] = [];
     for (const policy of policies) {
       for (const workload of state.resolver.candidatesFor(policy)) {
-        await yieldToRequests();
-        if (!mayAct()) return;
+        await betweenTurns();
+        if (!this.mayAct) return;
         if (!state.resolver.governs(policy, workload)) continue;
-        const note = surgeNotes.get(workload.uid) ?? (await starter.start(policy, workload, false));
+        const note = advanced.notes.get(workload.uid) ?? (await starter.start(policy, workload, false));
         turns.push({ policy, workload, note });
       }
     }
     const probers = turns.filter(({ note }) => note?.probes?.length);
     probers.sort((a, b) => parts.probes.turnOf(a.workload) - parts.probes.turnOf(b.workload));
     for (const turn of probers) {
-      if (!mayAct()) return;
+      await betweenTurns();
+      if (!this.mayAct) return;
       turn.note = await starter.start(turn.policy, turn.workload, true);
       if (turn.note?.reason === MOVING) parts.probes.sent(turn.workload);
-      await yieldToRequests();
     }
+    if (!this.mayAct) return;
     parts.retries.sweep();
     this.publish(policies, turns);
+  }
+
+  /** Returns the surges' notes by their workloads' UIDs, and the monotonic time at which it ended. */
+  private async advanceOpenMoves(): Promise<{ notes: Map<string, Note>; at: number }> {
+    const notes = await this.surges.advance(() => this.mayAct);
+    for (const policy of this.policies()) {
+      if (!this.mayAct) break;
+      await this.reviewBatches(policy);
+      await yieldToRequests();
+    }
+    return { notes, at: this.context.clock.monotonic() };
   }
 
   private async reviewBatches(policy: PolicyRecord): Promise<void> {

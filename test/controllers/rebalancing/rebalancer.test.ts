@@ -1,10 +1,34 @@
 import t from 'tap';
+import { RELEASED } from '../../../src/api/annotations.js';
 import { Rebalancer } from '../../../src/controllers/rebalancing/rebalancer.js';
 import { fakeApi } from '../../support/fake-api.js';
 import { FakeCluster } from '../../support/fake-cluster.js';
-import { deployment, EVICT, merge, node, nodeGroup, policy } from '../../support/objects.js';
+import {
+  deployment,
+  EVICT,
+  merge,
+  node,
+  nodeGroup,
+  ownedBy,
+  policy,
+  selecting,
+  workload,
+} from '../../support/objects.js';
 import { fakeRuntime } from '../../support/runtime.js';
 import { until } from '../../support/until.js';
+
+function rebalancing(t, cluster, client) {
+  const runtime = fakeRuntime(t, cluster.clock);
+  const context = {
+    ...runtime,
+    state: cluster.state,
+    client,
+    schedulerNames: [],
+    recorder: { record() {} },
+    onEviction() {},
+  };
+  return { rebalancer: new Rebalancer(context), runtime };
+}
 
 /** A state at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */
 async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}) {
@@ -30,16 +54,7 @@ async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}
     const items = [merge(stored[plural], truth[plural] ?? {}), ...(constant[plural] ?? [])];
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
   });
-  const runtime = fakeRuntime(t, cluster.clock);
-  const context = {
-    ...runtime,
-    state: cluster.state,
-    client,
-    schedulerNames: [],
-    recorder: { record() {} },
-    onEviction() {},
-  };
-  const rebalancer = new Rebalancer(context);
+  const { rebalancer, runtime } = rebalancing(t, cluster, client);
   await cluster.clock.advance(1000);
   const [{ reason }] = await until('a pass', () =>
     rebalancer.notesOn(cluster.state.policies.get('default/web')),
@@ -95,4 +110,41 @@ t.test('a back-off that release 0.1.0 stored still holds', async (t) => {
     lastFailure: 'a replacement landed in the wrong place',
   };
   t.same(await outcome(t, { rounds: [round] }), ['BackingOff', []]);
+});
+
+/** A pass that waits for the answer to workload a's first request, and has yet to come to workload b. */
+async function midPass(t) {
+  const cluster = new FakeCluster({ spot: 1, 'on-demand': 0 }, merge(EVICT, selecting('ReplicaSet')));
+  for (const name of ['a', 'b']) {
+    const owner = cluster.put(workload('ReplicaSet', name, 1, { status: { availableReplicas: 1 } }));
+    cluster.run({ 'on-demand-0': 1 }, ownedBy(owner), { metadata: { name } });
+  }
+  const { client, calls } = await fakeApi(t, ({ response }) => {
+    if (calls.length > 1) response.writeHead(403).end();
+  });
+  const { rebalancer } = rebalancing(t, cluster, client);
+  await cluster.clock.advance(1000);
+  const [{ response }] = await until('the first request', () => calls.length > 0 && calls);
+  const finish = async () => {
+    const published = new Promise((resolve) => rebalancer.changes.add(resolve));
+    response.writeHead(403).end();
+    await published;
+    return calls.map(({ url }) => url.pathname.split('/pods/')[1]);
+  };
+  return { cluster, finish };
+}
+
+t.test('an open move does not wait until every other workload has started its own', async (t) => {
+  const { cluster, finish } = await midPass(t);
+  const metadata = { name: 'released', labels: { [RELEASED]: '1' }, ownerReferences: [] };
+  cluster.run({ 'spot-0': 1 }, { metadata });
+  await cluster.clock.advance(1000);
+  t.same((await finish()).slice(0, 3), ['a/eviction', 'released', 'b/eviction']);
+});
+
+t.test('no move starts by a policy that was edited during the pass', async (t) => {
+  const { cluster, finish } = await midPass(t);
+  const paused = policy('web', { spot: 1, 'on-demand': 0 }, selecting('ReplicaSet'));
+  cluster.put(merge(paused, { metadata: { generation: 2 } }));
+  t.same(await finish(), ['a/eviction']);
 });

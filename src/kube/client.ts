@@ -116,6 +116,7 @@ export class ApiClient {
     if (agent instanceof http.Agent && identity !== this.agentIdentity) {
       this.agent = Object.assign(agent, { keepAlive: true });
       // The agent's own `timeout` would also limit the wait for a proxy's tunnel.
+      // eslint-disable-next-line no-restricted-syntax -- a connection's timeout is in real time
       agent.on('free', (socket: Socket) => socket.setTimeout(UNUSED_MS));
       this.agentIdentity = identity;
     }

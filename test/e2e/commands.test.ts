@@ -1,5 +1,7 @@
 import t from 'tap';
-import { Api } from '../support/api.js';
+import { ApiClient } from '../../src/kube/client.js';
+import { systemClock } from '../../src/kube/clock.js';
+import { loadConnection } from '../../src/kube/kubeconfig.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, node, policy } from '../support/objects.js';
 import { BIN, cli, Process, succeed } from '../support/processes.js';
@@ -62,9 +64,8 @@ t.test('the API server sees the same user as from kubectl', async (t) => {
     'as-groups': ['ops', 'a,b'],
     'as-user-extra': { 'example.test/on (call)': ['x', 'y'] },
   });
-  const review = await (
-    await Api.connect(kubeconfig)
-  ).client.json({
+  const connection = await loadConnection({ file: kubeconfig, searched: [], env: {} }, systemClock);
+  const review = await new ApiClient(connection).json({
     method: 'POST',
     path: '/apis/authentication.k8s.io/v1/selfsubjectreviews',
     body: {},

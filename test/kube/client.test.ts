@@ -1,13 +1,14 @@
+import { Agent } from 'node:http';
 import t from 'tap';
-import { Api } from '../support/api.js';
-import { fakeApi, kubeconfigFor } from '../support/fake-api.js';
+import { ApiClient } from '../../src/kube/client.js';
+import { fakeApi } from '../support/fake-api.js';
 import { until } from '../support/until.js';
 
 t.test('an unused connection is closed before the server closes it, and a busy one is kept', async (t) => {
   const { client: plain, calls } = await fakeApi(t, ({ url, response }) => {
     if (url.pathname !== '/slow') response.end('{}');
   });
-  const { client } = await Api.connect(kubeconfigFor(plain.connection.server));
+  const client = new ApiClient({ ...plain.connection, credentials: async () => ({ agent: new Agent() }) });
   await client.json({ path: '/first' });
   const slow = client.json({ path: '/slow' });
   await until('the slow request', () => calls.length === 2);

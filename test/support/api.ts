@@ -1,8 +1,6 @@
 /** What the tests do to a real API server. */
-import { ApiClient, type ApiRequest } from '../../src/kube/client.js';
-import { systemClock } from '../../src/kube/clock.js';
+import type { ApiClient, ApiRequest } from '../../src/kube/client.js';
 import { hasStatus } from '../../src/kube/errors.js';
-import { loadConnection } from '../../src/kube/kubeconfig.js';
 import { pathOf, type Resource } from '../../src/kube/resource.js';
 import type { Json, KubeObject } from './objects.js';
 import { inParallel } from './until.js';
@@ -37,12 +35,6 @@ export class Api {
     readonly client: ApiClient,
     readonly namespace = 'default',
   ) {}
-
-  static async connect(kubeconfig: string): Promise<Api> {
-    return new Api(
-      new ApiClient(await loadConnection({ file: kubeconfig, searched: [], env: {} }, systemClock)),
-    );
-  }
 
   in(namespace: string): Api {
     return new Api(this.client, namespace);

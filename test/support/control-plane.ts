@@ -1,9 +1,12 @@
 /** A real etcd, API server, controller manager and scheduler on loopback. */
 import { generateKeyPairSync, randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
-import { cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { cpSync, readFileSync, writeFileSync } from 'node:fs';
+import { readFile } from 'node:fs/promises';
+import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { parse } from 'yaml';
+import { ApiClient } from '../../src/kube/client.js';
 import { pathOf } from '../../src/kube/resource.js';
 import { RESOURCES } from '../../src/objects/resources.js';
 import { Api } from './api.js';
@@ -94,8 +97,7 @@ export class ControlPlane {
         'enable-admission-plugins': 'OwnerReferencesPermissionEnforcement',
       }),
     );
-    await until("the API server's certificate", () => existsSync(this.caFile));
-    this.api = await Api.connect(this.kubeconfig);
+    this.api = new Api(this.adminClient());
     await until('the API server', async () => (await this.api.client.open({ path: '/readyz' })).resume());
   }
 
@@ -197,6 +199,14 @@ export class ControlPlane {
   async stop(): Promise<void> {
     this.lifetime.abort();
     await Promise.all(this.processes.map((child) => child.stop()));
+  }
+
+  /** Not from the kubeconfig, because the library that reads one takes seconds to import under tap's loaders. */
+  private adminClient(): ApiClient {
+    const headers = { authorization: `Bearer ${this.adminToken}` };
+    // The API server writes its certificate as it starts, so that is read for each request.
+    const credentials = async () => ({ headers, ca: await readFile(this.caFile), agent: new Agent() });
+    return new ApiClient({ server: this.server, namespace: 'default', credentials });
   }
 
   private async startEtcd(): Promise<void> {

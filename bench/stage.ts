@@ -1,12 +1,12 @@
 /** The processes of a benchmark. */
-import { readFileSync, writeFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { parse } from 'yaml';
-import { makeCertificate } from '../src/webhook/certificate.js';
 import { kubeconfigFor } from '../test/support/fake-api.js';
 import type { KubeObject } from '../test/support/objects.js';
-import { metric, Process, ROOT, scratch, serve, type Served } from '../test/support/processes.js';
+import { metric, Process, ROOT, serve, type Served } from '../test/support/processes.js';
+import { writeCertificate } from '../test/support/webhook-install.js';
 import type { Policies } from './synthetic-objects.js';
 
 export const PATIENCE_MS = 600_000;
@@ -17,16 +17,6 @@ export async function startScript(name: string, ...args: (number | string)[]): P
   const child = new Process(process.execPath, ['--import=tsx', `bench/${name}.ts`, ...args.map(String)]);
   const [, url = ''] = await child.logged(/listening on (\S+)\n/);
   return { process: child, url };
-}
-
-/** The files of a certificate for loopback. */
-export async function writeCertificate(): Promise<[cert: string, key: string]> {
-  const { cert, key } = await makeCertificate(['127.0.0.1'], Date.now());
-  const folder = scratch();
-  const [certFile, keyFile] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
-  writeFileSync(certFile, cert);
-  writeFileSync(keyFile, key);
-  return [certFile, keyFile];
 }
 
 /** `serve` with the heap limit that the chart gives it. */

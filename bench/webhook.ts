@@ -2,8 +2,9 @@
 import { readFileSync } from 'node:fs';
 import { globalAgent } from 'node:https';
 import { type Json, merge, reviewOf } from '../test/support/objects.js';
+import { writeCertificate } from '../test/support/webhook-install.js';
 import { printHeading, printRatio } from './figures.js';
-import { startScript, SyntheticCluster, writeCertificate } from './stage.js';
+import { startScript, SyntheticCluster } from './stage.js';
 import { PODS_PER_WORKLOAD, syntheticPod } from './synthetic-objects.js';
 import { at, interleave } from './timed-requests.js';
 

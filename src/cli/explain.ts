@@ -34,7 +34,7 @@ function drawEntries(terminal: Terminal, { entries }: Explanation): string[] {
   );
 }
 
-function draw(terminal: Terminal, explanation: Explanation): string[] {
+function draw(terminal: Terminal, explanation: Explanation, now: number): string[] {
   const { node, entry, policy, outranked, seat, state, move } = explanation;
   const chain = {
     Pod: keyOf(explanation),
@@ -48,7 +48,7 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
       (outranked.length > 0 ? `, which takes precedence over ${listSome(outranked)}` : ''),
     Seat: seat === null ? null : `${seat} (replicas: ${explanation.replicas})`,
     Refusal: explanation.schedulerMessage,
-    Move: move && withRelativeTimes(describeMove(move), systemClock.now()),
+    Move: move && withRelativeTimes(describeMove(move), now),
   };
   return paragraphs([
     Object.entries(chain).flatMap(([label, text]) =>
@@ -76,18 +76,27 @@ async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promis
   }
 }
 
-export async function explain(name: string, options: ReadOptions): Promise<void> {
-  const snapshot = await loadSnapshot(options);
+export async function showExplanation(
+  snapshot: Snapshot,
+  name: string,
+  options: ReadOptions,
+  now: number,
+): Promise<string> {
   const { state, namespace } = snapshot;
   const pods = named(inScope(state.pods.values(), namespace), name, 'running or pending pod', namespace);
   if (pods.length > 1) throw new SetupError(`choose one of ${listSome(pods.map(keyOf))} with --namespace`);
   const [pod] = pods;
   const knowsRoom = Boolean(pod.node) || (await loadOtherNamespaces(snapshot));
-  const explanation = explainPod(state, pod, systemClock.now(), options.schedulerName);
+  const explanation = explainPod(state, pod, now, options.schedulerName);
   if (!knowsRoom && explanation.entries.length > 0) {
     explanation.advice.unshift(
       "Other namespaces' pods could not be read, so nodes may be fuller than they seem here.",
     );
   }
-  process.stdout.write(render(options.output, explanation, draw));
+  return render(options.output, explanation, (terminal) => draw(terminal, explanation, now));
+}
+
+export async function explain(name: string, options: ReadOptions): Promise<void> {
+  const snapshot = await loadSnapshot(options);
+  process.stdout.write(await showExplanation(snapshot, name, options, systemClock.now()));
 }

@@ -1,5 +1,4 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
-import { systemClock } from '../kube/clock.js';
 import { plural, withRelativeTimes } from '../kube/text.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
@@ -93,7 +92,7 @@ function drawFleet(terminal: Terminal, policy: PolicySummary): string[][] {
   return [drawEntries(terminal, policy), table(terminal, [headings, ...rows])];
 }
 
-function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
+function drawPolicy(terminal: Terminal, policy: PolicySummary, now: number): string[] {
   const state = policy.balanced
     ? paint(terminal, 'Balanced', 'green')
     : paint(terminal, 'Not balanced', 'yellow');
@@ -105,7 +104,7 @@ function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   // The moves are counted afresh, and so say it better.
   if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== MOVING))
     problems.push(...causesIn(rebalancing.message).map((cause) => `rebalancing ${cause}`));
-  const told = (message: string): string => withRelativeTimes(message, systemClock.now());
+  const told = (message: string): string => withRelativeTimes(message, now);
   const tables = isClusterPolicy(policy)
     ? drawFleet(terminal, policy)
     : policy.workloads.map((workload) => drawWorkload(terminal, workload));
@@ -139,11 +138,12 @@ export function drawStatus(
   terminal: Terminal,
   { policies, total }: StatusReport,
   withTotal: boolean,
+  now: number,
 ): string[] {
   if (total.policies === 0) return ['No policies found.'];
   const legend = Object.entries(GLYPHS).map(([meaning, glyph]) => `${glyph} ${meaning}`);
   return paragraphs([
-    ...policies.map((policy) => drawPolicy(terminal, policy)),
+    ...policies.map((policy) => drawPolicy(terminal, policy, now)),
     [policies.length > 0 ? paint(terminal, legend.join('   '), 'dim') : 'No problems found.'],
     withTotal ? drawTotal(terminal, total) : [],
   ]);

@@ -1,5 +1,5 @@
 import { systemClock } from '../kube/clock.js';
-import { type PolicySummary, reportStatus, type StatusReport } from '../reports/status-report.js';
+import { type PolicySummary, reportStatus } from '../reports/status-report.js';
 import { watchInto } from '../sources/watches.js';
 import { loadSnapshot, type Snapshot, warnOfUnread, withoutVolumes } from './load.js';
 import { named, policiesInScope } from './lookup.js';
@@ -43,31 +43,35 @@ async function watch(
   }
 }
 
-export async function status(name: string | undefined, options: StatusOptions): Promise<void> {
+const isTroubled = ({ waiting, misplaced, problems }: PolicySummary): boolean =>
+  waiting + misplaced > 0 || problems.some(({ condition }) => condition === 'Valid');
+
+/** With `--check`, it also sets the exit code. */
+export function showStatus(
+  { state, namespace }: Snapshot,
+  name: string | undefined,
+  options: StatusOptions,
+  now: number,
+): string {
+  const policies = policiesInScope(state, namespace).filter((policy) => !name || policy.name === name);
+  const report = reportStatus(state, policies, {
+    namespace,
+    schedulerNames: options.schedulerName,
+    onlyProblems: Boolean(options.problems),
+    now,
+  });
+  if (options.check && report.policies.some(isTroubled)) process.exitCode = 1;
+  return render(options.output, report, (terminal) =>
+    drawStatus(terminal, report, Boolean(options.allNamespaces), now),
+  );
+}
+
+export async function status(given: string | undefined, options: StatusOptions): Promise<void> {
   const snapshot = await loadSnapshot(options, withoutVolumes);
   const { state, namespace } = snapshot;
   if (namespace === undefined) warnOfUnread(state);
-  const wanted = name && named(policiesInScope(state, namespace), name, 'policy', namespace)[0].name;
-  const summarise = (): StatusReport =>
-    reportStatus(
-      state,
-      policiesInScope(state, namespace).filter((policy) => !wanted || policy.name === wanted),
-      {
-        namespace,
-        schedulerNames: options.schedulerName,
-        onlyProblems: Boolean(options.problems),
-        now: systemClock.now(),
-      },
-    );
-  const show = (report: StatusReport): string =>
-    render(options.output, report, (terminal) =>
-      drawStatus(terminal, report, Boolean(options.allNamespaces)),
-    );
-  if (options.watch) return watch(snapshot, options.output, () => show(summarise()));
-
-  const report = summarise();
-  const isTroubled = ({ waiting, misplaced, problems }: PolicySummary): boolean =>
-    waiting + misplaced > 0 || problems.some(({ condition }) => condition === 'Valid');
-  if (options.check && report.policies.some(isTroubled)) process.exitCode = 1;
-  process.stdout.write(show(report));
+  const name = given && named(policiesInScope(state, namespace), given, 'policy', namespace)[0].name;
+  const show = (): string => showStatus(snapshot, name, options, systemClock.now());
+  if (options.watch) return watch(snapshot, options.output, show);
+  process.stdout.write(show());
 }

@@ -77,7 +77,7 @@ export class ApiClient {
     return JSON.parse((await readBody(await this.open(request))).toString());
   }
 
-  private async send(request: ApiRequest): Promise<IncomingMessage> {
+  protected async send(request: ApiRequest): Promise<IncomingMessage> {
     const { method = 'GET', path, query = {}, body, signal, idleMs = IDLE_MS } = request;
     const url = new URL(this.connection.server + path);
     for (const [name, value] of Object.entries(query)) if (value) url.searchParams.set(name, value);

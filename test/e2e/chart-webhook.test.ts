@@ -2,12 +2,12 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { LIFETIME_MS, makeCertificate } from '../../src/webhook/certificate.js';
+import { midMove } from '../support/cases/interrupted-moves.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
-import { midMove } from '../support/interrupted-moves.js';
 import { deployment, PINNING, pod } from '../support/objects.js';
-import { isGated, pinOf } from '../support/pinning-cluster.js';
 import { metric } from '../support/processes.js';
 import { CHART, Release } from '../support/release.js';
+import { isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 import { untilWebhookAnswers } from '../support/webhook-install.js';
 

@@ -3,7 +3,6 @@ import { join } from 'node:path';
 import t from 'tap';
 import { stringify } from 'yaml';
 import { planeProgram } from '../support/binaries.js';
-import { groupOf } from '../support/e2e-cluster.js';
 import {
   deploymentOf,
   EXCEPTION,
@@ -27,8 +26,9 @@ import {
   template,
   workload,
 } from '../support/objects.js';
-import { isGated, PinningCluster, pinOf, startPinningPlane } from '../support/pinning-cluster.js';
+import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
 import { BIN, cli, metric, ROOT, run, succeed } from '../support/processes.js';
+import { groupOf, isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);

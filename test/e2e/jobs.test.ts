@@ -1,5 +1,4 @@
 import t from 'tap';
-import { groupOf } from '../support/e2e-cluster.js';
 import { isReady } from '../support/kubelet.js';
 import {
   clusterPolicy,
@@ -12,7 +11,8 @@ import {
   selecting,
   spill,
 } from '../support/objects.js';
-import { PinningCluster, pinOf, startPinningPlane } from '../support/pinning-cluster.js';
+import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
+import { groupOf, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);

@@ -1,22 +1,14 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse } from 'yaml';
-import { DELETION_COST, SEAT } from '../../src/api/annotations.js';
-import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
-import { interruptMoves, killInEachPhase, midMove } from '../support/interrupted-moves.js';
-import { isReleased, MoveScene, namesOf } from '../support/move-scene.js';
-import {
-  avoiding,
-  deployment,
-  EVICT,
-  merge,
-  pod,
-  selecting,
-  spill,
-  template,
-  workload,
-} from '../support/objects.js';
-import { inParallel, until, untilEqual } from '../support/until.js';
+import { SEAT } from '../../src/api/annotations.js';
+import { interruptMoves, midMove } from '../support/cases/interrupted-moves.js';
+import { surgeCases } from '../support/cases/surging.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { MoveScene, namesOf } from '../support/move-scene.js';
+import { deployment, EVICT, merge, pod, selecting, spill, template, workload } from '../support/objects.js';
+import { groupOf } from '../support/test-cluster.js';
+import { until } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
 const host = await E2eCluster.open(t, shared, { groups: {}, bare: true, stanza: { ignorable: false } });
@@ -35,8 +27,6 @@ await host.api.create({
 
 const requesting = (resources) =>
   template({ spec: { containers: [{ name: 'main', image: 'app', resources }] } });
-const undisrupted = (value) =>
-  template({ metadata: { annotations: { 'karpenter.sh/do-not-disrupt': value } } });
 const together = (name, add) =>
   t.test(name, async (t) => {
     t.setTimeout(0);
@@ -44,40 +34,9 @@ const together = (name, add) =>
     add(t);
   });
 
-together('moves that take their time', (t) => {
-  for (const [strategy, fewest] of [
-    ['Surge', 4],
-    ['Evict', 3],
-  ]) {
-    t.test(`${strategy} waits for minReadySeconds`, async (t) => {
-      const scene = await MoveScene.beside(t, host, { spec: { rebalance: { strategy } } });
-      await scene.run(deployment('web', 4, { spec: { minReadySeconds: 10 } }));
-      await scene.weigh(1, 0);
-      await scene.expectSettled([4, 0], fewest);
-      await untilEqual('successes', () => scene.metric('moves_total', 'outcome="succeeded"'), 4);
-    });
-  }
-
-  t.test('a replacement that only the scheduler knows to have no node costs no pod', async (t) => {
-    const scene = await MoveScene.beside(t, host, { spot: [9, 9, 9], onDemand: [9], spec: spill() });
-    await scene.run(deployment('web', 4, avoiding({ app: 'web' })), [3, 1]);
-    const before = namesOf(scene.pods());
-    await scene.weigh(1, 1);
-    const { conditions } = await until('the refusal', async () => {
-      const status = await scene.status();
-      return status.moves[0].message.includes('anti-affinity') && status;
-    });
-    t.equal(conditions.find(({ type }) => type === 'Scheduled').status, 'True', 'the workload is not short');
-    t.match(
-      await scene.condition('Rebalancing', 'BackingOff'),
-      /has no node \(.*anti-affinity.*; the next try is at/,
-    );
-    await scene.expectSettled([3, 1], 4);
-    t.same(namesOf(scene.pods()), before);
-    t.match(await scene.command('status'), /the next try is in \d+[ms] /);
-    await scene.event('MoveFailed', /anti-affinity/);
-    t.equal(await scene.metric('moves_total', 'outcome="failed"'), 1);
-  });
+together('what moves, and what does not', (t) => {
+  surgeCases(t, () => host);
+  interruptMoves(t, () => host);
 
   for (const [spec, left] of [
     [{}, 3],
@@ -108,123 +67,10 @@ together('moves that take their time', (t) => {
     });
   }
 
-  t.test('a replacement that never becomes available is taken away again', async (t) => {
-    const { scene, before } = await midMove(t, host, { spec: { progressDeadlineSeconds: 1 } });
-    t.match(await scene.condition('Rebalancing', 'BackingOff'), 'is not available');
-    await scene.expectSettled([0, 2], 2);
-    t.same(namesOf(scene.pods()), before);
-  });
-
-  t.test(
-    "an undo removes a Ready replacement that is not available yet, whoever sets the pods' costs",
-    async (t) => {
-      const costly = template({ metadata: { annotations: { [DELETION_COST]: '-100' } } });
-      const { scene, before, resume } = await midMove(
-        t,
-        host,
-        merge(costly, { spec: { minReadySeconds: 20 } }),
-      );
-      resume();
-      await scene.expectSplit([1, 2]);
-      await scene.api.delete('PropagationPolicy', 'web');
-      await scene.expectSettled([0, 2], 2);
-      t.same(namesOf(scene.pods()), before);
-    },
-  );
-
-  t.test('a do-not-disrupt duration is waited out', async (t) => {
-    const scene = await MoveScene.beside(t, host);
-    await scene.run(deployment('web', 1, undisrupted('20s')));
-    const [{ status }] = scene.pods();
-    await scene.weigh(1, 0);
-    await scene.expectSettled([1, 0], 1);
-    t.ok(Date.parse(scene.pods()[0].metadata.creationTimestamp) >= Date.parse(status.startTime) + 20_000);
-  });
-
-  t.test('sixty workloads wait for their budgets without asking, and move when those open', async (t) => {
-    const scene = await MoveScene.beside(t, host, { spec: EVICT });
-    const apps = Array.from({ length: 60 }, (_, index) => `app-${index}`);
-    await scene.run(apps.map((app) => deployment(app, 1)));
-    await inParallel(apps, (app) => scene.budget({ maxUnavailable: 0 }, app));
-    await scene.weigh(1, 0);
-    await scene.condition('Rebalancing', 'DisruptionBudget');
-    const evictions = () => host.proxy.writes(new RegExp(`/${scene.namespace}/.*/eviction`));
-    const refused = () => evictions().filter(({ reply }) => reply?.includes('DisruptionBudget'));
-    await untilEqual('refused pods', () => new Set(refused().map(({ url }) => url)).size, 60);
-    const before = evictions().length;
-    // This move takes several passes, and at least ten seconds.
-    const witness = await MoveScene.beside(t, host);
-    await witness.run(deployment('web', 1, { spec: { minReadySeconds: 10 } }));
-    await witness.weigh(1, 0);
-    await witness.expectSettled([1, 0], 1);
-    t.ok(evictions().length - before < 60, 'they were not all asked about again');
-    t.equal(scene.fewestAvailable(), 60);
-    await scene.api.patch('PodDisruptionBudget', 'app-7', { spec: { maxUnavailable: 1 } });
-    await scene.expectSettled([1, 59], 59);
-    await scene.api.delete('PodDisruptionBudget');
-    await scene.expectSplit([60, 0]);
-  });
-});
-
-together('what moves, and what does not', (t) => {
-  for (const budget of [undefined, { minAvailable: 1 }]) {
-    t.test(`an only replica returns from a spill, ${budget ? 'with' : 'without'} a budget`, async (t) => {
-      const scene = await MoveScene.beside(t, host, { spot: [0], spec: spill() });
-      await scene.run(deployment('web', 1), [7, 3]);
-      if (budget) await scene.budget(budget);
-      await scene.condition('Rebalancing', 'NoRoom');
-      await scene.setRoom(`${scene.spot}-0`, 1);
-      await scene.expectSettled([1, 0], 1);
-      await scene.event('Evicted', /its replacement in .*spot is available/);
-      t.same(host.proxy.writes(/\/(deployments|replicasets)/), []);
-    });
-  }
-
-  t.test('a phase shows in status, Events, metrics and explain', async (t) => {
-    const { scene, resume, move } = await midMove(t, host);
-    const replacement = scene.pods().find((one) => groupOf(one) === scene.spot).metadata.name;
-    t.match(move, {
-      workload: 'Deployment/web',
-      strategy: 'Surge',
-      nodeGroupNames: [scene.spot],
-      probe: false,
-    });
-    const told = new RegExp(
-      `moving ${move.pod} to ${scene.spot} \\(Starting\\): ${replacement} is not available.* undone in 1?\\dm`,
-    );
-    for (const args of [['status'], ['explain', move.pod], ['explain', replacement]])
-      t.match(await scene.command(...args), told);
-    t.match(await scene.command('explain', move.pod), 'Misplaced: It is released');
-    await scene.event('Moving', told);
-    t.equal(await scene.metric('pods_moving', 'phase="Starting"'), 1);
-    t.match(await scene.status(), { placed: 3, ready: 2, misplaced: 1 });
-    resume();
-    await scene.expectSettled([1, 1], 2);
-    for (const phase of ['Creating', 'Evicting']) await scene.event('Moving', new RegExp(phase));
-  });
-
-  t.test('a budget that is not met keeps a surge from starting', async (t) => {
-    const scene = await MoveScene.beside(t, host);
-    await scene.run(deployment('web', 2));
-    await scene.budget({ minAvailable: 3 });
-    await scene.weigh(1, 1);
-    await scene.condition('Rebalancing', 'DisruptionBudget');
-    t.same(scene.pods().filter(isReleased), []);
-    await scene.api.patch('PodDisruptionBudget', 'web', { spec: { minAvailable: 2 } });
-    await scene.expectSettled([1, 1], 2);
-  });
-
   t.test('a quota that has no room for one more pod undoes the move', async (t) => {
     const scene = await MoveScene.beside(t, host);
     await scene.run(deployment('web', 2));
-    const hard = { pods: '2' };
-    await scene.api.create({
-      apiVersion: 'v1',
-      kind: 'ResourceQuota',
-      metadata: { name: 'tight' },
-      spec: { hard },
-    });
-    await scene.api.patch('ResourceQuota', 'tight', { status: { hard, used: hard } }, '/status');
+    await scene.fillQuota(2);
     await scene.weigh(1, 1);
     t.match(await scene.condition('Rebalancing', 'BackingOff'), 'exceeded quota: tight');
     await scene.expectSettled([0, 2], 2);
@@ -280,15 +126,6 @@ together('what moves, and what does not', (t) => {
     await scene.expectSettled([0, 1], 1);
   });
 
-  t.test('a pod that asks for four undisturbed hours is not moved', async (t) => {
-    const scene = await MoveScene.beside(t, host);
-    await scene.run(deployment('web', 1, undisrupted('4h')));
-    await scene.weigh(1, 0);
-    await scene.condition('Rebalancing', 'Immovable');
-    t.match(await scene.command('status'), /do-not-evict annotation for (4h|3h5\dm)/);
-    await scene.expectSettled([0, 1], 1);
-  });
-
   t.test('StatefulSets that have their split stay, whichever way their ties fell', async (t) => {
     const scene = await MoveScene.beside(t, host);
     await scene.run(
@@ -336,21 +173,7 @@ together('what moves, and what does not', (t) => {
     await scene.weigh(1, 0);
     await scene.expectSettled([2, 0], 2);
   });
-
-  t.test("several pods surge at once, as far as the Deployment's maxSurge allows", async (t) => {
-    const scene = await MoveScene.beside(t, host, { spec: { rebalance: { maxUnavailable: 5 } } });
-    await scene.run(deployment('web', 6, { spec: { strategy: { rollingUpdate: { maxSurge: 3 } } } }));
-    let most = 0;
-    shared.kubelet.observers.add(() => (most = Math.max(most, scene.pods().length)));
-    await scene.weigh(1, 0);
-    await scene.expectSettled([6, 0], 6);
-    t.equal(most, 9);
-  });
 });
-
-together('a surge that is cut short', (t) => interruptMoves(t, host));
-
-t.test('a new leader ends a move in any phase', (t) => killInEachPhase(t, host));
 
 t.test('without a leader, a released pod goes with its Deployment, and ungate puts one back', async (t) => {
   const [deleted, ungated] = await Promise.all([midMove(t, host), midMove(t, host)]);

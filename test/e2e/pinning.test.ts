@@ -1,6 +1,5 @@
 import t from 'tap';
 import { Autoscaler } from '../support/autoscaler.js';
-import { groupOf } from '../support/e2e-cluster.js';
 import {
   deployment,
   GATED,
@@ -16,9 +15,10 @@ import {
   template,
   workload,
 } from '../support/objects.js';
-import { isGated, PinningCluster, pinOf, startPinningPlane } from '../support/pinning-cluster.js';
+import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
 import { cli, metric } from '../support/processes.js';
 import { termsOf } from '../support/reference-affinity.js';
+import { groupOf, isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);

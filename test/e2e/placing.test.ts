@@ -1,8 +1,9 @@
 import { writeFileSync } from 'node:fs';
 import t from 'tap';
-import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, merge, node, nodeGroup, pod, policy, template } from '../support/objects.js';
 import { Proxy } from '../support/proxy.js';
+import { groupOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

@@ -1,8 +1,8 @@
 import t from 'tap';
-import { groupOf } from '../support/e2e-cluster.js';
 import { isReady } from '../support/kubelet.js';
 import { deployment, merge, ownedBy, PINNING, selecting, template, workload } from '../support/objects.js';
 import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
+import { groupOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);

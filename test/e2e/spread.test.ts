@@ -1,5 +1,5 @@
 import t from 'tap';
-import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import {
   deployment,
   EVICT,
@@ -13,6 +13,7 @@ import {
   workload,
 } from '../support/objects.js';
 import { cli } from '../support/processes.js';
+import { groupOf } from '../support/test-cluster.js';
 import { until } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

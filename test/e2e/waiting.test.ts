@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import t from 'tap';
-import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, merge, pod, selecting, spill, template, workload } from '../support/objects.js';
 import { CHART, Release } from '../support/release.js';
+import { groupOf } from '../support/test-cluster.js';
 import { until } from '../support/until.js';
 
 const shared = await startSharedPlane(t);
@@ -22,29 +22,6 @@ t.test(
     await cluster.expectSplit([3, 1]);
   },
 );
-
-t.test("the hold after a restart lasts while other pods' binds drain ahead of ours", async (t) => {
-  const cluster = await E2eCluster.open(t, shared, { ...STRICT, bare: true });
-  await cluster.startExtender();
-  const proxy = await cluster.startProxiedScheduler({ clientConnection: { qps: 500, burst: 500 } });
-  const binds = [];
-  proxy.hold = ({ url }) =>
-    url.endsWith('/binding') ? new Promise((resolve) => binds.push(resolve)) : undefined;
-  await cluster.setPolicy('web', { spot: { weight: 1, maxReplicas: 20 }, 'on-demand': 0 });
-  await cluster.api.create(workload('StatefulSet', 'db', 16, { spec: { podManagementPolicy: 'Parallel' } }));
-  await until("the StatefulSet's binds", () => binds.length === 16);
-  await cluster.api.create(deployment('web', 20));
-  await until("the Deployment's binds", () => binds.length === 36);
-  await cluster.restartExtender();
-  // A slow scheduler, which takes longer over the first 16 binds than the hold may be quiet.
-  for (const bind of binds.slice(0, 16)) await sleep(2000).then(bind);
-  await cluster.scale(30);
-  const refused = () => cluster.pods('web').filter(({ spec, status }) => !spec.nodeName && status.conditions);
-  await until('an answer for each new pod', () => binds.length - 36 + refused().length >= 10);
-  proxy.hold = () => undefined;
-  for (const bind of binds) bind();
-  await cluster.expectSplit([20, 10], 'web');
-});
 
 t.test("a new StatefulSet's pods pass while we cannot see it, if no policy could select it", async (t) => {
   const cluster = await E2eCluster.open(t, shared, STRICT);

@@ -1,8 +1,8 @@
 import t from 'tap';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, GATED, merge, node, PINNING, pod, template, workload } from '../support/objects.js';
-import { pinOf } from '../support/pinning-cluster.js';
 import { cli, metric } from '../support/processes.js';
+import { pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startSharedPlane(t);

@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import t from 'tap';
 import { CompiledPolicy } from '../../src/placement/compiled-policy.js';
 import { Seats } from '../../src/placement/seats.js';
+import { Proxy } from '../support/proxy.js';
 import { walkSeats } from '../support/reference-seats.js';
 
 const quota = (weight, min = 0, max = Infinity) => ({ weight, min, max });

@@ -2,7 +2,7 @@
 // To record a new release: RECORD_RELEASE=1 npx tap test/released/interfaces.test.ts
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';
-import { listInterfaces } from '../support/interfaces.js';
+import { listInterfaces } from './interfaces.js';
 
 const FOLDER = 'test/fixtures/released';
 // A new route is added here. One that is taken out of this list counts as gone.
@@ -13,17 +13,19 @@ const ROUTES = [
 ];
 const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
-const present = await listInterfaces(t, ROUTES);
-if (process.env.RECORD_RELEASE) {
-  const file = `${FOLDER}/${readJson('package.json').version}.json`;
-  writeFileSync(file, `${JSON.stringify(present, null, 1)}\n`, { flag: 'wx' });
-}
-
-const releases = readdirSync(FOLDER);
-t.ok(releases.includes('0.1.0.json'));
-for (const release of releases) {
-  for (const [kind, names] of Object.entries(readJson(`${FOLDER}/${release}`))) {
-    const gone = names.filter((name) => !present[kind].includes(name));
-    t.strictSame(gone, [], `none of the ${kind} in ${release} has gone`);
+t.test('every name that a release offered is still there', async (t) => {
+  const present = await listInterfaces(t, ROUTES);
+  if (process.env.RECORD_RELEASE) {
+    const file = `${FOLDER}/${readJson('package.json').version}.json`;
+    writeFileSync(file, `${JSON.stringify(present, null, 1)}\n`, { flag: 'wx' });
   }
-}
+
+  const releases = readdirSync(FOLDER);
+  t.has(releases, ['0.1.0.json', '0.2.0.json']);
+  for (const release of releases) {
+    for (const [kind, names] of Object.entries(readJson(`${FOLDER}/${release}`))) {
+      const gone = names.filter((name) => !present[kind].includes(name));
+      t.strictSame(gone, [], `none of the ${kind} in ${release} has gone`);
+    }
+  }
+});

@@ -2,12 +2,12 @@
  * Stands in for a node autoscaler. Like the real ones, it acts only on Unschedulable pods, knows nothing but their
  * specs, and adds a node only for a pod that fits none of the present ones. Each pod takes one CPU.
  */
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { hasStatus } from '../../src/kube/errors.js';
 import type { Api } from './api.js';
 import { type KubeObject, merge } from './objects.js';
 import { admits } from './reference-affinity.js';
+import { testClock } from './until.js';
 
 const SCAN_MS = 200;
 
@@ -27,7 +27,7 @@ export class Autoscaler {
   readonly added: string[] = [];
   /** Counts failed attempts too, because one whose reply was lost may have taken its name. */
   private serial = 100;
-  private stopped = false;
+  private readonly lifetime = new AbortController();
   private readonly running: Promise<void>;
 
   /**
@@ -42,12 +42,13 @@ export class Autoscaler {
   }
 
   stop(): Promise<void> {
-    this.stopped = true;
+    this.lifetime.abort();
     return this.running;
   }
 
   private async run(): Promise<void> {
-    for (; !this.stopped; await sleep(SCAN_MS)) {
+    const { signal } = this.lifetime;
+    for (const clock = testClock(); !signal.aborted; await clock.sleep(SCAN_MS, signal)) {
       await this.scan().catch((error: unknown) => {
         // An API server that is away comes back, but a pool that it finds invalid stays so.
         if (hasStatus(error, 400, 422)) throw error;

@@ -7,6 +7,7 @@ import { Agent } from 'node:https';
 import { join } from 'node:path';
 import { parse } from 'yaml';
 import { ApiClient } from '../../src/kube/client.js';
+import { systemClock } from '../../src/kube/clock.js';
 import { pathOf } from '../../src/kube/resource.js';
 import { RESOURCES } from '../../src/objects/resources.js';
 import { Api } from './api.js';
@@ -27,6 +28,7 @@ export interface SchedulerOptions {
 }
 
 export class ControlPlane {
+  readonly clock = systemClock;
   readonly folder = scratch();
   readonly caFile = join(this.folder, 'apiserver.crt');
   readonly adminToken = randomUUID();
@@ -138,7 +140,14 @@ export class ControlPlane {
       }),
     );
     setMaxListeners(0, this.lifetime.signal);
-    return new Kubelet(this.api, this.lifetime.signal);
+    return new Kubelet(this.api, this.lifetime.signal, this.clock);
+  }
+
+  /** Until the function that it returns is called. */
+  pauseControllers(): () => void {
+    const { child } = this.controllerManager;
+    child.kill('SIGSTOP');
+    return () => child.kill('SIGCONT');
   }
 
   /** Resolves when the scheduler has read the cluster. */

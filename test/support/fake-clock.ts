@@ -6,6 +6,7 @@ export class FakeClock implements Clock {
   /** Added to `now` alone, as when somebody sets the system's time. */
   skewMs = 0;
   private elapsed = 0;
+  private stepping: Promise<void> | undefined;
   private readonly timers = new Set<{ at: number; action: () => void }>();
 
   now(): number {
@@ -42,6 +43,15 @@ export class FakeClock implements Clock {
     this.elapsed = end;
   }
 
+  /** Lets all that is due happen, and moves on to the next timer, by `mostMs` at most. Callers share a step. */
+  step(mostMs: number): Promise<void> {
+    const toNextTimer = (): Promise<void> =>
+      this.advance(Math.min(mostMs, ...[...this.timers].map(({ at }) => at - this.elapsed)));
+    return (this.stepping ??= this.advance(0)
+      .then(toNextTimer)
+      .finally(() => (this.stepping = undefined)));
+  }
+
   /** Moves on from timer to timer until the promise settles. */
   async runUntil<T>(promise: Promise<T>): Promise<T> {
     let settled = false;
@@ -54,7 +64,8 @@ export class FakeClock implements Clock {
 
   private async runNextTimer(latest: number, isOver = () => false): Promise<boolean> {
     // A work queue starts one job in each turn of the event loop.
-    for (let turn = 0; turn < 20 && !isOver(); turn++) await nextTurn();
+    do await nextTurn();
+    while (process.getActiveResourcesInfo().includes('Immediate') && !isOver());
     const [timer] = [...this.timers].filter(({ at }) => at <= latest).sort((a, b) => a.at - b.at);
     if (!timer || isOver()) return false;
     this.timers.delete(timer);

@@ -1,6 +1,6 @@
 /** Stands in for every node's kubelet: bound pods become Ready, and deleted ones go. */
 import type { V1Pod } from '@kubernetes/client-node';
-import { systemClock } from '../../src/kube/clock.js';
+import type { Clock } from '../../src/kube/clock.js';
 import { hasStatus } from '../../src/kube/errors.js';
 import { Reflector } from '../../src/kube/reflector.js';
 import { WorkQueue } from '../../src/kube/work-queue.js';
@@ -24,8 +24,9 @@ export class Kubelet {
   constructor(
     private readonly api: Api,
     signal: AbortSignal,
+    private readonly clock: Clock,
   ) {
-    const runtime = { clock: systemClock, log: silent, signal };
+    const runtime = { clock, log: silent, signal };
     this.queue = new WorkQueue(runtime, { name: 'kubelet', perSecond: Infinity, concurrency: 8 }, (uid) =>
       this.sync(uid),
     );
@@ -76,13 +77,11 @@ export class Kubelet {
     const api = this.api.in(namespace);
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
     if (this.stalled.has(namespace) || /Failed|Succeeded/.test(pod.status?.phase ?? '')) return;
+    const now = new Date(this.clock.now()).toISOString().replace(/\.\d+/, '');
     const status = {
       phase: 'Running',
-      startTime: new Date().toISOString(),
-      conditions: [
-        ...(pod.status?.conditions ?? []),
-        { ...READY, lastTransitionTime: new Date().toISOString() },
-      ],
+      startTime: now,
+      conditions: [...(pod.status?.conditions ?? []), { ...READY, lastTransitionTime: now }],
     };
     await api.patch('Pod', name, { metadata: { uid }, status }, '/status').catch((error: unknown) => {
       if (!hasStatus(error, 404, 409, 422)) throw error;

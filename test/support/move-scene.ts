@@ -7,11 +7,9 @@ import type { Test } from 'tap';
 import { MOVE, RELEASED } from '../../src/api/annotations.js';
 import type { MovePhase } from '../../src/api/move.js';
 import type { MoveStatus } from '../../src/api/policy-status.js';
-import { E2eCluster } from './e2e-cluster.js';
-import { type Json, type KubeObject, merge, PINNING, selecting } from './objects.js';
-import { PinningCluster } from './pinning-cluster.js';
-import { cli, metric } from './processes.js';
-import { until, untilEqual } from './until.js';
+import { budget, type Json, type KubeObject, merge, PINNING, selecting } from './objects.js';
+import { TestCluster } from './test-cluster.js';
+import { until } from './until.js';
 
 export interface SceneOptions {
   /** The room on each node. */
@@ -24,21 +22,22 @@ export interface SceneOptions {
 export const isReleased = ({ metadata }: V1Pod): boolean => metadata?.labels?.[RELEASED] !== undefined;
 export const namesOf = (pods: readonly V1Pod[]): string[] => pods.map(({ metadata }) => metadata.name).sort();
 
-export class MoveScene extends E2eCluster {
+export class MoveScene extends TestCluster {
   readonly spot = `${this.namespace}-spot`;
   readonly onDemand = `${this.namespace}-on-demand`;
   /** Since `run`. */
   fewestAvailable!: () => number;
   private spec: Json = {};
+  private host!: TestCluster;
 
-  static async beside(t: Test, host: E2eCluster, options: SceneOptions = {}): Promise<MoveScene> {
+  static async beside(t: Test, host: TestCluster, options: SceneOptions = {}): Promise<MoveScene> {
     t.setTimeout(0);
     const { spot = [100], onDemand = [100], spec = {} } = options;
     const scene = new MoveScene(t, host.shared, {});
     scene.proxy = host.proxy;
-    scene.extender = host.extender;
+    scene.host = host;
     scene.groups = { [scene.spot]: spot, [scene.onDemand]: onDemand };
-    scene.spec = merge({ rebalance: {} }, host instanceof PinningCluster ? PINNING : {}, spec);
+    scene.spec = merge({ rebalance: {} }, host.pins ? PINNING : {}, spec);
     t.teardown(() => scene.empty());
     await scene.populate();
     return scene;
@@ -62,17 +61,23 @@ export class MoveScene extends E2eCluster {
   }
 
   async budget(spec: Json, app = 'web'): Promise<void> {
-    const selector = { matchLabels: { app } };
-    await this.api.create({
-      apiVersion: 'policy/v1',
-      kind: 'PodDisruptionBudget',
-      metadata: { name: app },
-      spec: { ...spec, selector },
-    });
+    await this.api.create(budget(app, app, spec));
     await until(
       'the budget to be counted',
       async () => (await this.api.get('PodDisruptionBudget', app)).status.currentHealthy,
     );
+  }
+
+  /** Gives the namespace a quota, called `tight`, that these pods use up. */
+  async fillQuota(pods: number): Promise<void> {
+    const hard = { pods: String(pods) };
+    await this.api.create({
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { name: 'tight' },
+      spec: { hard },
+    });
+    await this.api.patch('ResourceQuota', 'tight', { status: { hard, used: hard } }, '/status');
   }
 
   phase(phase: MovePhase): Promise<MoveStatus> {
@@ -92,7 +97,7 @@ export class MoveScene extends E2eCluster {
       namesOf(this.pods().filter((pod) => pod.metadata.labels?.app && isMarked(pod))),
     ];
     this.t.same(
-      await untilEqual('the split and the marked pods', read, [split, []]),
+      await this.untilPodsSteady('the split and the marked pods', read, [split, []]),
       [split, []],
       `settled at ${split.join('/')}`,
     );
@@ -104,19 +109,19 @@ export class MoveScene extends E2eCluster {
     this.t.ok(await until(`an Event ${reason} like ${pattern}`, read), `${reason}: ${pattern}`);
   }
 
-  metric(name: string, labels = ''): Promise<number> {
-    return metric(this.extender.url, `${name}{policy="${this.namespace}/web"${labels && `,${labels}`}`);
+  ownMetric(name: string, labels = ''): Promise<number> {
+    return this.metric(`${name}{policy="${this.namespace}/web"${labels && `,${labels}`}`);
   }
 
-  /** A command's output, on one line. */
-  async command(...args: string[]): Promise<string> {
-    const { stdout } = await cli([
-      ...args,
-      '--kubeconfig',
-      this.shared.plane.kubeconfig,
-      '-n',
-      this.namespace,
-    ]);
-    return stdout.replace(/\s+/g, ' ');
+  startExtender(...flags: string[]): Promise<void> {
+    return this.host.startExtender(...flags);
+  }
+
+  scrape(): Promise<string> {
+    return this.host.scrape();
+  }
+
+  runCommand(args: string[], namespace: string): Promise<string> {
+    return this.host.runCommand(args, namespace);
   }
 }

@@ -111,6 +111,9 @@ export function cronJob(name: string, parallelism: number, more: Json = {}): Kub
   return object('batch/v1', 'CronJob', name, { spec }, more);
 }
 
+export const budget = (name: string, app: string, spec: Json): KubeObject =>
+  object('policy/v1', 'PodDisruptionBudget', name, { spec: { ...spec, selector: { matchLabels: { app } } } });
+
 export const JOBS = selecting('Job', undefined, 'batch/v1');
 
 /** For a workload's `more`. */

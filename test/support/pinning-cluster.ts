@@ -1,17 +1,11 @@
 /** A test's corner of a control plane whose API server calls the real webhook, over TLS with its own certificate. */
-import type { V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
-import { GATE, NODE_GROUPS } from '../../src/api/annotations.js';
 import { Balancer } from './balancer.js';
 import { E2eCluster, type E2eOptions, type SharedPlane, startSharedPlane } from './e2e-cluster.js';
 import { freePort, type Served } from './processes.js';
 import { untilWebhookAnswers, webhookConfiguration } from './webhook-install.js';
 
 const OWN_NAMESPACE = 'kube-apportion';
-
-export const isGated = ({ spec }: V1Pod): boolean =>
-  spec?.schedulingGates?.some(({ name }) => name === GATE) ?? false;
-export const pinOf = ({ metadata }: V1Pod): string | undefined => metadata?.annotations?.[NODE_GROUPS];
 
 /** With the stock scheduler, which calls no extender. */
 export async function startPinningPlane(t: Test): Promise<SharedPlane> {
@@ -22,6 +16,7 @@ export async function startPinningPlane(t: Test): Promise<SharedPlane> {
 }
 
 export class PinningCluster extends E2eCluster {
+  override readonly pins = true;
   balancer!: Balancer;
 
   static override async open(
@@ -58,19 +53,5 @@ export class PinningCluster extends E2eCluster {
     await balancer.closeConnections();
     await untilWebhookAnswers(this.api, served.url);
     return served;
-  }
-
-  /** Patches of pods, which are our only writes to them but for evictions. */
-  get podWrites(): number {
-    return this.proxy.writes(/\/pods\/[^/ ]+ /).length;
-  }
-
-  /** From now on, every pod of the namespace as it was last seen, also those that have gone. */
-  trackPods(): Map<string, V1Pod> {
-    const seen = new Map<string, V1Pod>();
-    this.shared.kubelet.observers.add((one) => {
-      if (one.metadata?.namespace === this.namespace) seen.set(one.metadata.uid ?? '', one);
-    });
-    return seen;
   }
 }

@@ -132,9 +132,13 @@ export async function serve(args: readonly string[], options?: RunOptions, bin =
   return { process: child, url };
 }
 
-/** The sum of a server's series that begin with this. */
-export async function metric(url: string, series: string): Promise<number> {
-  const lines = (await (await fetch(`${url}/metrics`)).text()).split('\n');
-  const found = lines.filter((line) => line.startsWith(`kube_apportion_${series}`));
+export const scrape = async (url: string): Promise<string> => (await fetch(`${url}/metrics`)).text();
+
+/** The sum of the series that begin with this. */
+export function sumOfSeries(metrics: string, series: string): number {
+  const found = metrics.split('\n').filter((line) => line.startsWith(`kube_apportion_${series}`));
   return found.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0);
 }
+
+export const metric = async (url: string, series: string): Promise<number> =>
+  sumOfSeries(await scrape(url), series);

@@ -13,8 +13,8 @@ export interface Exchange {
   reply?: string;
 }
 
-export class Proxy {
-  url = '';
+/** The requests to a server, and what the test does to them. */
+export class Traffic {
   readonly exchanges: Exchange[] = [];
   /** How late watch events arrive. */
   watchDelayMs = 0;
@@ -23,7 +23,26 @@ export class Proxy {
   /** Returns a status code with which to refuse a request. */
   refuse: (exchange: Exchange) => number | undefined = () => undefined;
 
-  private constructor(private readonly server: http.Server) {}
+  writes(pattern = /./): Exchange[] {
+    return this.exchanges.filter(
+      ({ method, url, body }) => method !== 'GET' && pattern.test(`${url} ${body}`),
+    );
+  }
+
+  /** Resolves when the request may go on, with the status code if it is to be refused. */
+  async intercept(exchange: Exchange): Promise<number | undefined> {
+    this.exchanges.push(exchange);
+    await this.hold(exchange);
+    return this.refuse(exchange);
+  }
+}
+
+export class Proxy extends Traffic {
+  url = '';
+
+  private constructor(private readonly server: http.Server) {
+    super();
+  }
 
   /**
    * With `caFile`, the API server's self-signed certificate, the proxy serves HTTPS under that certificate, because
@@ -44,12 +63,6 @@ export class Proxy {
     return proxy;
   }
 
-  writes(pattern = /./): Exchange[] {
-    return this.exchanges.filter(
-      ({ method, url, body }) => method !== 'GET' && pattern.test(`${url} ${body}`),
-    );
-  }
-
   cutConnections(): void {
     this.server.closeAllConnections();
   }
@@ -68,9 +81,7 @@ export class Proxy {
     // Forwarded as bytes, because the scheduler speaks protobuf.
     const body = await buffer(request);
     const exchange: Exchange = { method, url, body: body.toString() };
-    this.exchanges.push(exchange);
-    await this.hold(exchange);
-    const refusal = this.refuse(exchange);
+    const refusal = await this.intercept(exchange);
     if (refusal) return void response.writeHead(refusal, { 'retry-after': '1' }).end('refused by the test');
     const isWatch = url.includes('watch=true');
     const upstream = (ca ? https : http).request(target + url, { method, headers, ca }, (reply) => {

@@ -30,10 +30,13 @@ export function meetsAffinity({ name, labels }: V1ObjectMeta, terms?: V1NodeSele
 export const termsOf = ({ spec }: V1Pod): V1NodeSelectorTerm[] | undefined =>
   spec?.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
 
-export function admits(node: V1Node, pod: V1Pod): boolean {
+export function toleratesTaints(node: V1Node, pod: V1Pod): boolean {
   const tolerated = (taint: V1Taint): boolean | undefined =>
     pod.spec?.tolerations?.some(
       ({ key, operator, value }) => key === taint.key && (operator === 'Exists' || value === taint.value),
     );
-  return meetsAffinity(node.metadata ?? {}, termsOf(pod)) && (node.spec?.taints ?? []).every(tolerated);
+  return (node.spec?.taints ?? []).every(tolerated);
 }
+
+export const admits = (node: V1Node, pod: V1Pod): boolean =>
+  meetsAffinity(node.metadata ?? {}, termsOf(pod)) && toleratesTaints(node, pod);

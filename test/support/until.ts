@@ -1,17 +1,41 @@
-import { setTimeout as sleep } from 'node:timers/promises';
+/** How tests wait. On a simulated control plane, waiting is what moves its clock. */
 import { inspect, isDeepStrictEqual } from 'node:util';
+import { type Clock, systemClock } from '../../src/kube/clock.js';
+import type { FakeClock } from './fake-clock.js';
 
 const POLL_MS = 50;
 const PATIENCE_MS = 90_000;
+// Longer than any of our controllers lets a change settle before it acts.
+const STEADY_MS = 1200;
+
+let fakeClock: FakeClock | undefined;
+
+export const testClock = (): Clock => fakeClock ?? systemClock;
+
+/** Has every wait step this clock, until the function that it returns is called. One test at a time can do so. */
+export function waitOn(clock: FakeClock): () => void {
+  if (fakeClock) throw new Error('another test is stepping its clock');
+  fakeClock = clock;
+  return () => (fakeClock = undefined);
+}
+
+/** On a fake clock nothing changes between two timers, so there is no need to look. */
+const pause = (mostMs: number): Promise<unknown> => fakeClock?.step(mostMs) ?? systemClock.sleep(POLL_MS);
 
 async function poll<T>(
   what: string,
   read: () => T | Promise<T>,
   isDone: (value: T) => boolean,
   patienceMs: number,
+  longestPauseMs = patienceMs,
 ): Promise<T> {
+  const clock = testClock();
   let last: unknown;
-  for (const deadline = Date.now() + patienceMs; Date.now() < deadline; await sleep(POLL_MS)) {
+  for (
+    const deadline = clock.monotonic() + patienceMs;
+    clock.monotonic() < deadline;
+    await pause(longestPauseMs)
+  ) {
     try {
       const value = await read();
       if (isDone(value)) return value;
@@ -43,6 +67,30 @@ export function untilEqual<T>(
     read,
     (value) => isDeepStrictEqual(value, wanted),
     patienceMs,
+  );
+}
+
+/** Waits until `read` gives `wanted` and keeps to it for a while. It is also read whenever the observers are called. */
+export async function untilSteady<T>(
+  what: string,
+  read: () => T,
+  wanted: T,
+  observers: Set<() => void>,
+  patienceMs = PATIENCE_MS,
+): Promise<T> {
+  const clock = testClock();
+  let since = Infinity;
+  const look = (): T => {
+    const value = read();
+    since = isDeepStrictEqual(value, wanted) ? Math.min(since, clock.monotonic()) : Infinity;
+    return value;
+  };
+  // A look at thousands of pods for each of their events would keep the test from reading its watch.
+  const recheck = (): void => void (since < Infinity && look());
+  observers.add(recheck);
+  const isSteady = (): boolean => clock.monotonic() >= since + STEADY_MS;
+  return poll(`${what} to stay ${inspect(wanted)}`, look, isSteady, patienceMs, STEADY_MS).finally(() =>
+    observers.delete(recheck),
   );
 }
 

@@ -1,8 +1,11 @@
 /** Makes `serve` the admission webhook of a control plane. */
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { makeCertificate } from '../../src/webhook/certificate.js';
 import type { Api } from './api.js';
 import type { ControlPlane } from './control-plane.js';
 import { type KubeObject, pod } from './objects.js';
-import { freePort, metric, serve, type Served } from './processes.js';
+import { freePort, metric, scratch, serve, type Served } from './processes.js';
 import { until } from './until.js';
 
 export const webhookConfiguration = (port: number, timeoutSeconds: number): KubeObject => ({
@@ -48,4 +51,14 @@ export async function serveWithWebhook(plane: ControlPlane): Promise<Served> {
   ]);
   await untilWebhookAnswers(plane.api, served.url);
   return served;
+}
+
+/** The files of a certificate for loopback. */
+export async function writeCertificate(): Promise<[cert: string, key: string]> {
+  const { cert, key } = await makeCertificate(['127.0.0.1'], Date.now());
+  const folder = scratch();
+  const [certFile, keyFile] = [join(folder, 'tls.crt'), join(folder, 'tls.key')];
+  writeFileSync(certFile, cert);
+  writeFileSync(keyFile, key);
+  return [certFile, keyFile];
 }

@@ -1,6 +1,6 @@
 /** 0.1.0 itself fills a cluster, which is then upgraded by the steps of docs/install.md. */
 import t from 'tap';
-import { E2eCluster, groupOf, startSharedPlane } from '../support/e2e-cluster.js';
+import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import {
   avoiding,
   deployment,
@@ -14,6 +14,7 @@ import {
 } from '../support/objects.js';
 import { BIN } from '../support/processes.js';
 import { IMAGE, Release } from '../support/release.js';
+import { groupOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 import { buildCommit } from './old-build.js';
 import { costsOf, holdOldCosts, seatOf } from './old-costs.js';

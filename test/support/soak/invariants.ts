@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { isReady } from '../kubelet.js';
 import { isReleased } from '../move-scene.js';
-import { pinOf } from '../pinning-cluster.js';
+import { pinOf } from '../test-cluster.js';
 import { appOf, isActive } from './pod-watch.js';
 import type { Soak } from './soak.js';
 import { SCHEDULER, type Workload } from './workloads.js';

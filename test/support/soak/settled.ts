@@ -2,7 +2,7 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { isReady } from '../kubelet.js';
 import { isReleased } from '../move-scene.js';
-import { isGated } from '../pinning-cluster.js';
+import { isGated } from '../test-cluster.js';
 import type { Soak } from './soak.js';
 import type { Workload } from './workloads.js';
 

@@ -1,14 +1,14 @@
 /** The ways in which a surge can be cut short. They are tried under the extender and under pinning. */
 import type { Test } from 'tap';
-import { RELEASED } from '../../src/api/annotations.js';
-import { MOVE_PHASES } from '../../src/api/move.js';
-import type { E2eCluster } from './e2e-cluster.js';
-import { isReleased, MoveScene, namesOf } from './move-scene.js';
-import { avoiding, deployment, pod } from './objects.js';
-import { until, untilEqual } from './until.js';
+import { RELEASED } from '../../../src/api/annotations.js';
+import { MOVE_PHASES } from '../../../src/api/move.js';
+import { isReleased, MoveScene, namesOf } from '../move-scene.js';
+import { avoiding, deployment, pod } from '../objects.js';
+import type { TestCluster } from '../test-cluster.js';
+import { until, untilEqual } from '../until.js';
 
 /** Two pods on on-demand, of which one is released. Its replacement is on spot, and is not Ready until `resume`. */
-export async function midMove(t: Test, host: E2eCluster, more = {}, spec = {}) {
+export async function midMove(t: Test, host: TestCluster, more = {}, spec = {}) {
   const scene = await MoveScene.beside(t, host, { spec });
   await scene.run(deployment('web', 2, more));
   const before = namesOf(scene.pods());
@@ -88,13 +88,15 @@ const INTERRUPTIONS = {
   },
 };
 
-export function interruptMoves(t: Test, host: E2eCluster): void {
+export function interruptMoves(t: Test, open): void {
   for (const [what, interrupt] of Object.entries(INTERRUPTIONS))
-    void t.test(`no released pod is left after ${what}`, async (t) => interrupt(t, await midMove(t, host)));
+    void t.test(`no released pod is left after ${what}`, async (t) =>
+      interrupt(t, await midMove(t, await open(t))),
+    );
 }
 
 /** Brings one scene into each phase, kills the leader, and lets the next one finish. */
-export async function killInEachPhase(t: Test, host: E2eCluster): Promise<void> {
+export async function killInEachPhase(t: Test, host: TestCluster): Promise<void> {
   const { kubelet, plane } = host.shared;
   const scenes = await Promise.all(
     MOVE_PHASES.map(async () => {
@@ -120,8 +122,7 @@ export async function killInEachPhase(t: Test, host: E2eCluster): Promise<void> 
   await undoing.weigh(0, 1);
   await Promise.all(scenes.slice(1).map((scene, index) => scene.phase(MOVE_PHASES[index + 1])));
 
-  const { child } = plane.controllerManager;
-  child.kill('SIGSTOP');
+  const resumeControllers = plane.pauseControllers();
   try {
     await creating.weigh(1, 1);
     await creating.phase('Creating');
@@ -129,7 +130,7 @@ export async function killInEachPhase(t: Test, host: E2eCluster): Promise<void> 
     host.proxy.refuse = () => undefined;
     await host.startExtender();
   } finally {
-    child.kill('SIGCONT');
+    resumeControllers();
   }
   await scheduling.api.delete('Pod', 'rival');
   await untilEqual('released pods', () => undoing.pods().filter(isReleased).length, 0);

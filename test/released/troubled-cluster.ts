@@ -1,0 +1,90 @@
+/** A cluster with enough going on that every list in every command's output has an item. */
+import { refused } from '../support/fake-cluster.js';
+import {
+  clusterPolicy,
+  deployment,
+  merge,
+  namespace,
+  node,
+  nodeGroup,
+  ownedBy,
+  PINNING,
+  pod,
+  policy,
+  REBALANCE,
+  template,
+  workload,
+} from '../support/objects.js';
+
+const stored = (object) => merge(object, { metadata: { uid: `${object.kind}/${object.metadata.name}` } });
+
+function surgeOf(podUID, replicaSet) {
+  return {
+    podUID,
+    replicaSet: { name: replicaSet.metadata.name, uid: replicaSet.metadata.uid },
+    deploymentUID: 'Deployment/web',
+    policy: { name: 'web', uid: 'PropagationPolicy/web', generation: 0 },
+    replicas: 3,
+    startedAt: new Date().toISOString(),
+    misplaced: 2,
+    batchSize: 1,
+    newestPod: 0,
+    nodeGroupNames: ['spot'],
+  };
+}
+
+/** By the plural names of their resources. */
+export function troubledCluster() {
+  const web = stored(deployment('web', 3));
+  const replicaSet = stored(workload('ReplicaSet', 'web-1', 3, ownedBy(web)));
+  const onDemand = { spec: { nodeName: 'o' } };
+  const pinned = {
+    creationTimestamp: new Date().toISOString(),
+    annotations: { 'kube-apportion/node-groups': 'spot' },
+  };
+  const released = {
+    labels: { 'kube-apportion/released': '1' },
+    annotations: { 'kube-apportion/move': JSON.stringify(surgeOf('Pod/released', replicaSet)) },
+  };
+  const moving = {
+    type: 'Rebalancing',
+    status: 'True',
+    reason: 'Moving',
+    message: '',
+    lastTransitionTime: '',
+  };
+  const podOverrides = {
+    tolerations: [
+      { key: 'spot', operator: 'Equal', value: 'true', effect: 'NoExecute', tolerationSeconds: 1 },
+    ],
+    labels: {},
+    annotations: {},
+    imageRegistry: 'mirror.example',
+  };
+  const spec = merge(REBALANCE, PINNING);
+  return {
+    namespaces: [stored(namespace('default'))],
+    nodes: [node('s', 'spot'), node('o', 'on-demand')],
+    nodegroups: [nodeGroup('spot', { nodes: ['s', 'absent'], podOverrides }), nodeGroup('on-demand')].map(
+      stored,
+    ),
+    propagationpolicies: [
+      merge(stored(policy('web', { spot: 7, 'on-demand': 3, missing: 0 }, spec)), {
+        status: { conditions: [moving] },
+      }),
+    ],
+    clusterpropagationpolicies: [stored(clusterPolicy('all'))],
+    deployments: [
+      web,
+      stored(deployment('steady', 1, template({ spec: { nodeSelector: { group: 'on-demand' } } }))),
+    ],
+    replicasets: [replicaSet],
+    pods: [
+      pod('misplaced', ownedBy(replicaSet), onDemand),
+      pod('placed', ownedBy(replicaSet), onDemand),
+      pod('released', { metadata: released }, onDemand),
+      pod('replacement', ownedBy(replicaSet), { metadata: pinned }, refused('no room')),
+      pod('bare', onDemand),
+    ].map(stored),
+  };
+}

@@ -7,18 +7,20 @@ import tseslint from 'typescript-eslint';
 const rows = [
   ['cli'],
   ['operator'],
-  ['extender', 'webhook', 'controllers', 'metrics'],
-  ['reports', 'http'],
-  ['scheduling'],
-  ['sources'],
+  ['status', 'metrics'],
+  ['reports'],
+  ['extender', 'pinning', 'moves', 'scale-down'],
+  ['leader', 'capacity', 'http'],
+  ['split'],
+  ['sources', 'reasons'],
   ['state'],
   ['workloads'],
   ['objects'],
-  ['placement'],
+  ['seats'],
   ['kube', 'api'],
 ];
-// A report reads every pod of a workload, which a request has no time for. Seat arithmetic stays pure.
-const alsoForbidden = { extender: ['reports'], webhook: ['reports'], placement: ['kube'] };
+// Seat arithmetic stays pure.
+const alsoForbidden = { seats: ['kube'] };
 
 for (const folder of readdirSync(`${import.meta.dirname}/src`)) {
   if (!rows.flat().includes(folder)) throw new Error(`give src/${folder} a row in eslint.config.js`);

@@ -2,10 +2,10 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { merge, spreading } from '../test/support/objects.js';
 import { printFigure, printHeading, printRatio, type Target } from './figures.js';
-import { at, during, interleave, type Samples } from './timed-requests.js';
 import { names, Pod, withNames } from './filter-requests.js';
 import { startScript, SyntheticCluster } from './stage.js';
 import { NODE_COUNT, syntheticNode, times } from './synthetic-objects.js';
+import { at, during, interleave, type Samples } from './timed-requests.js';
 
 const wholeNodes = Buffer.from(
   JSON.stringify({ Pod, Nodes: { items: times(1000, syntheticNode) }, NodeNames: null }),

@@ -1,7 +1,7 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
 import { DELETION_COST, NODE_GROUPS, PINNED, SEAT } from '../src/api/annotations.js';
-import { CompiledPolicy } from '../src/placement/compiled-policy.js';
-import { costOf } from '../src/placement/seating.js';
+import { CompiledPolicy } from '../src/seats/compiled-policy.js';
+import { costOf } from '../src/seats/seating.js';
 import {
   clusterPolicy,
   deployment,

@@ -1,9 +1,9 @@
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { listSome, withRelativeTimes } from '../kube/text.js';
+import { describeMove } from '../moves/move-status.js';
 import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
-import { describeMove } from '../reports/move-report.js';
 import { listInto } from '../sources/lists.js';
 import { loadSnapshot, type Snapshot, warn, withProgress } from './load.js';
 import { inScope, named } from './lookup.js';

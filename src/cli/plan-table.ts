@@ -1,8 +1,8 @@
 import { listSome, plural } from '../kube/text.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
-import type { NodeTerm } from '../placement/fit.js';
 import { sum } from '../reports/counts.js';
 import type { PolicyPlan } from '../reports/plan-report.js';
+import type { NodeTerm } from '../seats/fit.js';
 import { paragraphs } from './output.js';
 import { drawLeftAlone, titleOf } from './policy-lines.js';
 import { table, type Terminal, wrap } from './terminal.js';

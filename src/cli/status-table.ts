@@ -1,9 +1,9 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
 import { plural, withRelativeTimes } from '../kube/text.js';
+import { describeMove, MOVING } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
 import { totalOf } from '../reports/counts.js';
-import { describeMove, MOVING } from '../reports/move-report.js';
 import { causesIn, type PolicySummary, type StatusReport } from '../reports/status-report.js';
 import { paragraphs } from './output.js';
 import { drawLeftAlone, titleOf } from './policy-lines.js';

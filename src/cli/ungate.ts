@@ -1,9 +1,9 @@
-import { ungateAll } from '../controllers/ungate.js';
 import { ApiClient } from '../kube/client.js';
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
 import { plural } from '../kube/text.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
+import { ungateAll } from '../operator/ungate.js';
 import { readFailure } from '../sources/access.js';
 import { connect } from './connect.js';
 import type { SourceOptions } from './options.js';

@@ -1,10 +1,10 @@
 import { timestamp } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
-import { whatIsAwaited, whyClosed } from '../placement/reasons.js';
-import type { Location } from '../scheduling/candidate-nodes.js';
-import { type Decision, type ManagedDecision, passingLocations } from '../scheduling/decision.js';
-import { fingerprintOf, fingerprintTag } from '../scheduling/fingerprint.js';
+import { whatIsAwaited, whyClosed } from '../seats/reasons.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Location } from './candidate-nodes.js';
+import { type Decision, type ManagedDecision, passingLocations } from './decision.js';
+import { fingerprintOf, fingerprintTag } from './fingerprint.js';
 import type { NodeWindow } from './window.js';
 import type { NodesRequest } from './wire.js';
 

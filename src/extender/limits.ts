@@ -1,6 +1,6 @@
 /** How much a request of the scheduler may hold. Each check throws the refusal. */
-import { whyTooLarge } from '../http/pod-limits.js';
 import { RequestError } from '../http/request-error.js';
+import { whyTooLarge } from '../objects/pod-limits.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 export type ClusterSize = Pick<ClusterState, 'nodes' | 'pods'>;

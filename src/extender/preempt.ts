@@ -1,4 +1,4 @@
-import { type Decision, passingLocations } from '../scheduling/decision.js';
+import { type Decision, passingLocations } from './decision.js';
 import type { MetaVictims, PreemptRequest } from './wire.js';
 
 /** The scheduler reads only this shape, whichever it sent. */

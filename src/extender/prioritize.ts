@@ -1,8 +1,8 @@
-import { scoreGroups } from '../placement/scores.js';
-import type { Location } from '../scheduling/candidate-nodes.js';
-import type { Decision } from '../scheduling/decision.js';
-import { committedPods } from '../scheduling/occupancy.js';
+import { committedPods } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Location } from './candidate-nodes.js';
+import type { Decision } from './decision.js';
+import { scoreGroups } from './scores.js';
 import type { PodRequest } from './wire.js';
 
 export function prioritizeReply(

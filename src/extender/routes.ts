@@ -2,12 +2,12 @@
 import type { FastifyInstance, FastifyReply, FastifyRequest } from 'fastify';
 import type { Logger } from 'pino';
 import { acceptBodies, parseBody } from '../http/body.js';
-import { NOT_SYNCED } from '../http/probes.js';
+import { NOT_SYNCED } from '../http/health.js';
 import { RequestError } from '../http/request-error.js';
 import type { Clock } from '../kube/clock.js';
 import { keyOf } from '../objects/resources.js';
-import type { Decision } from '../scheduling/decision.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Decision } from './decision.js';
 import { filterFailure, filterReply } from './filter.js';
 import { MOST_FIELDS } from './limits.js';
 import { preemptReply } from './preempt.js';

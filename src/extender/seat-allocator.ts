@@ -1,9 +1,9 @@
 /** Decides for a pod and reserves its seat. If the state may be too old to refuse the pod on, it waits for it first. */
 import type { Clock } from '../kube/clock.js';
-import { decide, type Decision } from '../scheduling/decision.js';
-import type { Query } from '../scheduling/eligibility.js';
-import { Staleness } from '../scheduling/staleness.js';
+import type { Query } from '../split/eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { decide, type Decision } from './decision.js';
+import { Staleness } from './staleness.js';
 
 export interface SeatRequest extends Omit<Query, 'now'> {
   nodeNames: readonly string[];

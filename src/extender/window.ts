@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import type { CandidateNodes, Location } from '../scheduling/candidate-nodes.js';
+import type { CandidateNodes, Location } from './candidate-nodes.js';
 
 // More than a cluster has node groups.
 const MOST_CURSORS = 10_000;

@@ -2,11 +2,11 @@
 import { z } from 'zod';
 import type { Labels } from '../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
-import { LONGEST_NAME } from '../http/pod-limits.js';
 import { RequestError } from '../http/request-error.js';
+import { LONGEST_NAME } from '../objects/pod-limits.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
 import { listOf, NO_LABELS } from '../objects/schema.js';
-import type { Query } from '../scheduling/eligibility.js';
+import type { Query } from '../split/eligibility.js';
 import { checkNodeCount, checkPod, checkVictimCount, type ClusterSize } from './limits.js';
 
 export interface PodRequest extends Pick<Query, 'preemption'> {

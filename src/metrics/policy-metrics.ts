@@ -1,10 +1,10 @@
 /** Each policy's pods, counted afresh for a scrape, and the gauges that show them. */
 import { MOVE_PHASES, type MovePhase } from '../api/move.js';
 import type { Clock } from '../kube/clock.js';
+import { reportMoves } from '../moves/move-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { sum } from '../reports/counts.js';
-import { reportMoves } from '../reports/move-report.js';
 import { reportPolicyInTurns } from '../reports/policy-report.js';
 import type { UsageCounter } from '../reports/usage-counter.js';
 import type { ClusterState } from '../state/cluster-state.js';

@@ -13,8 +13,8 @@ import {
 import type { Selector } from '../api/selector.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
 import type { Resource } from '../kube/resource.js';
-import { CompiledPolicy } from '../placement/compiled-policy.js';
-import type { Workload } from '../placement/selection.js';
+import { CompiledPolicy } from '../seats/compiled-policy.js';
+import type { Workload } from '../seats/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { nameOf, RESOURCES } from './resources.js';
 

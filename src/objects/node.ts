@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { validate } from '../api/validation.js';
-import type { NodeInfo } from '../placement/fit.js';
+import type { NodeInfo } from '../seats/fit.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { listOf, NO_LABELS, quantities, resourcesOf, text } from './schema.js';
 

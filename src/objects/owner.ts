@@ -2,7 +2,7 @@
 import { z } from 'zod';
 import type { Labels, Selector } from '../api/selector.js';
 import type { Resource } from '../kube/resource.js';
-import type { Workload } from '../placement/selection.js';
+import type { Workload } from '../seats/selection.js';
 import { type Identity, identityOf, metadataSchema, optsOut, templateMetadata } from './metadata.js';
 import { type PodTemplate, templateOf, templateSchema } from './pod-template.js';
 import { listOf, NO_LABELS, requirements, text, textMap } from './schema.js';

@@ -1,6 +1,6 @@
 /** What a pod asks of a node, worked out as the scheduler does. */
 import { z } from 'zod';
-import { peakResources, type PodRequirements, type Resources, sumResources } from '../placement/fit.js';
+import { peakResources, type PodRequirements, type Resources, sumResources } from '../seats/fit.js';
 import { interner } from './intern.js';
 import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, textMap } from './schema.js';
 

@@ -1,6 +1,6 @@
 /** What a workload's next pod will be like, in the fields in which a running pod may differ from it. */
 import { z } from 'zod';
-import type { Constraints, PodRequirements } from '../placement/fit.js';
+import type { Constraints, PodRequirements } from '../seats/fit.js';
 import { interner } from './intern.js';
 import { templateMetadata } from './metadata.js';
 import { requirementFields, requirementsOf } from './pod-requirements.js';

@@ -7,7 +7,7 @@ import { GATE } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { isObject } from '../api/validation.js';
 import { parseQuantity } from '../kube/quantity.js';
-import type { Resources } from '../placement/fit.js';
+import type { Resources } from '../seats/fit.js';
 
 export const NO_LABELS: Labels = {};
 

@@ -2,8 +2,8 @@
 import { z } from 'zod';
 import { TEMPLATE_HASH } from '../api/annotations.js';
 import { isEmptySelector, type Labels, matches } from '../api/selector.js';
-import { HOSTNAME } from '../placement/pins.js';
-import type { Spread } from '../placement/spread.js';
+import { HOSTNAME } from '../seats/pins.js';
+import type { Spread } from '../seats/spread.js';
 import { interner } from './intern.js';
 import { listOf, requirements, text, textMap } from './schema.js';
 

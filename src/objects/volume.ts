@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import { labelOf, type Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
-import { meetsTerms, type NodeInfo, type NodeTerm } from '../placement/fit.js';
+import { meetsTerms, type NodeInfo, type NodeTerm } from '../seats/fit.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { NO_LABELS, nodeSelectorSchema, text } from './schema.js';
 

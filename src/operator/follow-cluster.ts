@@ -2,7 +2,6 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { hostname } from 'node:os';
-import { startControllers } from '../controllers/start.js';
 import { backoffMs } from '../kube/backoff.js';
 import type { ApiClient } from '../kube/client.js';
 import { messageOf, SetupError } from '../kube/errors.js';
@@ -12,6 +11,7 @@ import type { Metrics } from '../metrics/metrics.js';
 import { checkAccess } from '../sources/access.js';
 import { watchInto } from '../sources/watches.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { startControllers } from './controllers.js';
 
 export interface ClusterOptions {
   schedulerName?: string[];

@@ -1,7 +1,7 @@
 /** What `serve` starts and stops: the ports and, with a cluster, the watches and the controllers. */
 import { once } from 'node:events';
 import { addRoutes } from '../extender/routes.js';
-import { addProbes } from '../http/probes.js';
+import { addHealthRoutes } from '../http/health.js';
 import { buildServer, drain, listen, useTls } from '../http/server.js';
 import { followTls, readTls } from '../http/tls.js';
 import { ApiClient } from '../kube/client.js';
@@ -46,8 +46,8 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
   const tls = tlsFiles && (await readTls(tlsFiles));
 
   const app = buildServer(log, tls);
-  const probes = buildServer(log);
-  for (const server of [app, probes]) addProbes(server, state, metrics);
+  const health = buildServer(log);
+  for (const server of [app, health]) addHealthRoutes(server, state, metrics);
   if (options.extender)
     addRoutes(app, {
       ...parts,
@@ -75,7 +75,7 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
   try {
     const url = await listen(app, options.host, options.port);
     const metricsUrl =
-      metricsPort === undefined ? undefined : await listen(probes, options.metricsHost, metricsPort);
+      metricsPort === undefined ? undefined : await listen(health, options.metricsHost, metricsPort);
     const webhookUrl = webhook && (await listen(webhook.app, options.webhookHost, webhookPort ?? 0));
     log.info({ url, metricsUrl, webhookUrl }, 'listening');
     parts.onListening(url);
@@ -86,7 +86,7 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
       webhook?.keepCertificate(),
     ]);
   } finally {
-    await Promise.all([drain(app, clock), drain(probes, clock), webhook && drain(webhook.app, clock)]);
+    await Promise.all([drain(app, clock), drain(health, clock), webhook && drain(webhook.app, clock)]);
   }
   log.info('stopped');
 }

@@ -6,10 +6,10 @@ import type { ApiClient } from '../kube/client.js';
 import { SetupError } from '../kube/errors.js';
 import type { Runtime } from '../kube/runtime.js';
 import type { Metrics } from '../metrics/metrics.js';
-import { CertificateKeeper } from '../webhook/certificate-keeper.js';
-import { expiryOf } from '../webhook/certificate.js';
-import type { InjectorOptions } from '../webhook/injector.js';
-import { addWebhookRoute } from '../webhook/route.js';
+import { CertificateKeeper } from '../pinning/webhook/certificate-keeper.js';
+import { expiryOf } from '../pinning/webhook/certificate.js';
+import type { InjectorOptions } from '../pinning/webhook/injector.js';
+import { addWebhookRoute } from '../pinning/webhook/route.js';
 
 export interface WebhookOptions {
   webhookHost: string;

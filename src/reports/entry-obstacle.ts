@@ -1,7 +1,7 @@
 /** What keeps a pod from every node of an entry even if those were empty. `explain` and `plan --check` both ask this. */
 import type { NodeRecord } from '../objects/node.js';
-import { lastingTaint } from '../placement/constraints.js';
-import { type Constraints, type Resources, whyExcluded, whyUnfit } from '../placement/fit.js';
+import { lastingTaint } from '../seats/constraints.js';
+import { type Constraints, type Resources, whyExcluded, whyUnfit } from '../seats/fit.js';
 
 export type Obstacle =
   | { cause: 'selector' }

@@ -1,16 +1,17 @@
 /** Why one pod is where it is, or why it is nowhere. */
 import type { MoveStatus } from '../api/policy-status.js';
+import { Capacity } from '../capacity/capacity.js';
 import { withRelativeTimes } from '../kube/text.js';
+import { moveOfPod } from '../moves/move-status.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf, nameOf } from '../objects/resources.js';
-import { whyClosed } from '../placement/reasons.js';
-import type { Vacancy } from '../placement/vacancies.js';
-import { Capacity } from '../scheduling/capacity.js';
-import { Distribution } from '../scheduling/distribution.js';
-import { eligibilityOf, type Managed } from '../scheduling/eligibility.js';
-import { entryOf } from '../scheduling/occupancy.js';
-import { pinnedForms } from '../scheduling/pinning/pins.js';
-import { surgesAwaiting } from '../scheduling/released-pods.js';
+import { whyClosed } from '../seats/reasons.js';
+import type { Vacancy } from '../seats/vacancies.js';
+import { Distribution } from '../split/distribution.js';
+import { eligibilityOf, type Managed } from '../split/eligibility.js';
+import { entryOf } from '../split/occupancy.js';
+import { pinnedForms } from '../split/pod-forms.js';
+import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { judgeBound } from './advice/bound.js';
@@ -19,7 +20,6 @@ import { judgeGated, judgePinned } from './advice/pinned.js';
 import { schedulerFinding } from './advice/scheduler.js';
 import { judgeUnmanaged } from './advice/unmanaged.js';
 import { judgeWaiting } from './advice/waiting.js';
-import { moveOfPod } from './move-report.js';
 
 export interface EntryVerdict {
   name: string;

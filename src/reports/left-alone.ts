@@ -3,8 +3,8 @@ import { IGNORE } from '../api/annotations.js';
 import type { LeftAlone } from '../api/policy-status.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
-import type { Workload } from '../placement/selection.js';
-import { templateOfWorkload } from '../scheduling/admitted-template.js';
+import type { Workload } from '../seats/selection.js';
+import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 /** The words follow the workload's name. */

@@ -1,5 +1,5 @@
 import { compareText } from '../kube/text.js';
-import { type Resources, sumResources } from '../placement/fit.js';
+import { type Resources, sumResources } from '../seats/fit.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 const SHOWN = ['pods', 'cpu', 'memory', 'ephemeral-storage'] as const;

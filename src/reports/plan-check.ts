@@ -2,7 +2,7 @@
 import { isEmptySelector } from '../api/selector.js';
 import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
 import type { PodTemplate } from '../objects/pod-template.js';
-import { templateOfWorkload } from '../scheduling/admitted-template.js';
+import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { type Obstacle, obstacleAmong } from './entry-obstacle.js';

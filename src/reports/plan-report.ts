@@ -1,13 +1,13 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
+import { Moves } from '../moves/misplaced.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
-import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import type { NodeTerm } from '../placement/fit.js';
-import { HOSTNAME, pinnedAffinity } from '../placement/pins.js';
-import { Moves } from '../scheduling/moves.js';
-import { entryOf } from '../scheduling/occupancy.js';
-import { pinsOfEntry, usesPins } from '../scheduling/pinning/pins.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import type { NodeTerm } from '../seats/fit.js';
+import { HOSTNAME, pinnedAffinity } from '../seats/pins.js';
+import { entryOf } from '../split/occupancy.js';
+import { pinsOfEntry, usesPins } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { unaskedFirst } from './left-alone.js';

@@ -4,7 +4,7 @@ import type { Clock } from '../kube/clock.js';
 import { inTurns } from '../kube/turns.js';
 import { isClusterPolicy, type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
-import { closeness, type Workload } from '../placement/selection.js';
+import { closeness, type Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { addCounts, totalOf } from './counts.js';

@@ -1,9 +1,9 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
 import { listSome, plural } from '../kube/text.js';
 import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
-import type { CompiledPolicy } from '../placement/compiled-policy.js';
-import { whyNoSeat } from '../placement/reasons.js';
-import { callsUs, DEFAULT_SCHEDULER } from '../placement/schedulers.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { whyNoSeat } from '../seats/reasons.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../seats/schedulers.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { pinsEveryPod, type PolicyReport } from './policy-report.js';

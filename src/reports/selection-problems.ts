@@ -2,7 +2,7 @@
 import type { LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
-import { hasCustomGroup } from '../placement/selection.js';
+import { hasCustomGroup } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import { isUnasked } from './left-alone.js';

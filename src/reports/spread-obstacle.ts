@@ -1,8 +1,8 @@
 import { listSome } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
-import { admittingDomains } from '../placement/spread.js';
-import type { Governed } from '../scheduling/eligibility.js';
-import { Topology } from '../scheduling/spread/topology.js';
+import { admittingDomains } from '../seats/spread.js';
+import type { Governed } from '../split/eligibility.js';
+import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 /** What a waiting pod's topology spread allows, if that alone keeps it from the room that these entries have. */

@@ -1,10 +1,10 @@
 /** Policies as the `status` command shows them. They are counted afresh, so no controller need be running. */
 import type { Counts, EntryStatus, LeftAlone, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
+import { reportMoves } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
-import { reportMoves } from './move-report.js';
 import { reportPolicy } from './policy-report.js';
 import type { Problem } from './problem.js';
 import { leaderProblems, problemsOf } from './problems.js';

@@ -2,9 +2,9 @@
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import type { GroupRef } from '../placement/compiled-policy.js';
-import type { Resources } from '../placement/fit.js';
-import { groupOfPod } from '../scheduling/occupancy.js';
+import type { GroupRef } from '../seats/compiled-policy.js';
+import type { Resources } from '../seats/fit.js';
+import { groupOfPod } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { belongsToNode } from '../workloads/kinds.js';

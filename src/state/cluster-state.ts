@@ -7,7 +7,7 @@ import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
-import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
+import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
 import { Adoptions } from './adoptions.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';

@@ -4,7 +4,7 @@ import { isEmptySelector, matches } from '../api/selector.js';
 import type { GroupRecord } from '../objects/custom-resources.js';
 import { interner } from '../objects/intern.js';
 import type { NodeRecord } from '../objects/node.js';
-import { stableHash } from '../placement/hash.js';
+import { stableHash } from '../seats/hash.js';
 import { addTo } from './counter.js';
 import { Listeners } from './listeners.js';
 import type { Store } from './store.js';

@@ -4,7 +4,7 @@
  */
 import { LRUCache } from 'lru-cache';
 import type { NodeRecord } from '../objects/node.js';
-import type { CompiledPolicy, GroupRef } from '../placement/compiled-policy.js';
+import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
 
 export interface EntryNodes {
   nodesOf(compiled: CompiledPolicy, entry: number): Iterable<NodeRecord>;

@@ -4,7 +4,7 @@
  */
 import type { Identity } from '../objects/metadata.js';
 import type { PodRecord } from '../objects/pod.js';
-import { type Resources, usedBy } from '../placement/fit.js';
+import { type Resources, usedBy } from '../seats/fit.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { Counter } from './counter.js';
 import type { Groups, Membership } from './membership.js';

@@ -4,7 +4,7 @@ import { compareText } from '../kube/text.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { keyOf } from '../objects/resources.js';
-import { type PolicySelector, rankSelectors, type Workload } from '../placement/selection.js';
+import { type PolicySelector, rankSelectors, type Workload } from '../seats/selection.js';
 import { maySelect, whyUnserved } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
 import type { NamespaceScope } from './namespace-scope.js';

@@ -5,7 +5,7 @@
 import { LRUCache } from 'lru-cache';
 import type { Clock } from '../kube/clock.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { PodRequirements } from '../placement/fit.js';
+import type { PodRequirements } from '../seats/fit.js';
 import { Counter } from './counter.js';
 import { LONGEST_LAG_MS } from './lag.js';
 import { Listeners } from './listeners.js';

@@ -3,7 +3,7 @@
  * policies in one namespace therefore cost what they do in many.
  */
 import type { ResourceSelector } from '../api/policy.js';
-import type { Workload } from '../placement/selection.js';
+import type { Workload } from '../seats/selection.js';
 
 export const nameTerm = (namespace: string, name: string): string => `${namespace}/${name}`;
 const labelTerm = (namespace: string, key: string, value: string): string => `${namespace} ${key}=${value}`;

@@ -4,7 +4,7 @@ import { validate } from '../api/validation.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { ownerRecord, type OwnerRecord, ownerSchema } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { Workload } from '../placement/selection.js';
+import type { Workload } from '../seats/selection.js';
 import type { WorkloadAdapter } from '../workloads/adapter.js';
 import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';

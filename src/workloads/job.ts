@@ -5,7 +5,7 @@ import type { OwnerObject } from '../objects/owner.js';
 import { templateOf } from '../objects/pod-template.js';
 import { namespaced, optional } from '../objects/resources.js';
 import { NO_LABELS } from '../objects/schema.js';
-import { hasCustomGroup } from '../placement/selection.js';
+import { hasCustomGroup } from '../seats/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 
 const JOBS = optional(namespaced('batch/v1', 'Job', 'jobs'));

@@ -1,7 +1,7 @@
 /** The kinds of workload that are served. Each is watched, and read from files, because it is listed here. */
 import type { ResourceSelector } from '../api/policy.js';
 import { isEmptySelector } from '../api/selector.js';
-import { apiGroup, hasCustomGroup } from '../placement/selection.js';
+import { apiGroup, hasCustomGroup } from '../seats/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 import { deploymentAdapter } from './deployment.js';
 import { cronJobAdapter, jobAdapter } from './job.js';

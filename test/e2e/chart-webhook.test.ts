@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { LIFETIME_MS, makeCertificate } from '../../src/webhook/certificate.js';
+import { LIFETIME_MS, makeCertificate } from '../../src/pinning/webhook/certificate.js';
 import { midMove } from '../support/cases/interrupted-moves.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, PINNING, pod } from '../support/objects.js';

@@ -1,6 +1,6 @@
 import t from 'tap';
-import { policyStatusOf, reportForStatus } from '../../src/controllers/status/policy-status.js';
-import { policyOf } from '../../src/scheduling/eligibility.js';
+import { policyOf } from '../../src/split/eligibility.js';
+import { policyStatusOf, reportForStatus } from '../../src/status/policy-status.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
   clusterPolicy,

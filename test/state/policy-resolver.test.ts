@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { closeness } from '../../src/placement/selection.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
+import { closeness } from '../../src/seats/selection.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { deployment, ownedBy, policy, workload } from '../support/objects.js';
 import { Proxy } from '../support/proxy.js';

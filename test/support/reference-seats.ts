@@ -1,4 +1,4 @@
-import type { EntryWeight } from '../../src/placement/seats.js';
+import type { EntryWeight } from '../../src/seats/seats.js';
 
 /** The seat sequence worked out one seat at a time, straight from its definition: each seat's entry. */
 export function walkSeats(quotas: readonly EntryWeight[], rotation: number, length: number): number[] {

@@ -2,8 +2,8 @@
 import jsonPatch from 'fast-json-patch';
 import type { FastifyInstance } from 'fastify';
 import { buildServer } from '../../src/http/server.js';
-import type { InjectorOptions } from '../../src/webhook/injector.js';
-import { addWebhookRoute } from '../../src/webhook/route.js';
+import type { InjectorOptions } from '../../src/pinning/webhook/injector.js';
+import { addWebhookRoute } from '../../src/pinning/webhook/route.js';
 import type { FakeCluster } from './fake-cluster.js';
 import { type Json, reviewOf } from './objects.js';
 import { silent } from './runtime.js';

@@ -1,7 +1,7 @@
 /** Makes `serve` the admission webhook of a control plane. */
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { makeCertificate } from '../../src/webhook/certificate.js';
+import { makeCertificate } from '../../src/pinning/webhook/certificate.js';
 import type { Api } from './api.js';
 import type { ControlPlane } from './control-plane.js';
 import { type KubeObject, pod } from './objects.js';

@@ -1,7 +1,7 @@
 /** Reads pods' deletion costs, and stops their rewriting half-way, which otherwise takes a second. */
 import type { V1Pod } from '@kubernetes/client-node';
 import { DELETION_COST, SEAT } from '../../src/api/annotations.js';
-import { COST_BASE, OLD_COST_BASE } from '../../src/placement/seating.js';
+import { COST_BASE, OLD_COST_BASE } from '../../src/seats/seating.js';
 import type { Api } from '../support/api.js';
 import { until } from '../support/until.js';
 

@@ -1,10 +1,10 @@
 import t from 'tap';
-import { pinRequest } from '../../src/controllers/pinning/patches.js';
+import { PinChooser } from '../../src/pinning/chooser.js';
+import { decideGate } from '../../src/pinning/gate-decision.js';
+import { pinRequest } from '../../src/pinning/patches.js';
+import { reviewPins } from '../../src/pinning/replacements.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
-import { policyOf } from '../../src/scheduling/eligibility.js';
-import { PinChooser } from '../../src/scheduling/pinning/chooser.js';
-import { decideGate } from '../../src/scheduling/pinning/gate-decision.js';
-import { reviewPins } from '../../src/scheduling/pinning/review.js';
+import { policyOf } from '../../src/split/eligibility.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
   cronJob,

@@ -1,10 +1,10 @@
 /** The conclusion of an explanation for a pod that has a node. */
 import { timestamp } from '../../kube/text.js';
-import type { Distribution } from '../../scheduling/distribution.js';
-import type { Managed } from '../../scheduling/eligibility.js';
-import { isDoNotEvict, misplacedPods } from '../../scheduling/moves.js';
+import { isDoNotEvict, misplacedPods } from '../../moves/misplaced.js';
+import type { Distribution } from '../../split/distribution.js';
+import type { Managed } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
-import { type Finding, finding, misplaced } from './finding.js';
+import { finding, type Finding, misplaced } from './finding.js';
 
 export function judgeBound(
   state: ClusterState,

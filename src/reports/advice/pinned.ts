@@ -1,12 +1,12 @@
 /** The conclusion of an explanation for a pod that has our gate, or a pin and no node. */
+import type { Capacity } from '../../capacity/capacity.js';
 import { timestamp } from '../../kube/text.js';
 import type { PodRecord } from '../../objects/pod.js';
-import type { Capacity } from '../../scheduling/capacity.js';
-import type { Managed } from '../../scheduling/eligibility.js';
-import { entryOf, NO_ENTRY } from '../../scheduling/occupancy.js';
-import { PinChooser } from '../../scheduling/pinning/chooser.js';
-import { decideGate, type GateQuery } from '../../scheduling/pinning/gate-decision.js';
-import { reviewPins } from '../../scheduling/pinning/review.js';
+import { PinChooser } from '../../pinning/chooser.js';
+import { decideGate, type GateQuery } from '../../pinning/gate-decision.js';
+import { reviewPins } from '../../pinning/replacements.js';
+import type { Managed } from '../../split/eligibility.js';
+import { entryOf, NO_ENTRY } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { leaderProblems } from '../problems.js';
 import { spreadObstacle } from '../spread-obstacle.js';

@@ -1,8 +1,8 @@
 /** What to do for a pod that no node of its entry can take, by the cause. */
 import { plural } from '../../kube/text.js';
-import { whyUnfit } from '../../placement/fit.js';
-import type { Managed } from '../../scheduling/eligibility.js';
-import { entryOf } from '../../scheduling/occupancy.js';
+import { whyUnfit } from '../../seats/fit.js';
+import type { Managed } from '../../split/eligibility.js';
+import { entryOf } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { obstacleAmong } from '../entry-obstacle.js';
 

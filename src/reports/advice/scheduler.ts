@@ -1,7 +1,7 @@
-import { callsUs, DEFAULT_SCHEDULER } from '../../placement/schedulers.js';
-import type { Managed } from '../../scheduling/eligibility.js';
-import { fingerprintIn } from '../../scheduling/fingerprint.js';
-import { usesPins } from '../../scheduling/pinning/pins.js';
+import { fingerprintIn } from '../../extender/fingerprint.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../../seats/schedulers.js';
+import type { Managed } from '../../split/eligibility.js';
+import { usesPins } from '../../split/pod-forms.js';
 import type { Finding } from './finding.js';
 
 /** Adds the likeliest cause of all: that the pod was not pinned, and its scheduler never asked us. */

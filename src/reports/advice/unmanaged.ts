@@ -2,13 +2,13 @@
 import { IGNORE, REQUIRE_POLICY } from '../../api/annotations.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { keyOf, nameOf } from '../../objects/resources.js';
-import { templateOfPod } from '../../scheduling/admitted-template.js';
-import type { Eligibility } from '../../scheduling/eligibility.js';
+import { templateOfPod } from '../../split/admitted-template.js';
+import type { Eligibility } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Revision } from '../../state/workload-index.js';
 import { adapterFor, ADAPTERS } from '../../workloads/kinds.js';
 import { LEFT_ALONE } from '../left-alone.js';
-import { type Finding, finding, misplaced, waiting } from './finding.js';
+import { finding, type Finding, misplaced, waiting } from './finding.js';
 
 const unmanaged = finding('Unmanaged');
 

@@ -1,9 +1,9 @@
 /** The conclusion of an explanation for a pod that waits under the extender. */
+import type { Capacity } from '../../capacity/capacity.js';
 import { timestamp } from '../../kube/text.js';
-import { whyNoSeat } from '../../placement/reasons.js';
-import { entriesOf, withStatus } from '../../placement/vacancies.js';
-import type { Capacity } from '../../scheduling/capacity.js';
-import type { Managed } from '../../scheduling/eligibility.js';
+import { whyNoSeat } from '../../seats/reasons.js';
+import { entriesOf, withStatus } from '../../seats/vacancies.js';
+import type { Managed } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { spreadObstacle } from '../spread-obstacle.js';
 import { EASE_SPREAD, type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './finding.js';

@@ -1,0 +1,86 @@
+/**
+ * The last look before a running pod is evicted: what the eviction rests on is read from the API server. A watch can
+ * be dead for a minute before that shows, and a decision made on it would look sound.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import { list } from '../kube/list.js';
+import type { Context } from '../leader/context.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { Identity } from '../objects/metadata.js';
+import { isRolling } from '../objects/owner.js';
+import { RESOURCES } from '../objects/resources.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { usedBy, whyUnfit } from '../seats/fit.js';
+import type { Store } from '../state/store.js';
+import type { Revision } from '../state/workload-index.js';
+import type { Move } from './misplaced.js';
+import type { Target } from './plan.js';
+
+async function fetch<R extends Identity>(
+  { client, signal }: Context,
+  store: Store<R>,
+  fieldSelector?: string,
+  namespace?: string,
+): Promise<R[]> {
+  const records: R[] = [];
+  const source = { client, resource: { ...store.resource, fieldSelector }, namespace };
+  await list(source, (object) => records.push(store.read(object)), signal);
+  return records;
+}
+
+async function reread<R extends Identity>(
+  context: Context,
+  store: Store<R> | undefined,
+  known: R | undefined,
+): Promise<R | undefined> {
+  const found =
+    store && known && (await fetch(context, store, `metadata.name=${known.name}`, known.namespace));
+  return found?.find(({ uid }) => uid === known?.uid);
+}
+
+/** Whether the policy and the workload are unedited, and every replica is available but for those just evicted. */
+export async function isWorkloadAsKnown(
+  context: Context,
+  policy: PolicyRecord,
+  { owner }: Revision,
+  alreadyEvicted: number,
+): Promise<boolean> {
+  const { policies, workloads } = context.state;
+  const parent = workloads.parentOf(owner);
+  const [livePolicy, liveOwner, liveParent] = await Promise.all([
+    reread(context, policies.storeOf(policy), policy),
+    reread(context, workloads.storeOf(owner), owner),
+    reread(context, parent && workloads.storeOf(parent), parent),
+  ]);
+  return (
+    livePolicy?.generation === policy.generation &&
+    liveOwner?.generation === owner.generation &&
+    liveOwner.availableReplicas + alreadyEvicted >= liveOwner.replicas &&
+    liveParent?.generation === parent?.generation &&
+    !isRolling(liveParent)
+  );
+}
+
+/** Whether both nodes are still in their groups, and the target still has room. */
+export async function isRoomAsKnown(
+  context: Context,
+  compiled: CompiledPolicy,
+  { pod, target: { node, assumed, requirements, lowestPriority } }: Move<Target>,
+): Promise<boolean> {
+  const { state } = context;
+  const [source, target, groups, neighbours] = await Promise.all([
+    reread(context, state.nodes, state.nodes.get(pod.node)),
+    reread(context, state.nodes, node),
+    fetch(context, state.groups),
+    fetch(context, state.pods, `spec.nodeName=${node.name},${RESOURCES.pods.fieldSelector}`),
+  ]);
+  const used = usedBy([...assumed, ...neighbours.map((one) => one.requirements)], lowestPriority);
+  return (
+    compiled.groups.every(({ name: group }) =>
+      isDeepStrictEqual(groups.find(({ name }) => name === group)?.spec, state.groups.get(group)?.spec),
+    ) &&
+    [source, target].every((live) => isDeepStrictEqual(live?.labels, state.nodes.get(live?.name)?.labels)) &&
+    target !== undefined &&
+    whyUnfit(target, requirements, used) === undefined
+  );
+}

@@ -1,0 +1,93 @@
+/** The two patches of a surge: one takes a pod out of its ReplicaSet, and the other puts it back. */
+import { DELETION_COST, MOVE, RELEASED, TEMPLATE_HASH } from '../api/annotations.js';
+import type { Surge } from '../api/move.js';
+import type { ApiClient } from '../kube/client.js';
+import { hasStatus } from '../kube/errors.js';
+import { pathOf } from '../kube/resource.js';
+import type { PodRecord } from '../objects/pod.js';
+import { RESOURCES } from '../objects/resources.js';
+import { seatAnnotations } from '../scale-down/seat-writer.js';
+import { LAST_SEAT, LOWEST_COST } from '../seats/seating.js';
+import { replacementsAmong } from '../split/released-pods.js';
+
+interface Api {
+  client: ApiClient;
+  signal?: AbortSignal;
+}
+
+async function patchMetadata(
+  { client, signal }: Api,
+  { uid, namespace, name }: PodRecord,
+  changes: object,
+  ownerReferences?: object[],
+): Promise<void> {
+  const path = pathOf(RESOURCES.pods, namespace, name);
+  const send = (metadata: object): Promise<unknown> =>
+    client.json({ method: 'PATCH', strategic: true, path, body: { metadata }, signal });
+  await send({ ...changes, uid, ownerReferences }).catch((error: unknown) => {
+    // With the OwnerReferencesPermissionEnforcement plugin, as on OpenShift, that needs the right to delete pods.
+    if (!ownerReferences || !hasStatus(error, 403)) throw error;
+    return send({ ...changes, uid });
+  });
+}
+
+/** It fails if the pod has changed since we saw it. The reference makes the pod go when its Deployment does. */
+export function release(
+  api: Api,
+  pod: PodRecord,
+  templateHash: string,
+  deployment: string,
+  surge: Surge,
+): Promise<void> {
+  const changes = {
+    resourceVersion: String(pod.version),
+    labels: { [TEMPLATE_HASH]: null, [RELEASED]: templateHash },
+    annotations: { [MOVE]: JSON.stringify(surge) },
+  };
+  return patchMetadata(api, pod, changes, [
+    { apiVersion: 'apps/v1', kind: 'Deployment', name: deployment, uid: surge.deploymentUID },
+  ]);
+}
+
+const ignoring =
+  (...statuses: number[]) =>
+  (error: unknown): void => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+
+/** Makes the ReplicaSet remove the replacements when it has too many pods, even if they are ready by then. */
+export async function markReplacements(
+  api: Api,
+  released: readonly PodRecord[],
+  siblings: Iterable<PodRecord>,
+): Promise<void> {
+  const surge = released[0]?.release?.surge;
+  for (const pod of surge ? replacementsAmong(siblings, surge, released.length) : []) {
+    if (pod.seat === LAST_SEAT || pod.foreignCost === LOWEST_COST) continue;
+    // Somebody else's cost does not become ours, so that a replacement which is kept stays theirs to set.
+    const annotations =
+      pod.foreignCost === undefined ? seatAnnotations(LAST_SEAT) : { [DELETION_COST]: String(LOWEST_COST) };
+    // An admission policy that refuses the mark must not keep the old pod released.
+    await patchMetadata(api, pod, { annotations }).catch(ignoring(403, 404, 422));
+  }
+}
+
+/** The same patch names the ReplicaSet as the owner again. If that has just been deleted, so is the pod. */
+export async function takeBack(api: Api, pod: PodRecord): Promise<void> {
+  const { templateHash, surge } = pod.release ?? {};
+  const changes = {
+    labels: { [TEMPLATE_HASH]: templateHash, [RELEASED]: null },
+    annotations: { [MOVE]: null },
+  };
+  const references = surge && [
+    { uid: surge.deploymentUID, $patch: 'delete' },
+    {
+      apiVersion: 'apps/v1',
+      kind: 'ReplicaSet',
+      ...surge.replicaSet,
+      controller: true,
+      blockOwnerDeletion: true,
+    },
+  ];
+  await patchMetadata(api, pod, changes, references).catch(ignoring(404));
+}

@@ -1,0 +1,85 @@
+/** What a hard topology spread allows a move. */
+import type { NodeRule } from '../capacity/capacity.js';
+import type { PodRecord } from '../objects/pod.js';
+import { admittingDomains, withChange } from '../seats/spread.js';
+import type { Distribution } from '../split/distribution.js';
+import { usesPins } from '../split/pod-forms.js';
+import { Topology } from '../split/topology.js';
+import type { ClusterState } from '../state/cluster-state.js';
+
+/** A revision's pods by domain, as a series of moves would leave them. */
+export class SpreadOfMoves {
+  private constructor(
+    private readonly topology: Topology,
+    private pods: number[],
+  ) {}
+
+  /** Undefined without a spread, and where each pin has a spread of its own, which the other entries' pods are no part of. */
+  static of(
+    state: ClusterState,
+    { compiled, revision, bound: [pod] }: Distribution,
+  ): SpreadOfMoves | undefined {
+    if (!pod?.spread) return undefined;
+    const isPinned = pod.pin !== undefined || usesPins(state.resolver.policyFor(revision.workload), revision);
+    const topology = !(isPinned && pod.spread.honorsAffinity) && Topology.of(state, compiled, pod);
+    return topology ? new SpreadOfMoves(topology, topology.countFor(revision)) : undefined;
+  }
+
+  /** An entry without nodes may get them in any domain. */
+  allows(pod: PodRecord, to: number): boolean {
+    return this.targetOf(pod, to) !== undefined || this.domainsOf(to).length === 0;
+  }
+
+  count(pod: PodRecord, to: number): void {
+    this.pods = withChange(this.without(pod), this.targetOf(pod, to) ?? -1, 1);
+  }
+
+  private without({ node }: PodRecord): number[] {
+    return withChange(this.pods, this.topology.domainOf(node), -1);
+  }
+
+  private domainsOf(entry: number): number[] {
+    const { topology } = this;
+    return [...topology.domains.keys()].filter((domain) => topology.nodesIn({ entry, domain }).length > 0);
+  }
+
+  private targetOf(pod: PodRecord, to: number): number | undefined {
+    const pods = this.without(pod);
+    const admits = admittingDomains(this.topology.spread, pods);
+    return this.domainsOf(to)
+      .filter((domain) => admits[domain])
+      .sort((a, b) => (pods[a] ?? 0) - (pods[b] ?? 0))[0];
+  }
+}
+
+/**
+ * Returns a function that gives the nodes on which a replacement keeps the spread once the old pod has gone. In a
+ * surge the scheduler must also let it in while the old pod still counts.
+ */
+export function spreadRules(
+  state: ClusterState,
+  { compiled, revision }: Distribution,
+  isSurge: boolean,
+): (replacement: PodRecord, old: PodRecord) => NodeRule | undefined {
+  const known = new Map<object, { topology: Topology; pods: number[] } | undefined>();
+  return (replacement, old) => {
+    if (!known.has(replacement.requirements)) {
+      const topology = Topology.of(state, compiled, replacement);
+      known.set(replacement.requirements, topology && { topology, pods: topology.countFor(revision) });
+    }
+    const { topology, pods = [] } = known.get(replacement.requirements) ?? {};
+    if (!topology) return undefined;
+    const { spread } = topology;
+    const afterwards = admittingDomains(spread, withChange(pods, topology.domainOf(old.node), -1));
+    // A released pod has lost the label of its revision.
+    const meanwhile = isSurge && !spread.perRevision ? admittingDomains(spread, pods) : afterwards;
+    return {
+      key: JSON.stringify([spread.topologyKey, topology.domains, afterwards, meanwhile]),
+      whyNot({ name }) {
+        const domain = topology.domainOf(name);
+        if (!afterwards[domain]) return 'ruled out by topology spread';
+        return meanwhile[domain] ? undefined : 'ruled out by topology spread unless the strategy is Evict';
+      },
+    };
+  };
+}

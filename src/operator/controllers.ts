@@ -1,0 +1,24 @@
+import { requeueRefusedPods } from '../extender/requeue.js';
+import { EventRecorder } from '../kube/events.js';
+import type { Context } from '../leader/context.js';
+import { Rebalancer } from '../moves/rebalancer.js';
+import { Pinner } from '../pinning/pinner.js';
+import { PodNotes } from '../pinning/pod-notes.js';
+import { Replacer } from '../pinning/replacer.js';
+import { ShortageStore } from '../pinning/shortages.js';
+import { keepDeletionCosts } from '../scale-down/deletion-cost.js';
+import { keepGroupStatus } from '../status/group-status.js';
+import { keepPolicyStatus } from '../status/policy-status.js';
+
+/** Starts everything that writes to the cluster. It all stops when the signal aborts. */
+export function startControllers(options: Omit<Context, 'recorder'>): void {
+  const context = { ...options, recorder: new EventRecorder(options.client, options) };
+  const shortages = new ShortageStore(context);
+  const podNotes = new PodNotes(context);
+  new Pinner(context, shortages, podNotes);
+  new Replacer(context, shortages, podNotes);
+  if (!context.noExtender) requeueRefusedPods(context);
+  keepDeletionCosts(context);
+  keepGroupStatus(context);
+  keepPolicyStatus(context, new Rebalancer(context), podNotes);
+}

@@ -1,0 +1,175 @@
+/** Which pin a pod gets. Choosing changes nothing in the state. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Shortage } from '../api/policy-status.js';
+import { Capacity } from '../capacity/capacity.js';
+import { waitingPodsFirst } from '../capacity/waiting-pods.js';
+import type { NodeRecord } from '../objects/node.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { Entry } from '../seats/compiled-policy.js';
+import { meetsTerms, whyUnfit } from '../seats/fit.js';
+import { type Pin, pinnedAffinity } from '../seats/pins.js';
+import {
+  entriesOf,
+  type Occupancy,
+  turnInRollout,
+  vacanciesOf,
+  type Vacancy,
+  withStatus,
+} from '../seats/vacancies.js';
+import { type Governed, isTiedAwayFrom } from '../split/eligibility.js';
+import { countedPods } from '../split/occupancy.js';
+import { pinsOfEntry, withPin } from '../split/pod-forms.js';
+import { surgesAwaiting } from '../split/released-pods.js';
+import type { ClusterState } from '../state/cluster-state.js';
+
+/** A pod that has no pin yet, or the replacement of one that has. */
+export interface PinQuery extends Governed {
+  pod: PodRecord;
+  hasOwnTerms: boolean;
+  occupancy: Occupancy;
+  /** Milliseconds since the epoch. */
+  now: number;
+}
+
+export interface PinOption {
+  entry: number;
+  pin: Pin;
+  /** The entry already has its share. */
+  spills: boolean;
+}
+
+/** A pod whose node group is missing cannot be pinned to wait for it, so it waits gated: under Spill, until this time. */
+export function gatedUntil({ pod, compiled }: PinQuery): number {
+  return (pod.created ?? 0) * 1000 + compiled.pinnedWaitMs;
+}
+
+/** It keeps the pins and the room that it has worked out, so use one for a moment only. */
+export class PinChooser {
+  private readonly pins = new Map<Entry, (Pin[] | undefined)[]>();
+  private capacity: Capacity | undefined;
+
+  constructor(private readonly state: ClusterState) {}
+
+  pinsOf(entry: Entry, hasOwnTerms: boolean): Pin[] {
+    const known = this.pins.get(entry) ?? [];
+    this.pins.set(entry, known);
+    return (known[Number(hasOwnTerms)] ??= pinsOfEntry(this.state, entry, hasOwnTerms));
+  }
+
+  /** Every pin that the policy allows, the best first. Undefined if the pod's volume is outside every entry. */
+  optionsFor(query: PinQuery): PinOption[] | undefined {
+    const { state } = this;
+    const { pod, compiled, occupancy, now } = query;
+    const vacancies = vacanciesOf(occupancy);
+    const open = withStatus(vacancies, 'open');
+    const beyond = withStatus(vacancies, 'spill');
+    // With no seat vacant, the owner has grown since we saw it. Seats do not depend on replicas, so the next one is right.
+    if (vacancies.every(({ seat }) => seat > occupancy.replicas) && occupancy.fixedSeat === undefined)
+      open.push(...beyond.splice(0, 1));
+
+    const isTied = (some: readonly Vacancy[]): boolean =>
+      isTiedAwayFrom(state, compiled, pod, entriesOf(some));
+    if (isTied(open)) {
+      const reaches = state.reachOf(pod) ?? ((): boolean => true);
+      const within = vacancies.filter(
+        ({ entry }) =>
+          !compiled.entries[entry]?.excluded && [...state.nodesOf(compiled, entry)].some(reaches),
+      );
+      if (within.length > 0) return this.optionsIn(query, within, true);
+      // With no node for the volume anywhere, an autoscaler may as well add one in the seat's entry.
+      return [...state.nodes.values()].some(reaches) ? undefined : this.optionsIn(query, open, false);
+    }
+    const reachable = (some: readonly Vacancy[]): Vacancy[] => some.filter((vacancy) => !isTied([vacancy]));
+    const own = this.optionsIn(query, reachable(open), false);
+    const surges = surgesAwaiting(state, query.revision);
+    if (surges.length > 0) {
+      const meant = own.filter(({ pin }) =>
+        surges.some(({ nodeGroupNames }) => isDeepStrictEqual(nodeGroupNames, pin.groups)),
+      );
+      return meant.length > 0 ? meant : own;
+    }
+    const maySpill = compiled.spillAfterMs !== undefined && (own.length > 0 || now >= gatedUntil(query));
+    return maySpill ? [...own, ...this.optionsIn(query, reachable(beyond), true)] : own;
+  }
+
+  /** The best option in which the revision has not waited in vain. Undefined if it has tried them all. */
+  best(
+    query: PinQuery,
+    options: readonly PinOption[],
+    shortage: Shortage | undefined,
+  ): PinOption | undefined {
+    const untried = options.filter((option) => {
+      const tried = shortage?.tried.find(({ pinHash }) => pinHash === option.pin.hash);
+      return !tried || (tried.full && this.roomFor(query, option));
+    });
+    const [first] = untried;
+    if (!first) return undefined;
+    const hasChoice = first.spills || this.hasSpareSeats(query);
+    const equals = untried.filter(({ entry, spills }) =>
+      hasChoice ? spills === first.spills : entry === first.entry,
+    );
+    if (equals.length === 1) return first;
+    const roomy = equals.find((option) => this.roomFor(query, option));
+    const { occupancy } = query;
+    if (roomy || first.spills || !occupancy.others) return roomy ?? first;
+    // In a full cluster the only room to come is that of the old pods. Waiting for a minimum would stop the rollout.
+    return equals.sort((a, b) => turnInRollout(occupancy, a.entry) - turnInRollout(occupancy, b.entry))[0];
+  }
+
+  /** Sets aside room for a pod that takes this option, so that later choices do not count on it. */
+  book(query: PinQuery, option: PinOption): void {
+    const node = this.capacity && this.roomFor(query, option);
+    if (node) this.capacity?.assume(node.name, query.pod.requirements);
+  }
+
+  /** A node that has room for the pod under this option. */
+  roomFor({ compiled, pod, now }: PinQuery, { entry, pin }: PinOption): NodeRecord | undefined {
+    this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now));
+    const found = this.capacity.find(compiled, entry, withPin(pod, pin));
+    return typeof found === 'string' ? undefined : found;
+  }
+
+  /** Whether some node would take the pod under this option if it were empty. */
+  suits({ compiled, pod }: PinQuery, { entry, pin }: PinOption): boolean {
+    const { requirements } = withPin(pod, pin);
+    for (const node of this.state.nodesOf(compiled, entry))
+      if (!whyUnfit(node, requirements, {})) return true;
+    return false;
+  }
+
+  /** Whether some vacant seats will stay vacant for now. If all are about to be taken, their order changes nothing. */
+  private hasSpareSeats({ compiled, revision, occupancy }: PinQuery): boolean {
+    const { seats, replicas, taken, others } = occupancy;
+    return (
+      others !== undefined ||
+      seats.split(replicas).some((share, entry) => (taken[entry] ?? 0) > share) ||
+      countedPods(this.state, compiled, revision.uid).has(undefined)
+    );
+  }
+
+  /** Those of an entry's pins that have a node for the pod's volumes, or all if none has. */
+  private withinReach(pod: PodRecord, pins: Pin[]): Pin[] {
+    const { state } = this;
+    const reaches = state.reachOf(pod);
+    if (!reaches) return pins;
+    const nodes = [...state.nodes.values()].filter(reaches);
+    const reachable = pins.filter((pin) => nodes.some((node) => meetsTerms(node, pinnedAffinity([], pin))));
+    return reachable.length > 0 ? reachable : pins;
+  }
+
+  private optionsIn(query: PinQuery, vacancies: readonly Vacancy[], spills: boolean): PinOption[] {
+    const { compiled, revision, hasOwnTerms } = query;
+    return vacancies.flatMap(({ entry }) => {
+      const found = compiled.entries[entry];
+      let pins = found ? this.pinsOf(found, hasOwnTerms) : [];
+      if (pins.length > 1) {
+        pins = this.withinReach(query.pod, pins);
+        // As under the extender, the group with the fewest pods comes first.
+        const pods = countedPods(this.state, compiled, revision.uid);
+        const podsIn = ({ groups }: Pin): number => pods.get(compiled.firstOf(groups)) ?? 0;
+        pins = pins.toSorted((a, b) => podsIn(a) - podsIn(b));
+      }
+      return pins.map((pin) => ({ entry, pin, spills }));
+    });
+  }
+}

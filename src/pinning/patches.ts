@@ -1,0 +1,97 @@
+/** The strategic merge patches that lift our gate. They name only what they change. */
+import { GATE, NODE_GROUPS, PINNED } from '../api/annotations.js';
+import { labelOf, type Labels, matches, type Selector } from '../api/selector.js';
+import type { ApiRequest } from '../kube/client.js';
+import { pathOf } from '../kube/resource.js';
+import type { Target } from '../leader/context.js';
+import type { GatedPod } from '../objects/gated-pod.js';
+import type { Identity } from '../objects/metadata.js';
+import { RESOURCES } from '../objects/resources.js';
+import { type Pin, pinnedAffinity, withTolerations } from '../seats/pins.js';
+
+const HIGHEST_WEIGHT = 100;
+
+interface Changes {
+  metadata?: object;
+  spec?: object;
+}
+
+/** Other gates stay. It fails if the pod was re-created under the same name. */
+export function ungateRequest(
+  { uid, namespace, name }: Target,
+  { metadata, spec }: Changes = {},
+): ApiRequest {
+  const body = {
+    metadata: { ...metadata, uid },
+    spec: { ...spec, schedulingGates: [{ name: GATE, $patch: 'delete' }] },
+  };
+  return { method: 'PATCH', strategic: true, path: pathOf(RESOURCES.pods, namespace, name), body };
+}
+
+/** As container runtimes read it: the first part is a registry only if it looks like a host. */
+export function inRegistry(image: string, registry: string): string {
+  if (image.startsWith(`${registry}/`)) return image;
+  const [, host = 'docker.io', path = ''] = /^(?:(localhost|[^/]*[.:A-Z][^/]*)\/)?(.*)$/s.exec(image) ?? [];
+  const isOfficial = /^(index\.)?docker\.io$/.test(host) && !path.includes('/');
+  return `${registry}/${isOfficial ? 'library/' : ''}${path}`;
+}
+
+function missingFrom(own: Labels | null | undefined, added: Labels = {}): [string, string][] {
+  return Object.entries(added).filter(([key]) => labelOf(own ?? {}, key) === undefined);
+}
+
+export interface PinDetails {
+  pod: Identity;
+  pin: Pin;
+  /** The selector of the pod's owner. */
+  selector: Selector | undefined;
+  /** Further annotations. */
+  annotations: object;
+  now: number;
+}
+
+/** It fails if the pod has changed since we saw it. */
+export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): ApiRequest {
+  const { pod, pin, selector = {}, now } = details;
+  const { tolerations, labels, annotations, imageRegistry } = pin.overrides;
+  const own = spec.affinity?.nodeAffinity;
+  const ownTerms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  const images = (containers: GatedPod['spec']['containers']): object[] | undefined =>
+    imageRegistry
+      ? containers?.map(({ name, image }) => ({ name, image: inRegistry(image ?? '', imageRegistry) }))
+      : undefined;
+  // An owner lets go of a pod that its selector no longer matches, and would make new ones without end.
+  const keepsOwner = ([key, value]: [string, string]): boolean =>
+    matches(selector, { ...metadata.labels, [key]: value });
+  return ungateRequest(pod, {
+    metadata: {
+      resourceVersion: String(pod.version),
+      labels: labels && Object.fromEntries(missingFrom(metadata.labels, labels).filter(keepsOwner)),
+      annotations: {
+        ...Object.fromEntries(missingFrom(metadata.annotations, annotations)),
+        ...details.annotations,
+        [NODE_GROUPS]: pin.groups.join(','),
+        [PINNED]: `${pod.uid}/${pin.hash}/${Math.floor(now / 1000)}`,
+      },
+    },
+    spec: {
+      affinity: {
+        nodeAffinity: {
+          requiredDuringSchedulingIgnoredDuringExecution: {
+            nodeSelectorTerms: pinnedAffinity(ownTerms, pin),
+          },
+          preferredDuringSchedulingIgnoredDuringExecution: pin.preferred && [
+            ...(own?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+            ...pin.preferred.map((matchExpressions) => ({
+              weight: HIGHEST_WEIGHT,
+              preference: { matchExpressions },
+            })),
+          ],
+        },
+      },
+      tolerations: tolerations?.length ? withTolerations(spec.tolerations ?? [], tolerations) : undefined,
+      containers: images(spec.containers),
+      initContainers: images(spec.initContainers),
+    },
+  });
+}

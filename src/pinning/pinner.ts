@@ -1,0 +1,214 @@
+/**
+ * Gives each gated pod a seat, and lifts its gate with one patch. Pod events come in order, so by the time a pod is
+ * seen, so is the end of the pod that it replaces.
+ */
+import { isDeepStrictEqual } from 'node:util';
+import { backoffMs } from '../kube/backoff.js';
+import type { ApiRequest } from '../kube/client.js';
+import { ApiError } from '../kube/errors.js';
+import { WorkQueue } from '../kube/work-queue.js';
+import type { Context } from '../leader/context.js';
+import { onCurrent } from '../leader/queues.js';
+import type { GatedPod } from '../objects/gated-pod.js';
+import { type PodRecord, revisionUidOf } from '../objects/pod.js';
+import { keyOf } from '../objects/resources.js';
+import { seatAnnotations } from '../scale-down/seat-writer.js';
+import { COST_BASE, freeSeat } from '../seats/seating.js';
+import { withPin } from '../split/pod-forms.js';
+import { PinChooser, type PinOption, type PinQuery } from './chooser.js';
+import { decideGate } from './gate-decision.js';
+import { pinRequest, ungateRequest } from './patches.js';
+import type { PodNotes } from './pod-notes.js';
+import type { ShortageStore } from './shortages.js';
+
+// Revisions take turns, so that neither a burst nor a slow admission webhook holds up other workloads.
+const PODS_IN_A_TURN = 16;
+const REVISIONS_AT_ONCE = 16;
+const SETTLE_MS = 100;
+// The replica that gated a pod may have seen its policy or its volumes a moment before we do.
+const GRACE_MS = 1000;
+// After this a pod no longer waits for its owner to be seen, or for a broken watch.
+const PATIENCE_MS = 30_000;
+// Looking for room can read every node, so what it finds is used for a while.
+const ROOM_MS = 500;
+
+interface Progress {
+  seenAt: number;
+  failures: number;
+  /** No patch is sent for this version of the pod before `retryAt`. */
+  last?: { version: bigint; retryAt: number };
+}
+
+export class Pinner {
+  private readonly progress = new Map<string, Progress>();
+  private readonly queue: WorkQueue;
+  /** The seats of the revision whose turn it is, once they are needed. */
+  private heldSeats: Set<number | undefined> | undefined;
+  private chooser: { made: number; instance: PinChooser } | undefined;
+
+  constructor(
+    private readonly context: Context,
+    private readonly shortages: ShortageStore,
+    private readonly notes: PodNotes,
+  ) {
+    const { state, signal } = context;
+    const options = { name: 'pin', perSecond: Infinity, concurrency: REVISIONS_AT_ONCE };
+    this.queue = new WorkQueue(context, options, (owner) => this.takeTurn(owner));
+    const check = (owner: string): void => {
+      if (this.progress.size > 0 && state.podIndex.unbound.get(owner).size > 0)
+        this.queue.add(owner, SETTLE_MS);
+    };
+    const checkAll = (): void => {
+      for (const owner of state.podIndex.unbound.keys()) this.queue.add(owner);
+    };
+    const afterEdit = (): void => {
+      this.chooser = undefined;
+      // The edit may be the answer to a refusal.
+      for (const progress of this.progress.values()) if (progress.failures > 0) progress.last = undefined;
+      if (this.progress.size > 0) checkAll();
+    };
+
+    state.pods.changes.add((pod, _, after) => {
+      const { uid, owner } = pod;
+      if (after?.unbound?.toPin && after.life === 'active') return this.queue.add(owner?.uid ?? '');
+      this.progress.delete(uid);
+      if (after?.life !== 'active' || pod.release) check(revisionUidOf(pod) ?? '');
+    }, signal);
+    state.workloads.changes.add((changed, before) => {
+      for (const { uid } of state.workloads.revisionsOf(changed)) {
+        if (before) check(uid);
+        else if (state.podIndex.unbound.get(uid).size > 0) this.queue.add(uid);
+      }
+    }, signal);
+    state.resolver.changes.add(afterEdit, signal);
+    state.groups.changes.add((_, before, after) => {
+      if (!isDeepStrictEqual(before?.spec, after?.spec)) afterEdit();
+    }, signal);
+    for (const { changes } of [state.claims, state.volumes, state.membership])
+      changes.add(() => this.progress.size > 0 && [...state.podIndex.unbound.keys()].forEach(check), signal);
+    onCurrent(context, () => {
+      // After a restore of etcd, a pod that we have pinned can be gated again, at the same version.
+      for (const progress of this.progress.values()) if (progress.failures === 0) progress.last = undefined;
+      checkAll();
+    });
+    checkAll();
+  }
+
+  private async takeTurn(owner: string): Promise<void> {
+    const { state, clock } = this.context;
+    const now = clock.now();
+    const writes: Promise<void>[] = [];
+    this.heldSeats = undefined;
+    const checkAt = (time = Infinity): void => void (time < Infinity && this.queue.add(owner, time - now));
+    for (const pod of state.podIndex.unbound.get(owner)) {
+      const toPin = pod.unbound?.toPin;
+      if (!toPin) continue;
+      if (writes.length === PODS_IN_A_TURN) {
+        checkAt(now);
+        break;
+      }
+      const progress = this.progress.get(pod.uid) ?? { seenAt: now, failures: 0 };
+      this.progress.set(pod.uid, progress);
+      const { seenAt, last } = progress;
+      if (last?.version === pod.version && now < last.retryAt) checkAt(last.retryAt);
+      else if (state.sync !== 'current' && now < seenAt + PATIENCE_MS) checkAt(seenAt + PATIENCE_MS);
+      else {
+        const next = this.advance(pod, toPin, progress, now);
+        if (next instanceof Promise) writes.push(next);
+        else checkAt(next);
+      }
+    }
+    // A failure of the API server, unlike the refusal of one pod, makes the whole revision back off.
+    for (const result of await Promise.allSettled(writes))
+      if (result.status === 'rejected') throw result.reason;
+  }
+
+  /** Returns the write that it started, or else when to look at the pod again. */
+  private advance(
+    pod: PodRecord,
+    toPin: GatedPod,
+    progress: Progress,
+    now: number,
+  ): Promise<void> | number | undefined {
+    const { state, log } = this.context;
+    if (!this.chooser || now >= this.chooser.made + ROOM_MS)
+      this.chooser = { made: now, instance: new PinChooser(state) };
+    const decision = decideGate(state, this.chooser.instance, {
+      pod,
+      now,
+      patientUntil: progress.seenAt + PATIENCE_MS,
+      shortagesOf: (policy) => this.shortages.of(policy),
+    });
+    if (decision.action === 'pin') {
+      const { query, option } = decision;
+      this.chooser.instance.book(query, option);
+      const policy = keyOf(query.policy);
+      return this.send(pod, progress, this.reserve(toPin, query, option), () => {
+        this.context.onPin(policy);
+        log.debug({ pod: keyOf(pod), policy, groups: option.pin.groups }, 'pinned');
+      });
+    }
+
+    state.reservations.release(pod.uid);
+    if (now < progress.seenAt + GRACE_MS) return progress.seenAt + GRACE_MS;
+    const { why } = decision;
+    if (decision.action === 'ungate')
+      return this.send(pod, progress, ungateRequest(pod), () =>
+        log.info({ pod: keyOf(pod), why }, 'ungated without a pin'),
+      );
+    this.notes.set(pod, 'PodsGated', why);
+    return decision.until;
+  }
+
+  /** The seat stays reserved while its pin is refused. Otherwise every other pod would be sent to it, and refused. */
+  private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): ApiRequest {
+    const { podIndex, reservations } = this.context.state;
+    const { pod, revision, occupancy, now } = query;
+    const seatOf = (one: PodRecord): number | undefined =>
+      one.unbound?.toPin ? reservations.of(one.uid)?.pin?.seat : one.seat;
+    const held = (this.heldSeats ??= new Set([...podIndex.byOwner.get(revision.uid)].map(seatOf)));
+    held.delete(seatOf(pod));
+    const seat = freeSeat((taken) => occupancy.seats.next(entry, taken), occupancy.taken[entry] ?? 0, held);
+    held.add(seat);
+    reservations.reserve(pod.uid, {
+      revision: revision.uid,
+      group: pin.groups[0] ?? '',
+      byPreemption: false,
+      at: now,
+      pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
+    });
+    const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
+    // Among old costs, only the SeatWriter can tell which base keeps the order.
+    const annotations =
+      hasCost && podIndex.withOldCost.get(revision.uid).size === 0 ? seatAnnotations(seat) : {};
+    return pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now });
+  }
+
+  private async send(
+    pod: PodRecord,
+    progress: Progress,
+    request: ApiRequest,
+    onDone: () => void,
+  ): Promise<void> {
+    const { client, clock, log, signal } = this.context;
+    const { version } = pod;
+    try {
+      await client.json({ ...request, signal });
+      progress.failures = 0;
+      progress.last = { version, retryAt: Infinity };
+      onDone();
+    } catch (error) {
+      if (!(error instanceof ApiError) || error.status === 429) throw error;
+      const waitMs = backoffMs(++progress.failures, error);
+      progress.last = { version, retryAt: clock.now() + waitMs };
+      this.queue.add(pod.owner?.uid ?? '', waitMs);
+      // The pod has changed or gone, and the watch will say so.
+      if (error.status === 404 || error.status === 409 || !this.progress.has(pod.uid)) return;
+      log.warn(
+        { pod: keyOf(pod), failures: progress.failures, error: error.message },
+        'pin refused; will retry',
+      );
+      this.notes.set(pod, 'PinRefused', error.message);
+    }
+  }
+}

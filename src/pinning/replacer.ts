@@ -1,0 +1,152 @@
+/** Evicts pinned pods that have never had a node and need another pin, so that their owners replace them. */
+import { setImmediate as yieldToRequests } from 'node:timers/promises';
+import type { Shortage } from '../api/policy-status.js';
+import { ApiError, messageOf } from '../kube/errors.js';
+import { compareText } from '../kube/text.js';
+import { WorkQueue } from '../kube/work-queue.js';
+import type { Context } from '../leader/context.js';
+import { evict, STALE } from '../leader/eviction.js';
+import { onCurrent, writeQueue } from '../leader/queues.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { PodRecord } from '../objects/pod.js';
+import { keyOf } from '../objects/resources.js';
+import { replacementEvent } from '../status/policy-events.js';
+import { PinChooser } from './chooser.js';
+import type { PodNotes } from './pod-notes.js';
+import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './replacements.js';
+import type { ShortageStore } from './shortages.js';
+
+const SETTLE_MS = 500;
+// Room may appear where there was a shortage, and back-offs end.
+const RECHECK_MS = 5000;
+// Until its replacement is pinned an evicted pod counts nowhere, and a review would promise its next seat again.
+const REPLACEMENT_MS = 1000;
+const EVICTIONS_PER_SECOND = 50;
+
+interface Wanted {
+  pod: PodRecord;
+  policy: PolicyRecord | undefined;
+  why: string;
+}
+
+export class Replacer {
+  /** When we saw the scheduler first refuse each pod, which its status does not tell if it had a gate. */
+  private readonly refusals = new Map<string, number>();
+  private wanted = new Map<string, Wanted>();
+  /** By revision: no review before this time. */
+  private readonly replacing = new Map<string, number>();
+  private readonly passes: WorkQueue;
+  private readonly evictions: WorkQueue;
+
+  constructor(
+    private readonly context: Context,
+    private readonly shortages: ShortageStore,
+    private readonly notes: PodNotes,
+  ) {
+    const { state, clock, signal } = context;
+    this.passes = new WorkQueue(context, { name: 'review pins', perSecond: 2, concurrency: 1 }, () =>
+      this.pass(),
+    );
+    this.evictions = writeQueue(context, 'replace', EVICTIONS_PER_SECOND, (uid) => this.replace(uid));
+    const check = (): void => this.passes.add('', SETTLE_MS);
+    state.pods.changes.add((pod, before, after) => {
+      if (!after?.unbound) this.refusals.delete(pod.uid);
+      else if (
+        before &&
+        before.unbound?.refusal === undefined &&
+        isRefusedPin(after) &&
+        !this.refusals.has(pod.uid)
+      )
+        this.refusals.set(pod.uid, clock.now());
+      if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
+    }, signal);
+    for (const { changes } of [
+      state.resolver,
+      state.groups,
+      state.membership,
+      state.workloads,
+      state.claims,
+      state.volumes,
+    ])
+      changes.add(check, signal);
+    onCurrent(context, check);
+  }
+
+  private async pass(): Promise<void> {
+    const { state, clock, log, signal } = this.context;
+    const known = new Map<string, Shortage>();
+    /** By the policy's UID. */
+    const toSave = new Map<string, { policy: PolicyRecord; shortages: Shortage[] }>();
+    for (const policy of state.policies.values()) {
+      for (const shortage of this.shortages.of(policy)) known.set(shortage.revisionUID, shortage);
+      toSave.set(policy.uid, { policy, shortages: [] });
+    }
+    const refused = state.podIndex.unbound.all().filter(isRefusedPin);
+    const revisions = new Set([...known.keys(), ...refused.flatMap(({ owner }) => owner?.uid ?? [])]);
+
+    for (const [uid, until] of this.replacing) if (until <= clock.now()) this.replacing.delete(uid);
+    const chooser = new PinChooser(state);
+    const refusedSince = ({ uid, unbound }: PodRecord): number =>
+      this.refusals.get(uid) ?? unbound?.refusedSince ?? 0;
+    const wanted = new Map<string, Wanted>();
+    for (const uid of [...revisions].sort(compareText)) {
+      await yieldToRequests();
+      if (state.sync !== 'current' || signal.aborted) return;
+      const revision = state.workloads.revision(uid);
+      if (!revision) continue;
+      const now = clock.now();
+      const query = { revision, shortage: known.get(uid), refusedSince, now };
+      const { evictions, shortage, checkAt } =
+        this.standingReview(query) ?? reviewPins(state, chooser, query);
+      const policy = state.resolver.policyFor(revision.workload);
+      if (policy && shortage) toSave.get(policy.uid)?.shortages.push(shortage);
+      for (const [pod, why] of evictions) wanted.set(pod.uid, { pod, policy, why });
+      this.passes.add('', Math.min(checkAt - now, RECHECK_MS));
+    }
+
+    // Stored before the evictions, so that the next leader does not send the replacements to the same place.
+    for (const { policy, shortages } of toSave.values()) {
+      await this.shortages.save(policy, shortages).catch((error: unknown) => {
+        if (!signal.aborted)
+          log.warn(
+            { policy: keyOf(policy), error: messageOf(error) },
+            'status.shortages not saved; will retry',
+          );
+        this.passes.add('', RECHECK_MS);
+      });
+    }
+    for (const uid of this.wanted.keys()) if (!wanted.has(uid)) this.notes.clear(uid);
+    this.wanted = wanted;
+    for (const uid of wanted.keys()) this.evictions.add(uid);
+  }
+
+  /** The revision's last review, while its evictions are being replaced. */
+  private standingReview({ revision, shortage }: ReviewQuery): PinReview | undefined {
+    const checkAt = this.replacing.get(revision.uid);
+    if (checkAt === undefined) return undefined;
+    const pods = [...this.context.state.podIndex.unbound.get(revision.uid)];
+    const left = pods.flatMap(({ uid }) => this.wanted.get(uid) ?? []);
+    return { evictions: new Map(left.map(({ pod, why }) => [pod, why])), shortage, checkAt };
+  }
+
+  private async replace(uid: string): Promise<void> {
+    const { context } = this;
+    const wanted = this.wanted.get(uid);
+    if (!wanted || context.state.pods.get(uid) !== wanted.pod) return;
+    const { pod, policy, why } = wanted;
+    const revision = pod.owner?.uid ?? '';
+    this.replacing.set(revision, context.clock.now() + REPLACEMENT_MS);
+    const refusal = await evict(context, pod, false);
+    if (refusal === STALE) return;
+    if (refusal) {
+      this.replacing.delete(revision);
+      if (context.state.pods.get(uid)?.unbound) this.notes.set(pod, 'ReplacementRefused', refusal.message);
+      // As for any write that is forbidden, the queue backs off for up to minutes.
+      throw new ApiError(403, refusal.message);
+    }
+    context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
+    if (!policy) return;
+    context.recorder.record(replacementEvent(policy, pod, why));
+    context.onReplacement(keyOf(policy));
+  }
+}

@@ -1,0 +1,90 @@
+/** The API server's request and reply (AdmissionReview, admission.k8s.io/v1). */
+import jsonPatch from 'fast-json-patch';
+import { z } from 'zod';
+import { FIRST_FAULT, isObject, validate } from '../../api/validation.js';
+import { RequestError } from '../../http/request-error.js';
+import { wholeTolerations } from '../../objects/gated-pod.js';
+import { metadataSchema, ownerOf } from '../../objects/metadata.js';
+import { whyTooLarge } from '../../objects/pod-limits.js';
+import type { PodOwnership } from '../../objects/pod.js';
+import { schedulingGates, text } from '../../objects/schema.js';
+
+const TYPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
+
+const reviewSchema = z.object({
+  apiVersion: z.literal(TYPE.apiVersion),
+  kind: z.literal(TYPE.kind),
+  request: z.object({
+    uid: z.string().min(1).max(256),
+    kind: z.object({ group: text, kind: text }).nullish(),
+    operation: text,
+    subResource: text,
+    namespace: text,
+    object: z.unknown().optional(),
+  }),
+});
+
+const ownershipSchema = z.object({
+  request: z.object({
+    object: z.object({ metadata: metadataSchema.pick({ namespace: true, ownerReferences: true }) }),
+  }),
+});
+
+const specSchema = z.object({
+  nodeName: text,
+  schedulerName: text,
+  schedulingGates,
+  tolerations: wholeTolerations,
+});
+const creationSchema = z.object({
+  request: z.object({ object: z.object({ metadata: metadataSchema, spec: specSchema }) }),
+});
+
+/** The fields of a pod's spec that the webhook reads or changes. */
+export type AdmittedSpec = z.infer<typeof specSchema>;
+
+export interface NewPod {
+  /** With the namespace, which a pod may lack at admission. */
+  metadata: z.infer<typeof metadataSchema>;
+  spec: AdmittedSpec;
+  /** The whole pod, as it was sent. */
+  object: unknown;
+}
+
+export interface Review {
+  uid: string;
+  /** Undefined for anything but the creation of a pod that is of concern and within the limits. */
+  pod: NewPod | undefined;
+  /** The limit that the pod is past. */
+  tooLarge?: string;
+}
+
+/** Most pods are of no concern, and only their owners are read. */
+export function readReview(body: unknown, isOfConcern: (pod: PodOwnership) => boolean): Review {
+  if (!isObject(body)) throw new RequestError(400, 'the body must be an AdmissionReview');
+  const { uid, kind, operation, subResource, namespace, object } = validate(
+    reviewSchema,
+    body,
+    FIRST_FAULT,
+  ).request;
+  if (kind?.kind !== 'Pod' || kind.group || operation !== 'CREATE' || subResource)
+    return { uid, pod: undefined };
+  const tooLarge = whyTooLarge(object);
+  if (tooLarge) return { uid, pod: undefined, tooLarge };
+  const owned = validate(ownershipSchema, body, FIRST_FAULT).request.object.metadata;
+  const ownership = { namespace: namespace || owned.namespace || 'default', owner: ownerOf(owned) };
+  if (!isOfConcern(ownership)) return { uid, pod: undefined };
+  const { metadata, spec } = validate(creationSchema, body, FIRST_FAULT).request.object;
+  return {
+    uid,
+    pod: { metadata: { ...metadata, namespace: ownership.namespace }, spec, object },
+  };
+}
+
+/** Always allows. `spec` is a changed copy of the pod's. */
+export function replyTo({ uid, pod, tooLarge }: Review, spec: AdmittedSpec | undefined): object {
+  const operations = pod && spec ? jsonPatch.compare({ spec: pod.spec }, { spec }) : [];
+  const patch = { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(operations)).toString('base64') };
+  const warnings = tooLarge && [`kube-apportion has not read this pod: ${tooLarge}`];
+  return { ...TYPE, response: { uid, allowed: true, warnings, ...(operations.length > 0 && patch) } };
+}

@@ -1,0 +1,117 @@
+/** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
+import { inTurns } from '../kube/turns.js';
+import type { WorkQueue } from '../kube/work-queue.js';
+import type { Context } from '../leader/context.js';
+import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
+import type { OwnerRecord } from '../objects/owner.js';
+import type { PodRecord } from '../objects/pod.js';
+import { inWritingOrder, LAST_SEAT } from '../seats/seating.js';
+import type { Workload } from '../seats/selection.js';
+import { Distribution } from '../split/distribution.js';
+import { hasPodsOut } from '../split/released-pods.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { adapterFor } from '../workloads/kinds.js';
+import { SeatWriter } from './seat-writer.js';
+
+// Long enough for a ReplicaSet's new size to arrive when its pods' deletions were seen first.
+const SETTLE_MS = 250;
+const WRITES_PER_SECOND = 100;
+// An upgrade rewrites every cost, which nothing waits for.
+const REWRITES_PER_SECOND = 50;
+
+/** The seat that each of a ReplicaSet's pods should be marked with. Undefined if now is no time to say. */
+export function planSeats(
+  state: ClusterState,
+  replicaSet: string,
+  presentSeat: (pod: PodRecord) => number | undefined,
+): Map<PodRecord, number | undefined> | undefined {
+  const revision = state.workloads.revision(replicaSet);
+  if (!revision?.adapter.usesDeletionCost || revision.orphaned || revision.owner.terminating)
+    return undefined;
+  const pods = state.podIndex.byOwner.get(replicaSet);
+  // A scale-down deletes in no fixed order, and the gaps that it opens on the way close by themselves.
+  if (pods.size > revision.owner.replicas) return undefined;
+  // A surge is being undone, and its replacement must stay the first to go.
+  if (hasPodsOut(state, revision) && [...pods].some(({ seat }) => seat === LAST_SEAT)) return undefined;
+  const policy = state.resolver.policyFor(revision.workload);
+  if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
+  const distribution = Distribution.under(state, policy, revision);
+  return distribution && inWritingOrder(distribution.seating(presentSeat), presentSeat);
+}
+
+export function keepDeletionCosts(context: Context): void {
+  const { state, clock, signal } = context;
+  const wanted = new Map<string, number | undefined>();
+  const writer = new SeatWriter(context);
+  const presentSeat = (pod: PodRecord): number | undefined => writer.seatOf(pod);
+
+  const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
+    const pod = state.pods.get(uid);
+    const seat = wanted.get(uid);
+    if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
+    try {
+      await writer.write(pod, seat);
+    } catch (error) {
+      if (!wanted.has(uid)) wanted.set(uid, seat);
+      if (pod.owner) plans.add(pod.owner.uid, SETTLE_MS);
+      throw error;
+    }
+  });
+  const rewrites: WorkQueue = writeQueue(context, 'old deletion cost', REWRITES_PER_SECOND, async (uid) => {
+    if (state.sync === 'current' && (await writer.rewriteOldCost(uid))) rewrites.add(uid);
+  });
+  const want = (pod: PodRecord, seat: number | undefined): void => {
+    // A gated pod gets its cost with its pin.
+    if (pod.foreignCost !== undefined || pod.unbound?.toPin || seat === presentSeat(pod))
+      return void wanted.delete(pod.uid);
+    wanted.set(pod.uid, seat);
+    writes.add(pod.uid);
+  };
+  /** ReplicaSets that have just lost a pod which their known size does not explain. A plan that is due then waits. */
+  const settling = new Set<string>();
+  const settle = (uid: string): void => {
+    const replicas = state.workloads.get(uid)?.replicas ?? 0;
+    if (settling.has(uid) || state.podIndex.byOwner.get(uid).size >= replicas) return;
+    settling.add(uid);
+    clock.after(SETTLE_MS, () => {
+      settling.delete(uid);
+      plans.add(uid);
+    });
+  };
+  const plans = checkQueue(context, 'seating', (uid) => {
+    if (settling.has(uid)) return;
+    planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat));
+    if (state.podIndex.withOldCost.get(uid).size > 0) rewrites.add(uid);
+  });
+  const replan = (pod: PodRecord): void => {
+    if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
+    else if (pod.seat !== undefined && !pod.release && !state.adoptions.isAwaited(pod.uid))
+      want(pod, undefined);
+  };
+  const replanOwner = (owner: OwnerRecord, delayMs: number): void => {
+    if (adapterFor(owner)?.usesDeletionCost) plans.add(owner.uid, delayMs);
+  };
+  const replanWorkload = (workload: Workload): void => {
+    for (const { owner } of state.workloads.revisionsOf(workload)) replanOwner(owner, SETTLE_MS);
+  };
+
+  state.pods.changes.add((pod, before, after) => {
+    if (pod.seat === undefined && !state.resolver.hasPoliciesFor(pod.namespace)) return;
+    if (before?.seat !== undefined && before.life === 'active' && after?.life !== 'active' && before.owner)
+      settle(before.owner.uid);
+    if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
+    if (pod.release?.surge) plans.add(pod.release.surge.replicaSet.uid, SETTLE_MS);
+    const fields = ['node', 'pin', 'life', 'seat', 'hasOldCost', 'foreignCost', 'owner'] as const;
+    const isNews =
+      fields.some((field) => before?.[field] !== after?.[field]) ||
+      (pod.unbound?.refusal !== undefined && before?.unbound?.refusal === undefined);
+    if (isNews) replan(pod);
+  }, signal);
+  state.workloads.changes.add(replanWorkload, signal);
+  state.membership.changes.add((node) => state.podIndex.byNode.get(node).forEach(replan), signal);
+  state.resolver.changes.add((workloads) => void inTurns(clock, workloads, replanWorkload), signal);
+  onCurrent(context, () => {
+    for (const owner of state.workloads.owners()) replanOwner(owner, 0);
+    for (const pod of state.pods.values()) if (!pod.owner) replan(pod);
+  });
+}

@@ -1,0 +1,129 @@
+/** One revision's pods, sorted into a policy's entries. Unlike a decision, this reads every pod of it. */
+import { labelOf } from '../api/selector.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { HOSTNAME } from '../seats/pins.js';
+import { assignSeats, swapSeats } from '../seats/seating.js';
+import type { Seats } from '../seats/seats.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { fixedSeatOf, type Revision } from '../state/workload-index.js';
+import { admittedTemplate } from './admitted-template.js';
+import { entryOf, NO_ENTRY } from './occupancy.js';
+
+export class Distribution {
+  readonly seats: Seats;
+  /** The bound pods of each entry. */
+  readonly counts: readonly number[];
+  /** The split that is nearest to the counts. */
+  readonly shares: readonly number[];
+  readonly bound: PodRecord[] = [];
+  readonly unbound: PodRecord[] = [];
+  private readonly byEntry = new Map<number, PodRecord[]>();
+  /** Unbound pods that have a pin, or whose pin is on its way. */
+  private readonly pinnedByEntry = new Map<number, PodRecord[]>();
+  private readonly unpinned: PodRecord[] = [];
+
+  constructor(
+    private readonly state: ClusterState,
+    readonly compiled: CompiledPolicy,
+    readonly revision: Revision,
+  ) {
+    this.seats = compiled.seatsFor(revision.workload);
+    for (const pod of state.podIndex.byOwner.get(revision.uid)) {
+      (pod.node ? this.bound : this.unbound).push(pod);
+      const entry = pod.node || pod.pin || pod.unbound?.toPin ? entryOf(state, compiled, pod) : NO_ENTRY;
+      if (!pod.node && entry === NO_ENTRY) {
+        this.unpinned.push(pod);
+        continue;
+      }
+      const byEntry = pod.node ? this.byEntry : this.pinnedByEntry;
+      const pods = byEntry.get(entry);
+      if (pods) pods.push(pod);
+      else byEntry.set(entry, [pod]);
+    }
+    this.counts = compiled.entries.map((_, entry) => this.podsIn(entry).length);
+    this.shares = this.seats.splitNearest(revision.replicas, this.counts);
+  }
+
+  /** Undefined if the policy has no rules for the revision. */
+  static under(state: ClusterState, policy: PolicyRecord, revision: Revision): Distribution | undefined {
+    const compiled = state.fit.rulesFor(policy, admittedTemplate(state, revision));
+    return compiled && new Distribution(state, compiled, revision);
+  }
+
+  /** The entries that have pods, NO_ENTRY among them. */
+  get occupied(): number[] {
+    return [...this.byEntry.keys()];
+  }
+
+  get misplaced(): number {
+    return this.occupied.reduce((sum, entry) => sum + this.misplacedIn(entry), 0);
+  }
+
+  podsIn(entry: number): readonly PodRecord[] {
+    return this.byEntry.get(entry) ?? [];
+  }
+
+  /** The entry in which a StatefulSet's pod belongs; undefined for other pods, which are interchangeable. */
+  fixedEntryOf(pod: PodRecord): number | undefined {
+    const seat = fixedSeatOf(this.revision, pod);
+    if (seat === undefined) return undefined;
+    return seat > this.revision.replicas ? NO_ENTRY : this.seats.ownerOf(seat);
+  }
+
+  misplacedIn(entry: number): number {
+    return Math.max(this.podsIn(entry).length - (this.shares[entry] ?? 0), 0);
+  }
+
+  private seatedIn(entry: number): PodRecord[] {
+    return [...this.podsIn(entry), ...(this.pinnedByEntry.get(entry) ?? [])];
+  }
+
+  /** How many unbound pods are waiting for each entry. Pods for which there is no seat are left out. */
+  awaited(): number[] {
+    if (this.unbound.length === 0) return [];
+    const fixed = this.unpinned.flatMap((pod) => this.fixedEntryOf(pod) ?? []);
+    const taken = this.counts.map((_, entry) => this.seatedIn(entry).length);
+    const { shares } = this.seats.fill(taken, this.shares, this.unpinned.length - fixed.length);
+    const awaited = shares.map((seats, entry) => seats - this.podsIn(entry).length);
+    for (const entry of fixed) if (entry !== NO_ENTRY) awaited[entry] = (awaited[entry] ?? 0) + 1;
+    return awaited;
+  }
+
+  /** Each bound or pinned pod's seat. Pods whose deletion cost is somebody else's come last in their entry. */
+  seating(presentSeat: (pod: PodRecord) => number | undefined): Map<PodRecord, number | undefined> {
+    const seating = new Map<PodRecord, number | undefined>();
+    // Seats are not swapped while each new pod would upset their order by node again, or while old costs are rewritten.
+    const isSettled =
+      this.unbound.every(({ unbound }) => unbound?.refusal !== undefined) &&
+      !this.bound.some(({ hasOldCost }) => hasOldCost);
+    const assign = (pods: PodRecord[], nthSeat: (taken: number) => number): typeof seating => {
+      const kept = assignSeats(pods, nthSeat, presentSeat, () => undefined);
+      return isSettled
+        ? swapSeats(
+            kept,
+            presentSeat,
+            ({ node }) => node,
+            (pod) => this.domainOf(pod),
+          )
+        : kept;
+    };
+    for (const entry of new Set([...this.byEntry.keys(), ...this.pinnedByEntry.keys()])) {
+      const pods = this.seatedIn(entry);
+      const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
+      const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
+      const nthSeat = (taken: number): number => this.seats.next(entry, taken);
+      const first = assign(ours, nthSeat);
+      const last = assign(others, (taken) => nthSeat(ours.length + taken));
+      for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
+    }
+    return seating;
+  }
+
+  /** The pod's zone, or the like, if it has a hard spread over those. */
+  private domainOf({ spread, node }: PodRecord): string | undefined {
+    const labels = spread && spread.topologyKey !== HOSTNAME && this.state.nodes.get(node)?.labels;
+    return labels ? labelOf(labels, spread.topologyKey) : undefined;
+  }
+}

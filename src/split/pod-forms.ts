@@ -1,0 +1,88 @@
+/** The pins that a cluster's node groups give, and what a pod asks of a node with a pin and without. */
+import type { Tolerations } from '../api/pod-overrides.js';
+import { labelOf } from '../api/selector.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import { interner } from '../objects/intern.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { CompiledPolicy, Entry } from '../seats/compiled-policy.js';
+import { peakResources, type PodRequirements } from '../seats/fit.js';
+import {
+  getsPinned,
+  HOSTNAME,
+  type Pin,
+  pinnedAffinity,
+  pinsOf,
+  tolerationsBeyond,
+  withTolerations,
+} from '../seats/pins.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
+
+/** Whether the revision's new pods are meant to be gated and pinned. */
+export function usesPins(policy: PolicyRecord | undefined, revision: Revision | undefined): boolean {
+  return getsPinned(policy?.inject, revision?.owner.template);
+}
+
+export function pinsOfEntry(state: ClusterState, { groups }: Entry, hasOwnTerms: boolean): Pin[] {
+  // A node's name and its hostname label can differ.
+  const hostnameOf = (node: string): string => labelOf(state.nodes.get(node)?.labels ?? {}, HOSTNAME) ?? node;
+  return pinsOf(
+    groups.flatMap((name) => state.groups.get(name) ?? []),
+    hasOwnTerms,
+    hostnameOf,
+  );
+}
+
+/** What `inject: SchedulerName` adds: those of all the policy's groups, since the pod's own is not known yet. */
+export function injectedTolerations(state: ClusterState, { groups }: CompiledPolicy): Tolerations {
+  return state.tolerationsOf(groups.map(({ name }) => name));
+}
+
+// Capacity remembers a search by the identity of the requirements.
+const known = interner<PodRequirements>();
+
+export function changeRequirements(pod: PodRecord, changes: Partial<PodRequirements>): PodRecord {
+  const changed = { ...pod.requirements, ...changes };
+  return { ...pod, requirements: known(JSON.stringify(changed), () => changed) };
+}
+
+export function withPin(pod: PodRecord, pin: Pin): PodRecord {
+  const { affinity, tolerations } = pod.requirements;
+  return changeRequirements(
+    { ...pod, pin: pin.groups },
+    {
+      affinity: pinnedAffinity(affinity, pin),
+      tolerations: withTolerations(tolerations, pin.overrides.tolerations),
+    },
+  );
+}
+
+/** A pod with each of the pins that it might get in an entry. */
+export function pinnedForms(state: ClusterState, entry: Entry, pod: PodRecord): PodRecord[] {
+  return pinsOfEntry(state, entry, Boolean(pod.requirements.affinity?.length)).map((pin) =>
+    withPin(pod, pin),
+  );
+}
+
+/**
+ * A pod's replacement before anything is injected: what the template asks for, and what admission plugins added
+ * to the pod, such as default requests and sidecars. `injected` names the groups whose tolerations the pod may have.
+ */
+export function replacementOf(
+  state: ClusterState,
+  { owner }: Revision,
+  pod: PodRecord,
+  injected = pod.pin ?? [],
+): PodRecord {
+  const { template } = owner;
+  const { affinity, tolerations, requests } = pod.requirements;
+  return changeRequirements(pod, {
+    affinity: pod.pin ? template.affinity : affinity,
+    tolerations: withTolerations(
+      template.tolerations,
+      tolerationsBeyond(tolerations, state.tolerationsOf(injected)),
+    ),
+    // A pod may have been resized in place.
+    requests: peakResources([requests, template.requests]),
+  });
+}

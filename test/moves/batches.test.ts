@@ -1,0 +1,209 @@
+import t from 'tap';
+import { Capacity } from '../../src/capacity/capacity.js';
+import { waitingPodsFirst } from '../../src/capacity/waiting-pods.js';
+import { reviewBatch } from '../../src/moves/batch-review.js';
+import { methodFor } from '../../src/moves/method.js';
+import { planBatch } from '../../src/moves/plan.js';
+import { reportPolicy } from '../../src/reports/policy-report.js';
+import { FakeCluster, refused } from '../support/fake-cluster.js';
+import {
+  deployment,
+  job,
+  merge,
+  mounting,
+  node,
+  ownedBy,
+  PINNING,
+  policy,
+  READY,
+  REBALANCE,
+  selecting,
+  spill,
+  workload,
+} from '../support/objects.js';
+
+const web = (cluster) => cluster.state.policies.get('default/web');
+
+function spilled() {
+  const cluster = new FakeCluster(undefined, merge(spill(), REBALANCE));
+  const pods = cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
+  const plan = (maxUnavailable = 1, schedulerNames = [], strategy = undefined) => {
+    const { state, clock } = cluster;
+    const capacity = new Capacity(state, waitingPodsFirst(state, 0));
+    const [{ distributions }] = reportPolicy(state, web(cluster)).workloads;
+    const method = methodFor(state, distributions, { strategy, maxUnavailable }, clock.now());
+    const batch = method.reason
+      ? method
+      : planBatch({ state, clock, schedulerNames }, method, () => capacity);
+    return batch.reason ?? batch.moves.map(({ pod }) => pod.name);
+  };
+  return { cluster, pods, plan };
+}
+
+t.test('a batch takes the most dispensable pods, as far as there is room', async (t) => {
+  const { cluster, pods, plan } = spilled();
+  cluster.put(merge(pods[6], { status: { containerStatuses: [{ restartCount: 9 }] } }));
+  t.same(plan(), [pods[6].metadata.name]);
+  cluster.put(
+    merge(pods[6], {
+      metadata: { annotations: { 'cluster-autoscaler.kubernetes.io/safe-to-evict': 'false' } },
+    }),
+  );
+  t.equal(plan(9).length, 3);
+  t.notOk(plan(9).includes(pods[6].metadata.name));
+  cluster.put(node('spot-0', 'spot', 5));
+  cluster.put(node('spot-1', 'spot', 1));
+  t.equal(plan(9).length, 2);
+  cluster.put(policy('other', undefined, selecting('ReplicaSet', 'other')));
+  const other = cluster.put(workload('ReplicaSet', 'other', 5));
+  for (const i of [0, 1]) cluster.put(cluster.pod(ownedBy(other), refused(`${i}`)));
+  t.equal(plan(), 'NoRoom', 'pods that are waiting come first');
+});
+
+t.test('no batch starts while anything else is going on', async (t) => {
+  const cases = [
+    ['PodsNotReady', ({ cluster, pods }) => cluster.put(merge(pods[0], { status: { conditions: [] } }))],
+    ['PodsNotReady', ({ cluster }) => cluster.scale(11)],
+    [
+      'PodsNotReady',
+      ({ cluster, pods }) =>
+        cluster.put(
+          merge(pods[0], { metadata: { creationTimestamp: new Date(cluster.clock.now()).toISOString() } }),
+        ),
+    ],
+    ['PodsNotReady', ({ cluster }) => cluster.scale(10, { status: { availableReplicas: 9 } })],
+    [
+      'PodsNotReady',
+      ({ cluster, pods }) => {
+        cluster.scale(10, { spec: { minReadySeconds: 10 } });
+        const lastTransitionTime = new Date(cluster.clock.now() - 9000).toISOString();
+        cluster.put(merge(pods[0], { status: { conditions: [{ ...READY, lastTransitionTime }] } }));
+      },
+    ],
+    [
+      'RolloutInProgress',
+      ({ cluster }) => cluster.put(deployment('web', 10, { metadata: { generation: 2 } })),
+    ],
+    [
+      'RolloutInProgress',
+      ({ cluster }) =>
+        cluster.put(workload('ReplicaSet', 'web-2', 1, ownedBy(cluster.put(deployment('web', 10))))),
+    ],
+  ];
+  for (const [reason, disturb] of cases) {
+    const scene = spilled();
+    disturb(scene);
+    t.equal(scene.plan(), reason);
+  }
+  t.equal(spilled().plan(1, ['kube-apportion']), 'WrongScheduler');
+});
+
+t.test('the strategy and the workload decide how pods move, and how many at once', async (t) => {
+  const recreate = { spec: { strategy: { type: 'Recreate' } } };
+  const surging = (maxSurge) => ({ spec: { strategy: { rollingUpdate: { maxSurge } } } });
+  const cases = [
+    [undefined, 10, {}, {}, 'Surge 3'],
+    [undefined, 10, surging('100%'), {}, 'Surge 5'],
+    [undefined, 1, {}, {}, 'Surge 1'],
+    [undefined, 10, surging(0), {}, 'Evict 5'],
+    [undefined, 10, surging('0%'), {}, 'Evict 5'],
+    [undefined, 3, recreate, {}, 'Evict 2'],
+    [undefined, 3, {}, mounting('data'), 'Evict 2'],
+    [undefined, 1, recreate, {}, 'LastAvailablePod'],
+    ['Surge', 10, recreate, {}, 'CannotSurge'],
+    ['Surge', 10, {}, { spec: { resourceClaims: [{ name: 'gpu' }] } }, 'CannotSurge'],
+    ['Evict', 1, {}, {}, 'Evict 5'],
+  ];
+  for (const [strategy, replicas, more, ofPods, wanted] of cases) {
+    const cluster = new FakeCluster();
+    cluster.scale(replicas, more);
+    cluster.run({ 'on-demand-0': replicas }, ofPods);
+    const [{ distributions }] = reportPolicy(cluster.state, web(cluster)).workloads;
+    const { reason, surge, most } = methodFor(
+      cluster.state,
+      distributions,
+      { strategy, maxUnavailable: 5 },
+      cluster.clock.now(),
+    );
+    t.equal(
+      reason ?? `${surge ? 'Surge' : 'Evict'} ${most}`,
+      wanted,
+      JSON.stringify([strategy, replicas, more, ofPods]),
+    );
+  }
+});
+
+/** One eviction at time 0, in the form that release 0.1.0 stored. */
+function evicted() {
+  const { cluster, pods } = spilled();
+  const { name: pod, uid } = pods[9].metadata;
+  const batch = {
+    workload: 'Deployment/web',
+    revisionUID: cluster.owner.metadata.uid,
+    startedAt: new Date(0).toISOString(),
+    generation: 0,
+    replicas: 10,
+    expectedMisplaced: 2,
+    evictions: [{ pod, uid, node: 'spot-0', requests: { cpu: 1000, pods: 1 } }],
+    failures: 0,
+  };
+  const review = (batch, seconds) => reviewBatch(cluster.state, web(cluster), batch, seconds * 1000);
+  return { cluster, pods, batch, review };
+}
+
+t.test(
+  'a replacement that stays Pending backs off, twice as long each time, even if it spills later',
+  async (t) => {
+    const { cluster, pods, batch, review } = evicted();
+    t.same(review(batch, 31).batch.evictions, [], 'an eviction that never happened is forgotten');
+    for (const pod of pods.slice(7)) cluster.state.pods.remove(pod);
+    cluster.put(
+      cluster.pod(refused('no'), { metadata: { creationTimestamp: new Date(1000).toISOString() } }),
+    );
+    t.same(review(batch, 20), { batch });
+    const { batch: failed, ending } = review(batch, 60);
+    t.equal(ending.outcome, 'failed');
+    t.match(failed, { failures: 1, lastFailure: 'stayed Pending (no)', retryAt: '1970-01-01T00:06:00.000Z' });
+    t.match(review({ ...batch, failures: 2 }, 60).batch, { retryAt: '1970-01-01T00:21:00.000Z' });
+    t.same(review(failed, 61), { batch: failed });
+  },
+);
+
+t.test('a replacement that is not created is noticed within 30 s', async (t) => {
+  const { cluster, pods, batch, review } = evicted();
+  cluster.state.pods.remove(pods[9]);
+  const { batch: waiting } = review(batch, 1);
+  t.notOk(review(waiting, 20).ending);
+  t.same(review(waiting, 25).ending, { outcome: 'failed', why: 'no replacement was created' });
+  cluster.run({ 'spot-0': 1 });
+  t.same(review(waiting, 25), { ending: { outcome: 'succeeded' } });
+});
+
+t.test("a move does not count on preempting where a Job's pod might be the victim", async (t) => {
+  const { cluster, plan } = spilled();
+  cluster.put(node('spot-0', 'spot', 4));
+  cluster.put(node('spot-1', 'spot', 2));
+  const low = { spec: { priority: -1 } };
+  cluster.run({ 'spot-1': 2 }, ownedBy(cluster.put(workload('ReplicaSet', 'filler', 2))), low);
+  t.match(plan(), [String]);
+  cluster.run({ 'spot-0': 1 }, ownedBy(cluster.put(job('batch', 1))), low);
+  t.equal(plan(), 'NoRoom');
+});
+
+t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
+  const probesBeside = (priority) => {
+    const cluster = new FakeCluster(undefined, merge(PINNING, REBALANCE));
+    const { state, clock } = cluster;
+    for (const name of ['spot-0', 'spot-1']) cluster.put(node(name, 'spot', 1));
+    cluster.run({ 'on-demand-0': 10 });
+    cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), { spec: { priority } });
+    const method = methodFor(
+      state,
+      reportPolicy(state, web(cluster)).workloads[0].distributions,
+      { maxUnavailable: 1 },
+      clock.now(),
+    );
+    return planBatch({ state, clock, hasWebhook: true }, method, () => new Capacity(state)).probes.length;
+  };
+  t.same([0, -1].map(probesBeside), [1, 0]);
+});

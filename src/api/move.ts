@@ -35,13 +35,3 @@ export type MovePhase = (typeof MOVE_PHASES)[number];
 export const MOVE_OUTCOMES = ['succeeded', 'failed', 'cancelled'] as const;
 
 export type MoveOutcome = (typeof MOVE_OUTCOMES)[number];
-
-export const probeBackOffSchema = z.object({
-  failures: z.number(),
-  retryAt: z.iso.datetime(),
-  /** When the last probe began. It keeps a new leader from counting that probe again. */
-  startedAt: z.string(),
-});
-
-/** The probes that brought a node group no node. Kept in its `status.probe`, so that it outlives the process. */
-export type ProbeBackOff = z.infer<typeof probeBackOffSchema>;

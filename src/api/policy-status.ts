@@ -1,137 +1,158 @@
 import { z } from 'zod';
-import type { MovePhase } from './move.js';
+import { integer, names, time, words } from './fields.js';
+import { MOVE_PHASES } from './move.js';
 
-export interface Counts {
-  desired: number;
-  placed: number;
-  ready: number;
-  waiting: number;
-  misplaced: number;
-}
+const countsSchema = z.object({
+  desired: integer('Seats among the first `replicas`.'),
+  placed: integer('Pods that are bound to a node.'),
+  ready: integer('Placed pods that are ready.'),
+  waiting: integer('Pods without a node.'),
+  misplaced: integer('Placed pods without a seat among the first `replicas`.'),
+});
 
-export interface EntryStatus extends Counts {
-  name: string;
-  /** In a workload's entry: why the workload's own constraints give it no seats. */
-  excluded?: string;
-}
+const entrySchema = countsSchema.extend({
+  name: words("The entry's node groups, joined by +."),
+  excluded: words("Why the workload's own constraints give it no seats.").optional(),
+});
 
-export interface WorkloadName {
-  /** Given only by a cluster policy. */
-  namespace?: string;
-  kind: string;
-  name: string;
-}
+const workloadNameSchema = z.object({
+  namespace: words("The workload's namespace, in a cluster policy.").optional(),
+  kind: words("The workload's kind."),
+  name: words("The workload's name."),
+});
 
-/** A workload that a cluster policy selects, and does not place. */
-export interface LeftAlone extends WorkloadName {
-  reason: 'NoNodeFits' | 'OnlyCappedEntries' | 'OptedOut' | 'Superseded';
-  message: string;
-}
+const workloadSchema = workloadNameSchema.extend({
+  replicas: integer('The replicas that it asks for.'),
+  ...countsSchema.shape,
+  gated: integer('Pods that are still to be pinned. Absent where pinning is not in use.').optional(),
+  pinned: integer('Pods that are pinned to node groups. Absent where pinning is not in use.').optional(),
+  entries: z.array(entrySchema).describe("The counts of each entry, in the policy's order."),
+});
 
-export interface WorkloadStatus extends WorkloadName, Counts {
-  replicas: number;
-  /** Its pods that have our gate, and those that have a pin. Both are absent where pinning is not in use. */
-  gated?: number;
-  pinned?: number;
-  entries: EntryStatus[];
-}
+const LEFT_ALONE_REASONS = ['NoNodeFits', 'OnlyCappedEntries', 'OptedOut', 'Superseded'] as const;
 
-/** One pod's move. */
-export interface MoveStatus {
-  workload: string;
-  pod: string;
-  strategy: 'Surge' | 'Evict';
-  phase: MovePhase;
-  /** The groups that its replacement is meant for. */
-  nodeGroupNames: readonly string[];
-  /** No node had room, so its replacement is meant to make an autoscaler add one. */
-  probe: boolean;
-  message: string;
-}
+const leftAloneSchema = workloadNameSchema.extend({
+  reason: z.enum(LEFT_ALONE_REASONS).describe(`One of ${LEFT_ALONE_REASONS.join(', ')}.`),
+  message: words('The reason in full.'),
+});
+
+const workload = words("The workload's kind and name, and in a cluster policy its namespace.");
+const revisionUID = words("The UID of the pods' owner.");
+const target = names('The groups that the replacement is meant for.');
+
+const moveSchema = z.object({
+  workload,
+  pod: words("The old pod's name."),
+  strategy: z.enum(['Surge', 'Evict']).describe('Surge or Evict.'),
+  phase: z.enum(MOVE_PHASES).describe(`One of ${MOVE_PHASES.join(', ')}.`),
+  nodeGroupNames: target,
+  probe: z.boolean().describe('No node had room, so the replacement asks an autoscaler for one.'),
+  message: words('What the move waits for, or why it is undone.'),
+});
 
 const conditionSchema = z.object({
-  type: z.string(),
-  status: z.string(),
-  reason: z.string(),
-  message: z.string(),
-  observedGeneration: z.number().optional(),
-  lastTransitionTime: z.string(),
+  type: words('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: words('The first cause in one word.'),
+  message: words('The causes in full.'),
+  observedGeneration: integer('The generation that it describes.').optional(),
+  lastTransitionTime: time('When its status last changed.'),
 });
 
-export type Condition = z.infer<typeof conditionSchema>;
-
-const batchSchema = z.object({
-  workload: z.string(),
-  revisionUID: z.string(),
-  startedAt: z.string(),
-  /** The policy's generation and the replicas at the start. If either changes, the batch is not judged. */
-  generation: z.number(),
-  replicas: z.number(),
-  /** How many pods will be misplaced when every replacement has landed well. */
-  expectedMisplaced: z.number(),
-  /** Empty once the batch is over and only its back-off remains. */
-  evictions: z.array(
-    z.object({
-      pod: z.string(),
-      uid: z.string(),
-      node: z.string(),
-      requests: z.record(z.string(), z.number()),
-      /** The groups of the entry that it moves to. */
-      nodeGroupNames: z.array(z.string()).optional(),
-      /** That room is held by pods of lower priority. */
-      preempts: z.boolean().optional(),
-    }),
-  ),
-  /** Since when nothing but its controller has kept a replacement from being created. */
-  unreplacedSince: z.string().optional(),
-  failures: z.number(),
-  retryAt: z.string().optional(),
-  lastFailure: z.string().optional(),
+const causeSchema = z.object({
+  condition: z.enum(['Scheduled', 'Rebalancing']).describe('The condition that it is a cause of.'),
+  reason: words('The cause in one word.'),
+  workload,
+  message: words('The cause in full, but for the time with which it may end.'),
+  at: time('When what the message foretells will happen.').optional(),
+  until: time('When what the message tells of will end.').optional(),
 });
 
-/** One workload's evictions in progress, or its back-off. Kept in `status.rounds`, so that it outlives the process. */
-export type MoveBatch = z.infer<typeof batchSchema>;
+const evictionSchema = z.object({
+  pod: words("The pod's name."),
+  uid: words("The pod's UID."),
+  node: words('The node on which room is set aside.'),
+  requests: z.record(z.string(), z.number()).describe('That room, with CPU in millicores.'),
+  nodeGroupNames: target.optional(),
+  preempts: z.boolean().optional().describe('The room is held by pods of lower priority.'),
+});
+
+const roundSchema = z.object({
+  workload,
+  revisionUID,
+  startedAt: time('When the move began.'),
+  generation: integer("The policy's generation then."),
+  replicas: integer("The owner's replicas then."),
+  expectedMisplaced: integer('How many pods stay misplaced if the move succeeds.'),
+  evictions: z.array(evictionSchema).describe('The evicted pods whose replacements are still to be placed.'),
+  unreplacedSince: time("Since when the workload's controller could have created a replacement.").optional(),
+  failures: integer('Failed moves in a row.'),
+  retryAt: time('No move starts before this time.').optional(),
+  lastFailure: words('Why the last move failed.').optional(),
+});
+
+const triedPinSchema = z.object({
+  nodeGroupNames: names("The pin's node groups."),
+  pinHash: words('The hash of its affinity and tolerations.'),
+  full: z.boolean().describe('No node had room, so it is tried again when one has.'),
+});
 
 const shortageSchema = z.object({
-  workload: z.string(),
-  revisionUID: z.string(),
-  updatedAt: z.string(),
-  /** The pins under which a pod waited in vain. `full`: we too saw no room, so room that we see later is news. */
-  tried: z.array(z.object({ nodeGroupNames: z.array(z.string()), pinHash: z.string(), full: z.boolean() })),
-  /** How many times every pin has been tried. */
-  failures: z.number(),
-  retryAt: z.string().optional(),
+  workload,
+  revisionUID,
+  updatedAt: time('When a pod last waited in vain.'),
+  tried: z.array(triedPinSchema).describe("The pins that the revision's new pods avoid."),
+  failures: integer('How many times every pin has been tried.'),
+  retryAt: time('When they are all tried again.').optional(),
 });
 
-/** Where one revision's pinned pods found no node. Kept in `status.shortages`, so that it outlives the process. */
-export type Shortage = z.infer<typeof shortageSchema>;
+export const policyStatusSchema = z.object({
+  observedGeneration: integer('The generation that this status describes.'),
+  schedulerNames: names('The schedulers that call kube-apportion, if it has been told.'),
+  split: words('Placed and desired pods of each entry, for people to read.'),
+  workloadCount: integer('How many workloads the policy governs.'),
+  ...countsSchema.shape,
+  workloads: z.array(workloadSchema).describe('Up to 50 of the workloads, unbalanced ones first.'),
+  conditions: z.array(conditionSchema).meta({
+    description: 'What is well with the policy, and what is not.',
+    'x-kubernetes-list-type': 'map',
+    'x-kubernetes-list-map-keys': ['type'],
+  }),
+  causes: z.array(causeSchema).describe('The causes that only the leader knows, up to 50 of each condition.'),
+  moves: z.array(moveSchema).describe('The pods that are being moved, at most 50.'),
+  rounds: z.array(roundSchema).describe("Each workload's open evictions, or its back-off from moves."),
+  shortages: z.array(shortageSchema).describe("Where each revision's pinned pods found no node."),
+});
+
+export const clusterPolicyStatusSchema = policyStatusSchema.extend({
+  ownNamespace: words('Where kube-apportion runs, which no cluster policy covers.'),
+  leftAloneCount: integer('How many workloads the policy selects and does not place.'),
+  leftAlone: z
+    .array(leftAloneSchema)
+    .describe('Up to 50 of those, first the ones whose constraints are the cause.'),
+});
 
 /** The parts of a stored status that are read back. Anything unreadable counts as absent. */
 export const storedStatusSchema = z
   .looseObject({
     conditions: z.array(conditionSchema).catch([]),
-    rounds: z.array(batchSchema).catch([]),
+    causes: z.array(causeSchema).optional().catch(undefined),
+    rounds: z.array(roundSchema).catch([]),
     shortages: z.array(shortageSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
     ownNamespace: z.string().optional().catch(undefined),
   })
   .catch({ conditions: [], rounds: [], shortages: [], schedulerNames: [] });
 
+export type Counts = z.infer<typeof countsSchema>;
+export type EntryStatus = z.infer<typeof entrySchema>;
+export type WorkloadName = z.infer<typeof workloadNameSchema>;
+export type WorkloadStatus = z.infer<typeof workloadSchema>;
+export type LeftAlone = z.infer<typeof leftAloneSchema>;
+export type MoveStatus = z.infer<typeof moveSchema>;
+export type Condition = z.infer<typeof conditionSchema>;
+export type Cause = z.infer<typeof causeSchema>;
+export type Round = z.infer<typeof roundSchema>;
+export type Shortage = z.infer<typeof shortageSchema>;
+export type PolicyStatus = z.infer<typeof clusterPolicyStatusSchema>;
 export type StoredStatus = z.infer<typeof storedStatusSchema>;
-
-/** What the status controller writes. `rounds` belongs to the rebalancer, and `shortages` to pinning. */
-export interface PolicyStatus extends Counts {
-  observedGeneration: number;
-  /** The schedulers that call us, so that the command line can tell a wrong one. Empty if not known. */
-  schedulerNames: readonly string[];
-  split: string;
-  workloadCount: number;
-  workloads: WorkloadStatus[];
-  /** Null when there are none, which removes the field. */
-  moves: MoveStatus[] | null;
-  conditions: Condition[];
-  /** These three are a cluster policy's. The command line learns from the first which namespace is exempt. */
-  ownNamespace?: string;
-  leftAloneCount?: number;
-  leftAlone?: LeftAlone[];
-}

@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { choice, integer, withRules, words } from './fields.js';
+import { objectName } from './node-group.js';
 import { type Selector, selectorFields } from './selector.js';
-import { besideOtherFaults, isObject } from './validation.js';
+import { isObject } from './validation.js';
 
 // The API server only accepts a CEL rule whose cost it can bound, so the lists have limits.
 const MAX_ENTRIES = 100;
@@ -8,36 +10,47 @@ const MAX_GROUPS_IN_ENTRY = 20;
 const MAX_GROUPS = 200;
 const MAX_SELECTORS = 1000;
 
-const count = z.int().min(0).max(2_147_483_647);
+const count = (description: string, least = 0): z.ZodOptional<z.ZodInt> =>
+  integer(description).min(least).max(2_147_483_647).optional();
 
 const labelSelectorSchema = z.strictObject(selectorFields);
 
 const resourceSelectorSchema = z.strictObject({
-  apiVersion: z.string().min(1),
-  kind: z.string().min(1),
-  name: z.string().optional(),
-  namespace: z.string().optional(),
-  labelSelector: labelSelectorSchema.optional(),
+  apiVersion: words("The workload's API version, such as apps/v1. Only its group is compared.").min(1),
+  kind: words('Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.').min(1),
+  name: words("One workload's name. If it is set, labelSelector is ignored.").optional(),
+  namespace: words('Narrows a cluster policy. A namespaced policy can name only its own.').optional(),
+  labelSelector: labelSelectorSchema.optional().describe("Selects by the workload's labels, not its pods'."),
 });
 
-const entrySchema = z
-  .strictObject({
-    nodeGroupNames: z.array(z.string().min(1).max(253)).min(1).max(MAX_GROUPS_IN_ENTRY),
-    weight: z.int().min(0),
-    minReplicas: count.optional(),
-    maxReplicas: count.optional(),
-  })
-  .refine(({ minReplicas = 0, maxReplicas = Infinity }) => !(minReplicas > maxReplicas), {
-    ...besideOtherFaults,
-    path: ['minReplicas'],
-    error: 'must not be above maxReplicas',
-  });
+const entrySchema = withRules(
+  z.strictObject({
+    nodeGroupNames: z.array(objectName).min(1).max(MAX_GROUPS_IN_ENTRY).meta({
+      description: "The entry's node groups. Several pool their nodes and share its weight.",
+      'x-kubernetes-list-type': 'set',
+    }),
+    weight: integer(
+      "The entry's part of the replicas. At 0 it gets only its minimum, spilled pods, and what is left when every other entry is at its maximum.",
+    ).min(0),
+    minReplicas: count("A floor that is filled before any weight counts. It is part of the entry's share."),
+    maxReplicas: count('The most pods of one revision that are placed here, spilled ones included.'),
+  }),
+  {
+    field: 'minReplicas',
+    message: 'must not be above maxReplicas',
+    holds: ({ minReplicas = 0, maxReplicas = Infinity }) => !(minReplicas > maxReplicas),
+    cel: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas',
+  },
+);
+
+const NO_WEIGHT = 'needs at least one weight above 0';
+const TOO_MANY_GROUPS = `must name at most ${MAX_GROUPS} node groups`;
 
 function checkEntries(entries: readonly unknown[], context: z.RefinementCtx): void {
   const fail = (message: string, ...path: (string | number)[]): void =>
     context.addIssue({ code: 'custom', message, path });
   if (entries.length > 0 && entries.every((entry) => isObject(entry) && entry.weight === 0)) {
-    fail('needs at least one weight above 0');
+    fail(NO_WEIGHT);
   }
   const seen = new Set<unknown>();
   entries.forEach((entry, index) => {
@@ -47,31 +60,68 @@ function checkEntries(entries: readonly unknown[], context: z.RefinementCtx): vo
       seen.add(name);
     }
   });
-  if (seen.size > MAX_GROUPS) fail(`must name at most ${MAX_GROUPS} node groups`);
+  if (seen.size > MAX_GROUPS) fail(TOO_MANY_GROUPS);
 }
 
-export const policySpecSchema = z.strictObject({
-  resourceSelectors: z.array(resourceSelectorSchema).min(1).max(MAX_SELECTORS),
-  placement: z.strictObject({
-    staticWeightList: z
-      .array(entrySchema)
-      .min(1)
-      .max(MAX_ENTRIES)
-      .superRefine(checkEntries, { when: ({ value }) => Array.isArray(value) }),
-    whenFull: z.enum(['Wait', 'Spill']).optional(),
-    spillAfterSeconds: count.optional(),
-  }),
-  inject: z.enum(['NodeAffinity', 'SchedulerName']).optional(),
-  rebalance: z
-    .strictObject({
-      strategy: z.enum(['Surge', 'Evict']).optional(),
-      maxUnavailable: count.min(1).optional(),
-      retryAfterSeconds: count.min(1).optional(),
-    })
-    .optional(),
+/** `checkEntries` in CEL. */
+const ENTRY_RULES = [
+  { rule: 'self.exists(e, e.weight > 0)', message: NO_WEIGHT },
+  { rule: `self.map(e, size(e.nodeGroupNames)).sum() <= ${MAX_GROUPS}`, message: TOO_MANY_GROUPS },
+  {
+    rule: 'self.all(e, e.nodeGroupNames.all(n, self.exists_one(f, n in f.nodeGroupNames)))',
+    message: 'names a node group twice',
+  },
+];
+
+const placementSchema = z.strictObject({
+  staticWeightList: z
+    .array(entrySchema)
+    .min(1)
+    .max(MAX_ENTRIES)
+    .superRefine(checkEntries, { when: ({ value }) => Array.isArray(value) })
+    .describe('The entries that share the replicas. A node in two entries belongs to the first.')
+    .meta({ 'x-kubernetes-validations': ENTRY_RULES }),
+  whenFull: choice(
+    ['Wait', 'Spill'],
+    'What a pod does when no entry with a vacant seat has a node for it. Wait, the default, leaves it Pending. Spill places it in another entry.',
+  ),
+  spillAfterSeconds: count(
+    "How long a pod waits before it spills. Under the extender it is counted from the pod's creation, and the default is 0. For a pinned pod it is counted from when the scheduler finds no node, and the default is 300.",
+  ),
 });
 
-export const clusterPolicySpecSchema = policySpecSchema.extend({ namespaceSelector: labelSelectorSchema });
+const rebalanceSchema = z.strictObject({
+  strategy: choice(
+    ['Surge', 'Evict'],
+    'Surge starts the replacement first, and leaves alone a workload that cannot surge. Evict evicts the old pod first, even the last one. If absent, a workload surges if it can, and else has pods evicted first, but never its last available one.',
+  ),
+  maxUnavailable: count('The most pods of one workload that are moved at a time. The default is 1.', 1),
+  retryAfterSeconds: count('The wait after a failed move, which doubles each time. The default is 300.', 1),
+});
+
+export const policySpecSchema = z.strictObject({
+  resourceSelectors: z
+    .array(resourceSelectorSchema)
+    .min(1)
+    .max(MAX_SELECTORS)
+    .describe(
+      'The workloads to split. A PropagationPolicy beats a cluster policy. Then a selector by name beats one by labels, which beats one for a whole kind; then the oldest policy wins.',
+    ),
+  placement: placementSchema.describe('Where the pods go.'),
+  inject: choice(
+    ['NodeAffinity', 'SchedulerName'],
+    "What the webhook does to the workloads' new pods. NodeAffinity has each pinned to its seat's node groups, which node autoscalers can see. SchedulerName sends each to the scheduler that calls the extender. If absent, pods are left as their template made them.",
+  ),
+  rebalance: rebalanceSchema
+    .optional()
+    .describe('If present, misplaced pods are moved. If absent, no pod that has a node ever is.'),
+});
+
+export const clusterPolicySpecSchema = policySpecSchema.extend({
+  namespaceSelector: labelSelectorSchema.describe(
+    "The namespaces to cover, by their labels. Empty means all. kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are never covered.",
+  ),
+});
 
 export type PolicySpec = z.infer<typeof policySpecSchema>;
 export type ResourceSelector = z.infer<typeof resourceSelectorSchema>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { besideOtherFaults } from './validation.js';
+import { names, withRules, words } from './fields.js';
 
 export type Labels = Readonly<Record<string, string>>;
 
@@ -14,28 +14,32 @@ export interface Selector {
   matchExpressions?: readonly Requirement[] | null;
 }
 
-const requirementSchema = z
-  .strictObject({
-    key: z.string().min(1),
-    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']),
-    values: z.array(z.string()).optional(),
-  })
-  .refine(
-    ({ operator, values }) =>
-      values?.length
-        ? operator !== 'Exists' && operator !== 'DoesNotExist'
-        : operator !== 'In' && operator !== 'NotIn',
-    {
-      ...besideOtherFaults,
-      path: ['values'],
-      error: 'must be given for In and NotIn, and left out for Exists and DoesNotExist',
-    },
-  );
+const requirementSchema = withRules(
+  z.strictObject({
+    key: words("The label's key.").min(1),
+    operator: z.enum(['In', 'NotIn', 'Exists', 'DoesNotExist']).describe('How the label is compared.'),
+    values: names('The values for In and NotIn.').optional(),
+  }),
+  {
+    field: 'values',
+    message: 'must be given for In and NotIn, and left out for Exists and DoesNotExist',
+    holds: ({ operator, values }) =>
+      !(values?.length ? ['Exists', 'DoesNotExist'] : ['In', 'NotIn']).includes(operator),
+    cel: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)",
+  },
+);
 
 /** The fields of a label selector, as our resources accept them. */
 export const selectorFields = {
-  matchLabels: z.record(z.string(), z.string()).optional(),
-  matchExpressions: z.array(requirementSchema).max(64).optional(),
+  matchLabels: z
+    .record(z.string(), z.string())
+    .optional()
+    .describe('Labels that must all have these values.'),
+  matchExpressions: z
+    .array(requirementSchema)
+    .max(64)
+    .optional()
+    .describe('Requirements that must all be met.'),
 };
 
 /** A label may be called `constructor`, so inherited properties must not pass for labels. */

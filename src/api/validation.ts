@@ -12,9 +12,6 @@ export function isObject(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-/** Lets a refinement run beside other faults, so that one pass reports them all. */
-export const besideOtherFaults = { when: ({ value }: { value: unknown }): boolean => isObject(value) };
-
 const TYPE_NAMES: Record<string, string> = {
   int: 'a whole number',
   array: 'a list',

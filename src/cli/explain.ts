@@ -1,6 +1,6 @@
 import { systemClock } from '../kube/clock.js';
 import { SetupError } from '../kube/errors.js';
-import { listSome, withRelativeTimes } from '../kube/text.js';
+import { listSome } from '../kube/text.js';
 import { describeMove } from '../moves/move-status.js';
 import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
@@ -34,7 +34,7 @@ function drawEntries(terminal: Terminal, { entries }: Explanation): string[] {
   );
 }
 
-function draw(terminal: Terminal, explanation: Explanation, now: number): string[] {
+function draw(terminal: Terminal, explanation: Explanation): string[] {
   const { node, entry, policy, outranked, seat, state, move } = explanation;
   const chain = {
     Pod: keyOf(explanation),
@@ -48,7 +48,7 @@ function draw(terminal: Terminal, explanation: Explanation, now: number): string
       (outranked.length > 0 ? `, which takes precedence over ${listSome(outranked)}` : ''),
     Seat: seat === null ? null : `${seat} (replicas: ${explanation.replicas})`,
     Refusal: explanation.schedulerMessage,
-    Move: move && withRelativeTimes(describeMove(move), now),
+    Move: move && describeMove(move),
   };
   return paragraphs([
     Object.entries(chain).flatMap(([label, text]) =>
@@ -87,13 +87,13 @@ export async function showExplanation(
   if (pods.length > 1) throw new SetupError(`choose one of ${listSome(pods.map(keyOf))} with --namespace`);
   const [pod] = pods;
   const knowsRoom = Boolean(pod.node) || (await loadOtherNamespaces(snapshot));
-  const explanation = explainPod(state, pod, now, options.schedulerName);
+  const explanation = explainPod(state, pod, now, options.schedulerName, options.output === 'table');
   if (!knowsRoom && explanation.entries.length > 0) {
     explanation.advice.unshift(
       "Other namespaces' pods could not be read, so nodes may be fuller than they seem here.",
     );
   }
-  return render(options.output, explanation, (terminal) => draw(terminal, explanation, now));
+  return render(options.output, explanation, draw);
 }
 
 export async function explain(name: string, options: ReadOptions): Promise<void> {

@@ -1,10 +1,10 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
-import { plural, withRelativeTimes } from '../kube/text.js';
-import { describeMove, MOVING } from '../moves/move-status.js';
+import { plural } from '../kube/text.js';
+import { describeMove } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
 import { totalOf } from '../reports/counts.js';
-import { causesIn, type PolicySummary, type StatusReport } from '../reports/status-report.js';
+import type { PolicySummary, StatusReport } from '../reports/status-report.js';
 import { paragraphs } from './output.js';
 import { drawLeftAlone, titleOf } from './policy-lines.js';
 import { type Cell, paint, table, type Terminal, wrap } from './terminal.js';
@@ -92,19 +92,18 @@ function drawFleet(terminal: Terminal, policy: PolicySummary): string[][] {
   return [drawEntries(terminal, policy), table(terminal, [headings, ...rows])];
 }
 
-function drawPolicy(terminal: Terminal, policy: PolicySummary, now: number): string[] {
+function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   const state = policy.balanced
     ? paint(terminal, 'Balanced', 'green')
     : paint(terminal, 'Not balanced', 'yellow');
   // The tables already show how far along each workload is.
   const problems = policy.problems
     .filter(({ reason }) => reason !== 'Progressing')
-    .flatMap(({ message }) => causesIn(message));
+    .map(({ message }) => message);
   const { rebalancing, moves } = policy;
   // The moves are counted afresh, and so say it better.
-  if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== MOVING))
-    problems.push(...causesIn(rebalancing.message).map((cause) => `rebalancing ${cause}`));
-  const told = (message: string): string => withRelativeTimes(message, now);
+  if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== 'Moving'))
+    problems.push(...rebalancing.causes.map((cause) => `rebalancing ${cause}`));
   const tables = isClusterPolicy(policy)
     ? drawFleet(terminal, policy)
     : policy.workloads.map((workload) => drawWorkload(terminal, workload));
@@ -112,8 +111,8 @@ function drawPolicy(terminal: Terminal, policy: PolicySummary, now: number): str
     `${titleOf(terminal, policy)}: ${state}`,
     ...paragraphs(tables.map((lines) => lines.map((line) => `  ${line}`))),
     ...drawLeftAlone(terminal, '  - ', policy),
-    ...problems.flatMap((message) => wrap(terminal, '  ! ', told(message), 'yellow')),
-    ...moves.flatMap((move) => wrap(terminal, '  > ', told(`${move.workload}: ${describeMove(move)}`))),
+    ...problems.flatMap((message) => wrap(terminal, '  ! ', message, 'yellow')),
+    ...moves.flatMap((move) => wrap(terminal, '  > ', `${move.workload}: ${describeMove(move)}`)),
   ];
 }
 
@@ -138,12 +137,11 @@ export function drawStatus(
   terminal: Terminal,
   { policies, total }: StatusReport,
   withTotal: boolean,
-  now: number,
 ): string[] {
   if (total.policies === 0) return ['No policies found.'];
   const legend = Object.entries(GLYPHS).map(([meaning, glyph]) => `${glyph} ${meaning}`);
   return paragraphs([
-    ...policies.map((policy) => drawPolicy(terminal, policy, now)),
+    ...policies.map((policy) => drawPolicy(terminal, policy)),
     [policies.length > 0 ? paint(terminal, legend.join('   '), 'dim') : 'No problems found.'],
     withTotal ? drawTotal(terminal, total) : [],
   ]);

@@ -59,10 +59,11 @@ export function showStatus(
     schedulerNames: options.schedulerName,
     onlyProblems: Boolean(options.problems),
     now,
+    relativeTimes: options.output === 'table',
   });
   if (options.check && report.policies.some(isTroubled)) process.exitCode = 1;
   return render(options.output, report, (terminal) =>
-    drawStatus(terminal, report, Boolean(options.allNamespaces), now),
+    drawStatus(terminal, report, Boolean(options.allNamespaces)),
   );
 }
 

@@ -1,6 +1,7 @@
 /** Which of the candidate nodes a pod may have. Deciding changes nothing. */
 import { eligibleVacancies, type Vacancy } from '../seats/vacancies.js';
-import { type Eligibility, eligibilityOf, type Managed, type Query } from '../split/eligibility.js';
+import { eligibilityOf, type Managed, type Query } from '../split/eligibility.js';
+import type { Ungoverned } from '../split/governed.js';
 import { entryOf } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { CandidateNodes, type Location } from './candidate-nodes.js';
@@ -18,7 +19,7 @@ export interface ManagedDecision extends Managed {
 }
 
 /** A pod's eligibility, with the choice of nodes if it has a policy. */
-export type Decision = (Exclude<Eligibility, Managed> & { query: Query }) | ManagedDecision;
+export type Decision = (Ungoverned & { query: Query }) | ManagedDecision;
 
 /** `trusted` is false when a spill would rest on a stale state, or on only some of the nodes that fit. */
 export function decide(

@@ -1,6 +1,7 @@
-import { timestamp } from '../kube/text.js';
+import { when } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
-import { whatIsAwaited, whyClosed } from '../seats/reasons.js';
+import { word } from '../reasons/reason.js';
+import { whatIsAwaited, whyClosed } from '../reasons/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Location } from './candidate-nodes.js';
 import { type Decision, type ManagedDecision, passingLocations } from './decision.js';
@@ -29,7 +30,7 @@ function reasonsOf(state: ClusterState, decision: ManagedDecision): Map<Location
   let tag = '';
   if (decision.outcome === 'refused') {
     notes.push(whatIsAwaited(occupancy, vacancies, (entry) => state.hasNodes(compiled, entry)));
-    if (query.now < spillAt && spillAt < Infinity) notes.push(`may spill at ${timestamp(spillAt)}`);
+    if (query.now < spillAt && spillAt < Infinity) notes.push(`may spill ${when('at', spillAt)}`);
     if (query.attempt) tag = fingerprintTag(fingerprintOf(state, decision, decision.maySpill));
   }
   const say = (why: string): string =>
@@ -64,7 +65,8 @@ export function filterReply(
   let passed: number[] | 'all' = decision.kind === 'free' ? 'all' : [];
 
   if (decision.kind === 'held') {
-    const reason = decision.reason + (attempt ? fingerprintTag(fingerprintOf(state, decision, false)) : '');
+    const reason =
+      word(decision.reason) + (attempt ? fingerprintTag(fingerprintOf(state, decision, false)) : '');
     for (const name of nodeNames) failed[name] = reason;
   } else if (decision.kind === 'managed') {
     const { candidates } = decision;

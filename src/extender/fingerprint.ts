@@ -1,3 +1,4 @@
+import { word } from '../reasons/reason.js';
 import { shortHash } from '../seats/hash.js';
 import type { Eligibility } from '../split/eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -12,7 +13,7 @@ export function fingerprintOf(
   maySpill: boolean,
   withNodes = true,
 ): string {
-  let facts: unknown = eligibility.kind === 'held' ? eligibility.reason : eligibility.kind;
+  let facts: unknown = eligibility.kind === 'held' ? word(eligibility.reason) : eligibility.kind;
   if (eligibility.kind === 'managed') {
     const { compiled, vacancies, tied } = eligibility;
     const allowed = vacancies.filter(({ status }) => status === 'open' || (maySpill && status === 'spill'));

@@ -3,10 +3,11 @@
  * The refusal's fingerprint is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { REQUEUE } from '../api/annotations.js';
-import { annotatePod, type Context } from '../leader/context.js';
+import type { Context } from '../leader/context.js';
 import { checkQueue, onCurrent, reconciler } from '../leader/queues.js';
+import { annotatePod } from '../leader/writes.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
-import { callsUs } from '../seats/schedulers.js';
+import { callsUs } from '../seats/placing.js';
 import { eligibilityOf } from '../split/eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt } from '../state/lag.js';
@@ -51,7 +52,7 @@ export function planRequeue(
   if (now < bindDueAt) return { checkAt: bindDueAt };
   const eligibility = eligibilityOf(state, { pod, attempt: true, now });
   const stated = fingerprintIn(refusal);
-  if (eligibility.kind === 'held' && eligibility.cause === 'unseen-owner')
+  if (eligibility.kind === 'held' && eligibility.reason.code === 'UnseenOwner')
     return { checkAt: caughtUpAt(pod) };
   if (eligibility.kind === 'free' && !stated && !requeueMark) return {};
 

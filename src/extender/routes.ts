@@ -6,6 +6,7 @@ import { NOT_SYNCED } from '../http/health.js';
 import { RequestError } from '../http/request-error.js';
 import type { Clock } from '../kube/clock.js';
 import { keyOf } from '../objects/resources.js';
+import { word } from '../reasons/reason.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Decision } from './decision.js';
 import { filterFailure, filterReply } from './filter.js';
@@ -44,7 +45,7 @@ function logLine(verb: string, { pod, nodeNames }: PodRequest, decision: Decisio
   const { attempt } = decision.query;
   const line = { verb, pod: keyOf(pod), attempt, outcome: outcomeOf(decision), nodes: nodeNames.length };
   if (decision.kind !== 'managed')
-    return decision.kind === 'held' ? { ...line, reason: decision.reason } : line;
+    return decision.kind === 'held' ? { ...line, reason: word(decision.reason) } : line;
   const { policy, compiled, occupancy, eligible } = decision;
   const [best] = eligible;
   const seat = best && { entry: compiled.entries[best.entry]?.name, seat: best.seat };

@@ -28,7 +28,8 @@ export class Staleness {
     const { state } = this;
     const { pod, now } = decision.query;
     if (state.sync === 'fixed' || !pod.owner) return false;
-    if (decision.kind !== 'managed') return decision.kind === 'held' && decision.cause === 'unseen-owner';
+    if (decision.kind !== 'managed')
+      return decision.kind === 'held' && decision.reason.code === 'UnseenOwner';
     if (decision.outcome !== 'refused' && decision.outcome !== 'spilled') return false;
     if (state.sync === 'behind' || this.hasNewNodes(decision)) return true;
     // Pod events come in order. Once this pod has arrived, so has the end of the one that it replaces.

@@ -27,11 +27,10 @@ const UNUSED_MS = 5000;
 // A server may ask for any delay, but a wrong header must not stop us for good.
 const LONGEST_RETRY_AFTER_MS = 60_000;
 
+const causeSchema = z.object({ reason: z.string(), message: z.string(), field: z.string() }).partial();
 const statusSchema = z.object({
   message: z.string(),
-  details: z
-    .object({ causes: z.array(z.object({ reason: z.string(), message: z.string() }).partial()).optional() })
-    .nullish(),
+  details: z.object({ causes: z.array(causeSchema).optional() }).nullish(),
 });
 
 export async function readBody(response: IncomingMessage): Promise<Buffer> {

@@ -9,7 +9,7 @@ export class ApiError extends Error {
     /** From Retry-After; 0 without one. */
     readonly retryAfterMs = 0,
     /** From the Status object's `details.causes`. */
-    readonly causes: readonly { reason?: string; message?: string }[] = [],
+    readonly causes: readonly { reason?: string; message?: string; field?: string }[] = [],
   ) {
     super(message);
   }

@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ApiClient } from './client.js';
 import { hasStatus, messageOf } from './errors.js';
+import type { ObjectName } from './object-name.js';
 import { pathOf, type Resource } from './resource.js';
 import type { Runtime } from './runtime.js';
 import { clip, timestamp } from './text.js';
@@ -11,7 +12,8 @@ import { WorkQueue } from './work-queue.js';
 export type EventType = 'Normal' | 'Warning';
 
 export interface ClusterEvent {
-  about: { apiVersion: string; kind: string; namespace: string; name: string; uid: string };
+  resource: Resource;
+  object: ObjectName;
   type: EventType;
   reason: string;
   message: string;
@@ -39,7 +41,7 @@ export class EventRecorder {
 
   record(event: ClusterEvent): void {
     const now = this.runtime.clock.now();
-    const key = `${event.about.uid} ${event.reason} ${event.message}`;
+    const key = `${event.object.uid} ${event.reason} ${event.message}`;
     if (now - (this.recent.peek(key)?.at ?? -Infinity) < REPEAT_MS) return;
     this.recent.set(key, { event, at: now, name: `kube-apportion.${randomUUID()}` });
     this.queue.add(key);
@@ -48,11 +50,12 @@ export class EventRecorder {
   private async send(key: string): Promise<void> {
     const entry = this.recent.peek(key);
     if (!entry || this.runtime.clock.now() - entry.at >= REPEAT_MS) return;
-    const { about, type, reason, message } = entry.event;
+    const { resource, object, type, reason, message } = entry.event;
+    const { namespace, name, uid } = object;
     const time = timestamp(entry.at);
     const body = {
       metadata: { name: entry.name },
-      involvedObject: about,
+      involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name, uid },
       type,
       reason,
       message: clip(message, LONGEST_MESSAGE),
@@ -63,9 +66,9 @@ export class EventRecorder {
     };
     const { signal, log } = this.runtime;
     // The API server takes the Events of a cluster-scoped object in this namespace.
-    const namespace = about.namespace || 'default';
+    const path = pathOf(EVENTS, namespace || 'default');
     try {
-      await this.client.json({ method: 'POST', path: pathOf(EVENTS, namespace), body, signal });
+      await this.client.json({ method: 'POST', path, body, signal });
     } catch (error) {
       if (!hasStatus(error, 400, 403, 404, 409, 422)) throw error;
       log.warn({ reason, error: messageOf(error) }, 'event dropped');

@@ -33,11 +33,9 @@ function roughly(ms: number): string {
   return `${Math.floor(minutes / 60)}h${minutes % 60 > 0 ? `${minutes % 60}m` : ''}`;
 }
 
-/** A stored message has timestamps, which stay true. For a reader, `at <time>` becomes `in 4m`, and `until <time>` `for 4m`. */
-export function withRelativeTimes(message: string, now: number): string {
-  return message.replace(/\b(at|until) (\d{4}-[\d-]{5}T[\d:.]{8,12}Z)/g, (_, word: string, time: string) => {
-    const left = Date.parse(time) - now;
-    if (left > 0) return `${word === 'at' ? 'in' : 'for'} ${roughly(left)}`;
-    return word === 'at' ? 'now' : 'until now';
-  });
+/** Such as `at <timestamp>`. With `now`, `at` becomes `in 4m`, and `until` becomes `for 4m`. */
+export function when(word: 'at' | 'until', time: number, now?: number): string {
+  if (now === undefined) return `${word} ${timestamp(time)}`;
+  if (time > now) return `${word === 'at' ? 'in' : 'for'} ${roughly(time - now)}`;
+  return word === 'at' ? 'now' : 'until now';
 }

@@ -3,24 +3,25 @@ import { ApiError } from '../kube/errors.js';
 import { pathOf } from '../kube/resource.js';
 import type { PodRecord } from '../objects/pod.js';
 import { RESOURCES } from '../objects/resources.js';
-import type { Context, Note } from './context.js';
+import type { Reason } from '../reasons/reason.js';
+import type { Context } from './context.js';
 
-export interface Refusal extends Note {
+export type Refusal = Reason & {
   /** The disruption budget that refused, and whether it would allow the eviction with one more healthy pod. */
   budget?: { name: string; isMet: boolean };
-}
+};
 
 /** The server gives a budget's name and numbers in this sentence alone. */
 function budgetRefusal(message: string): Refusal {
   const [, name, needed, healthy] =
     /budget (\S+) (?:needs (\d+) healthy pods and has (\d+))?/.exec(message) ?? [];
   const budget = name ? { name, isMet: Number(healthy) >= Number(needed) } : undefined;
-  return { reason: 'DisruptionBudget', message, budget };
+  return { code: 'DisruptionBudget', message, budget };
 }
 
 /** Returns the refusal, if there is one. Throws when it is not known whether the pod was evicted. */
 export async function evict(
-  { client, signal }: Context,
+  { client, signal, state }: Context,
   pod: PodRecord,
   dryRun: boolean,
 ): Promise<Refusal | undefined> {
@@ -37,7 +38,6 @@ export async function evict(
       body: { apiVersion: 'policy/v1', kind: 'Eviction', metadata: { namespace, name }, deleteOptions },
       signal,
     });
-    return undefined;
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     const budget = error.causes.find(({ reason }) => reason === 'DisruptionBudget');
@@ -45,8 +45,10 @@ export async function evict(
     if (error.status === 404 || error.status === 409) return STALE;
     // A 500 is how the server says that a pod has two budgets.
     if (error.status === 429 || error.status > 500) throw error;
-    return { reason: 'EvictionRefused', message: error.message };
+    return { code: 'EvictionRefused', message: error.message };
   }
+  if (!dryRun) state.pods.assume({ ...pod, life: 'terminating' }, ({ life }) => life !== 'active');
+  return undefined;
 }
 
-export const STALE: Note = { reason: 'Rechecking', message: 'the cluster changed just before an eviction' };
+export const STALE: Refusal = { code: 'Rechecking' };

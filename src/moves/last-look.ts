@@ -8,13 +8,17 @@ import type { Context } from '../leader/context.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { Identity } from '../objects/metadata.js';
 import { isRolling } from '../objects/owner.js';
+import type { PodRecord } from '../objects/pod.js';
 import { RESOURCES } from '../objects/resources.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { usedBy, whyUnfit } from '../seats/fit.js';
+import { Distribution } from '../split/distribution.js';
 import type { Store } from '../state/store.js';
 import type { Revision } from '../state/workload-index.js';
-import type { Move } from './misplaced.js';
-import type { Target } from './plan.js';
+import type { Move } from './move.js';
+import type { PlannedMove, Room } from './plan.js';
+import { availableAt } from './progress.js';
+import { reviewMove } from './review.js';
 
 async function fetch<R extends Identity>(
   { client, signal }: Context,
@@ -39,7 +43,7 @@ async function reread<R extends Identity>(
 }
 
 /** Whether the policy and the workload are unedited, and every replica is available but for those just evicted. */
-export async function isWorkloadAsKnown(
+async function isWorkloadAsKnown(
   context: Context,
   policy: PolicyRecord,
   { owner }: Revision,
@@ -62,10 +66,11 @@ export async function isWorkloadAsKnown(
 }
 
 /** Whether both nodes are still in their groups, and the target still has room. */
-export async function isRoomAsKnown(
+async function isRoomAsKnown(
   context: Context,
   compiled: CompiledPolicy,
-  { pod, target: { node, assumed, requirements, lowestPriority } }: Move<Target>,
+  pod: PodRecord,
+  { node, assumed, requirements, lowestPriority }: Room,
 ): Promise<boolean> {
   const { state } = context;
   const [source, target, groups, neighbours] = await Promise.all([
@@ -82,5 +87,41 @@ export async function isRoomAsKnown(
     [source, target].every((live) => isDeepStrictEqual(live?.labels, state.nodes.get(live?.name)?.labels)) &&
     target !== undefined &&
     whyUnfit(target, requirements, used) === undefined
+  );
+}
+
+export async function mayEvictReleased(context: Context, move: Move): Promise<boolean> {
+  const { state, clock } = context;
+  const { policy, revision } = move;
+  const isAsKnown = policy && revision && (await isWorkloadAsKnown(context, policy, revision, 0));
+  return (
+    Boolean(isAsKnown) &&
+    state.sync === 'current' &&
+    reviewMove(state, move, clock.now()).phase === 'Evicting'
+  );
+}
+
+export async function mayEvictFirst(
+  context: Context,
+  planned: Distribution,
+  { pod, from, to, target: { room } }: PlannedMove,
+  alreadyEvicted: number,
+): Promise<boolean> {
+  const { state, clock } = context;
+  const { policy, compiled, revision } = planned;
+  const looks = await Promise.all([
+    isWorkloadAsKnown(context, policy, revision, alreadyEvicted),
+    room && isRoomAsKnown(context, compiled, pod, room),
+  ]);
+  const present = new Distribution(state, planned);
+  const available = present.bound.filter((one) => availableAt(revision, one) <= clock.now());
+  return (
+    looks.every(Boolean) &&
+    state.sync === 'current' &&
+    state.resolver.governs(policy, revision.workload) &&
+    available.length + alreadyEvicted >= revision.owner.replicas &&
+    present.podsIn(from).some(({ uid }) => uid === pod.uid) &&
+    present.misplacedIn(from) > 0 &&
+    state.groupOf(compiled, room?.node.name)?.entry === to
   );
 }

@@ -1,22 +1,23 @@
 /** Whether a workload's pods may move now, and by which method. */
 import { TEMPLATE_HASH } from '../api/annotations.js';
 import { labelOf } from '../api/selector.js';
-import type { Note } from '../leader/context.js';
 import type { Rebalance } from '../objects/custom-resources.js';
-import type { OwnerRecord } from '../objects/owner.js';
+import { isRolling, type OwnerRecord } from '../objects/owner.js';
+import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { newestAmong } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { isRollingOut, isUnsettled, progressOf } from './progress.js';
+import type { Revision } from '../state/workload-index.js';
+import { isRollingOut, progressOf } from './progress.js';
 
 // A batch is stored in the policy's status, which must stay small.
 const MOST_MOVES = 20;
 
 /** Why nothing moves. */
-export interface Blocked extends Note {
+export type Blocked = Reason & {
   /** When that may end by the mere passing of time, in milliseconds since the epoch. */
   checkAt?: number;
-}
+};
 
 /** What it takes to release a pod from its ReplicaSet. */
 export interface Releasable {
@@ -32,15 +33,23 @@ export interface Method {
   surge: Releasable | undefined;
 }
 
-function releasable(state: ClusterState, { revision, bound }: Distribution): Releasable | string {
+function releasable(state: ClusterState, { revision, bound }: Distribution): Releasable | Reason {
   const deployment = state.workloads.parentOf(revision.owner);
   const templateHash = labelOf(revision.owner.selector?.matchLabels ?? {}, TEMPLATE_HASH);
-  if (deployment?.maxSurge === undefined) return 'only a Deployment can';
-  if (deployment.maxSurge === 0) return 'its strategy allows no extra pod';
-  if (templateHash === undefined) return `its ReplicaSet does not select by ${TEMPLATE_HASH}`;
+  if (deployment?.maxSurge === undefined) return { code: 'NotADeployment' };
+  if (deployment.maxSurge === 0) return { code: 'NoMaxSurge' };
+  if (templateHash === undefined) return { code: 'NoTemplateHash' };
   if (bound.some(({ claims, requirements }) => claims.length > 0 || requirements.claimsDevices))
-    return 'its pods have a volume claim or a device claim';
+    return { code: 'HasClaims' };
   return { deployment, templateHash };
+}
+
+/** Whether a rollout is under way, or a controller has yet to act on an edit of the workload. */
+function isBusy(state: ClusterState, revision: Revision): boolean {
+  return (
+    isRollingOut(state, revision) ||
+    [revision.owner, state.workloads.get(revision.workload.uid)].some(isRolling)
+  );
 }
 
 function whyNotNow(distribution: Distribution, now: number): Blocked | undefined {
@@ -51,12 +60,9 @@ function whyNotNow(distribution: Distribution, now: number): Blocked | undefined
   if (!progress && !isResizing) {
     // A replacement is known by being newer than the other pods, and creation times are whole seconds.
     const checkAt = (newestAmong(bound) + 1) * 1000;
-    return now < checkAt
-      ? { reason: 'PodsNotReady', message: 'a pod has only just been created', checkAt }
-      : undefined;
+    return now < checkAt ? { code: 'JustCreated', checkAt } : undefined;
   }
-  const message = `waiting until every replica is available${progress ? `: ${progress.why}` : ''}`;
-  return { reason: 'PodsNotReady', message, checkAt: progress?.checkAt };
+  return { code: 'PodsNotReady', because: progress?.why, checkAt: progress?.checkAt };
 }
 
 /** `distributions` are those of the workload's revisions that have pods. */
@@ -66,15 +72,9 @@ export function methodFor(
   { strategy, maxUnavailable }: Rebalance,
   now: number,
 ): Method | Blocked {
-  if (distribution?.revision.adapter.runsToCompletion)
-    return { reason: 'Immovable', message: 'its pods run to their end, since an eviction can fail a Job' };
-  if (
-    !distribution ||
-    older.length > 0 ||
-    isRollingOut(state, distribution.revision) ||
-    isUnsettled(state, distribution.revision)
-  )
-    return { reason: 'RolloutInProgress', message: 'waiting for a rollout to finish' };
+  if (distribution?.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
+  if (!distribution || older.length > 0 || isBusy(state, distribution.revision))
+    return { code: 'RolloutInProgress' };
   const blocked = whyNotNow(distribution, now);
   if (blocked) return blocked;
 
@@ -82,13 +82,10 @@ export function methodFor(
   const most = distribution.bound[0]?.spread ? 1 : Math.min(maxUnavailable, MOST_MOVES);
   if (strategy === 'Evict') return { distribution, most, surge: undefined };
   const surge = releasable(state, distribution);
-  if (typeof surge !== 'string')
+  if ('deployment' in surge)
     return { distribution, most: Math.min(most, surge.deployment.maxSurge ?? 0), surge };
-  if (strategy === 'Surge') return { reason: 'CannotSurge', message: `it cannot surge: ${surge}` };
+  if (strategy === 'Surge') return { code: 'CannotSurge', because: surge };
   const spare = distribution.bound.length - 1;
   if (spare > 0) return { distribution, most: Math.min(most, spare), surge: undefined };
-  return {
-    reason: 'LastAvailablePod',
-    message: `its only pod is not evicted without strategy: Evict, and it cannot surge: ${surge}`,
-  };
+  return { code: 'LastAvailablePod', because: surge };
 }

@@ -9,7 +9,8 @@ import { addTo } from '../state/counter.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { SpreadOfMoves } from './spread.js';
 
-export interface Move<Target> {
+/** A pod that could go from one entry to another. */
+export interface Transfer<Target> {
   pod: PodRecord;
   /** An entry, or NO_ENTRY. */
   from: number;
@@ -27,7 +28,7 @@ export function isDoNotEvict({ doNotEvictUntil = 0 }: PodRecord, now: number): b
 }
 
 /** A revision's counts, as a series of moves would leave them. */
-export class Moves {
+export class Transfers {
   private readonly counts: number[];
   private outside: number;
   private readonly moved = new Set<PodRecord>();
@@ -62,7 +63,7 @@ export class Moves {
    * Pairs misplaced pods with entries that are behind, the lowest seat first. A move is counted when it is yielded.
    * Without `among`, any pod of an entry that has too many may be chosen.
    */
-  *choose<Target>(accept: Accept<Target>, among?: ReadonlySet<PodRecord>): Generator<Move<Target>> {
+  *choose<Target>(accept: Accept<Target>, among?: ReadonlySet<PodRecord>): Generator<Transfer<Target>> {
     for (let more = true; more;) {
       more = false;
       for (const { pod, from } of this.candidates()) {
@@ -153,7 +154,7 @@ export class Moves {
     from: number,
     to: number,
     accept: Accept<Target>,
-  ): Move<Target> | undefined {
+  ): Transfer<Target> | undefined {
     const stays =
       this.spread?.allows(pod, to) === false ||
       isTiedAwayFrom(this.state, this.distribution.compiled, pod, [to]);
@@ -167,7 +168,7 @@ export class Moves {
     from: number,
     accept: Accept<Target>,
     source = from,
-  ): Move<Target> | undefined {
+  ): Transfer<Target> | undefined {
     const fixed = this.distribution.fixedEntryOf(pod);
     for (const to of fixed === undefined ? this.entriesBySeat : [fixed]) {
       const move = this.bringsNearer(source, to) && this.moveOf(pod, from, to, accept);
@@ -183,7 +184,7 @@ export class Moves {
     accept: Accept<Target>,
     source = from,
     visited = new Set([from]),
-  ): Move<Target> | undefined {
+  ): Transfer<Target> | undefined {
     const to = this.distribution.fixedEntryOf(pod) ?? NO_ENTRY;
     if (
       to === NO_ENTRY ||
@@ -200,7 +201,7 @@ export class Moves {
     return goesOn ? this.moveOf(pod, from, to, accept) : undefined;
   }
 
-  private count<Target>(move: Move<Target>): Move<Target> {
+  private count<Target>(move: Transfer<Target>): Transfer<Target> {
     const { pod, from, to } = move;
     this.moved.add(pod);
     this.spread?.count(pod, to);
@@ -219,7 +220,7 @@ export class Moves {
 
 /** As many pods of each entry as it has too many: those that would be moved, and then those that cannot be. */
 export function misplacedPods(state: ClusterState, distribution: Distribution, now: number): Set<PodRecord> {
-  const moves = new Moves(state, distribution, now);
+  const moves = new Transfers(state, distribution, now);
   const candidates = moves.candidates();
   const named = new Map<number, number>();
   const misplaced = new Set<PodRecord>();

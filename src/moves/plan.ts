@@ -1,22 +1,22 @@
 /** Which pods of a workload to move next, and where there is room for them, or why none. */
 import { isEmptySelector } from '../api/selector.js';
 import type { Capacity, NodeRule } from '../capacity/capacity.js';
-import { timestamp } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { Occupant, PodRequirements } from '../seats/fit.js';
+import type { Placers } from '../seats/placing.js';
 import type { Distribution } from '../split/distribution.js';
+import { entryOf } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Blocked, Method } from './method.js';
-import { isDoNotEvict, misplacedPods, type Move, Moves } from './misplaced.js';
-import { type Placers, replacementsIn } from './replacements.js';
+import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
+import { replacementsIn } from './replacements.js';
 import { spreadRules } from './spread.js';
 
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */
-export interface Target {
-  nodeGroupNames: readonly string[];
+export interface Room {
   node: NodeRecord;
   requirements: PodRequirements;
   assumed: Occupant[];
@@ -24,33 +24,27 @@ export interface Target {
   lowestPriority: number;
 }
 
-/** A probe has no node. */
-export interface SurgeMove {
-  pod: PodRecord;
-  target: Pick<Target, 'nodeGroupNames'> & Partial<Pick<Target, 'node'>>;
+interface Target {
+  nodeGroupNames: readonly string[];
+  /** A probe has none. */
+  room?: Room;
 }
 
-export interface BatchPlan {
-  moves: Move<Target>[];
-  /** How many pods are misplaced after them. */
-  expectedMisplaced: number;
-}
+export type PlannedMove = Transfer<Target>;
 
-export interface Unplanned extends Blocked {
+export type Unplanned = Blocked & {
   /** The moves for which an autoscaler might add a node, the most wanted first. */
-  probes?: SurgeMove[];
-}
+  probes?: PlannedMove[];
+};
 
-function immovable(misplaced: ReadonlySet<PodRecord>, now: number): Blocked {
-  const held = [...misplaced].filter((pod) => isDoNotEvict(pod, now));
-  const checkAt = held.reduce((first, pod) => Math.min(first, pod.doNotEvictUntil ?? first), Infinity);
-  let by = 'a volume or a maximum';
-  if (held.length > 0)
-    by = `a do-not-evict annotation${checkAt < Infinity ? ` until ${timestamp(checkAt)}` : ''}`;
-  else if ([...misplaced].some(({ requirements }) => requirements.claimsDevices))
-    by = 'a device claim, for which room cannot be judged';
-  else if ([...misplaced].some(({ spread }) => spread)) by = 'their topology spread, a volume or a maximum';
-  return { reason: 'Immovable', message: `its misplaced pods are held by ${by}`, checkAt };
+function immovable(misplaced: readonly PodRecord[], now: number): Blocked {
+  const annotated = misplaced.filter((pod) => isDoNotEvict(pod, now));
+  const checkAt = annotated.reduce((first, pod) => Math.min(first, pod.doNotEvictUntil ?? first), Infinity);
+  const code = 'Immovable';
+  if (annotated.length > 0)
+    return { code, by: 'annotation', checkAt, until: checkAt < Infinity ? checkAt : undefined };
+  if (misplaced.some(({ requirements }) => requirements.claimsDevices)) return { code, by: 'device' };
+  return { code, by: misplaced.some(({ spread }) => spread) ? 'spread' : 'volume' };
 }
 
 /** The scheduler chooses its victims itself, so no replacement is sent to wait for room where one might be a Job's pod. */
@@ -92,23 +86,21 @@ function findRoom(
     const { requirements, pin: nodeGroupNames = compiled.entries[to]?.groups ?? [] } = form;
     const assumed = capacity.assumedOn(node.name);
     capacity.assume(node.name, requirements);
-    return { nodeGroupNames, node, requirements, assumed, lowestPriority };
+    return { nodeGroupNames, room: { node, requirements, assumed, lowestPriority } };
   }
   return obstacle;
 }
 
 /** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
-export function planBatch(
+export function planMoves(
   context: Pick<Context, 'state' | 'clock' | keyof Placers>,
   { distribution, most, surge }: Method,
   capacity: () => Capacity,
-): BatchPlan | Unplanned {
+): PlannedMove[] | Unplanned {
   const { state } = context;
   const now = context.clock.now();
   const replacementsOf = replacementsIn(state, distribution, context);
-  if (!replacementsOf) {
-    return { reason: 'WrongScheduler', message: 'its replacements would be placed without the policy' };
-  }
+  if (!replacementsOf) return { code: 'WrongScheduler' };
 
   const misplaced = misplacedPods(state, distribution, now);
   const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
@@ -128,29 +120,28 @@ export function planBatch(
     if (!full.has(to)) full.set(to, { pod, forms, why: found });
     return undefined;
   };
-  const series = new Moves(state, distribution, now);
-  const moves: Move<Target>[] = [];
+  const moves: PlannedMove[] = [];
   // Under a spread, which pod can move depends on the domains that have room.
   const among = distribution.bound[0]?.spread ? undefined : misplaced;
-  for (const move of series.choose(accept, among)) if (moves.push(move) === most) break;
-  if (moves.length > 0) return { moves, expectedMisplaced: series.misplaced };
+  for (const move of new Transfers(state, distribution, now).choose(accept, among))
+    if (moves.push(move) === most) break;
+  if (moves.length > 0) return moves;
 
-  const held = immovable(misplaced, now);
+  const held = immovable([...misplaced], now);
   if (full.size === 0) return held;
-  const where = [...full].map(([entry, { why }]) => `${distribution.compiled.entries[entry]?.name} (${why})`);
+  const { compiled } = distribution;
+  const entries = [...full].map(([entry, { why }]) => ({
+    name: compiled.entries[entry]?.name ?? '',
+    obstacle: why,
+  }));
   // A group that only lists its nodes cannot grow.
   const canGrow = (group: string): boolean => !isEmptySelector(state.groups.get(group)?.spec);
   const probes = (surge ? [...full] : []).flatMap(([to, { pod, forms }]) =>
     forms.flatMap((form) =>
-      form.pin?.some(canGrow) && !mayPreemptJob(state, distribution.compiled, to, form)
-        ? [{ pod, target: { nodeGroupNames: form.pin } }]
+      form.pin?.some(canGrow) && !mayPreemptJob(state, compiled, to, form)
+        ? [{ pod, from: entryOf(state, compiled, pod), to, target: { nodeGroupNames: form.pin } }]
         : [],
     ),
   );
-  return {
-    reason: 'NoRoom',
-    message: `no room in ${where.sort().join(' or ')}`,
-    checkAt: held.checkAt,
-    probes,
-  };
+  return { code: 'NoRoom', entries, checkAt: held.checkAt, probes };
 }

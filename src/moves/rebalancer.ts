@@ -1,42 +1,41 @@
 /** Moves misplaced pods. One pass at a time covers the whole cluster: it advances the open moves, then starts more. */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
+import type { Cause } from '../api/policy-status.js';
 import { WorkQueue } from '../kube/work-queue.js';
-import type { Context, Note } from '../leader/context.js';
+import type { Context } from '../leader/context.js';
 import { onCurrent } from '../leader/queues.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
+import { causeOf, type Reason } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import { Listeners } from '../state/listeners.js';
-import { announceEnd } from './announce.js';
-import { reviewBatch } from './batch-review.js';
-import { BatchStore } from './batches.js';
-import { MOVING } from './move-status.js';
+import { type MoveParts, Mover } from './mover.js';
 import type { Unplanned } from './plan.js';
 import { Probes } from './probes.js';
 import { Retries } from './retries.js';
+import { Rounds } from './rounds.js';
 import { MoveStarter } from './starter.js';
-import { type SurgeParts, Surges } from './surges.js';
 
 const SETTLE_MS = 1000;
-// How often the deadlines of open batches are looked at. That sends no request.
-const RECHECK_MS = 5000;
+const RETRY_MS = 5000;
 // Each start takes several requests, so a pass over a fleet can take minutes. Open moves are advanced this often within it.
 const ADVANCE_MS = 1000;
 
 interface Turn {
   policy: PolicyRecord;
   workload: Workload;
-  note: Unplanned | undefined;
+  /** What its open move is doing, or why none starts. */
+  notes: readonly Unplanned[];
 }
 
 export class Rebalancer {
-  /** A policy's notes changed. */
+  /** A policy's causes changed. */
   readonly changes = new Listeners<[policy: string]>();
-  private readonly parts: SurgeParts;
-  private readonly surges: Surges;
+  private readonly parts: MoveParts;
+  private readonly mover: Mover;
   /** By policy UID. */
-  private notes = new Map<string, readonly Note[]>();
+  private causes = new Map<string, readonly Cause[]>();
 
   constructor(private readonly context: Context) {
     const { state, clock, signal } = context;
@@ -47,12 +46,12 @@ export class Rebalancer {
       if (time < Infinity) queue.add('', time - clock.now());
     };
     this.parts = {
-      batches: new BatchStore(context, () => queue.add('', RECHECK_MS)),
+      rounds: new Rounds(context),
       probes: new Probes(context),
       retries: new Retries(context, checkAt),
       checkAt,
     };
-    this.surges = new Surges(context, this.parts);
+    this.mover = new Mover(context, this.parts);
     const check = (): void => queue.add('', SETTLE_MS);
     const { pods, nodes, membership, resolver, workloads, claims, volumes, groups } = state;
     for (const { changes } of [pods, nodes, membership, resolver, workloads, claims, volumes, groups])
@@ -60,8 +59,9 @@ export class Rebalancer {
     onCurrent(context, check);
   }
 
-  notesOn(policy: PolicyRecord): readonly Note[] | undefined {
-    return this.notes.get(policy.uid);
+  /** Undefined until a pass has looked at the policy. */
+  causesFor(policy: PolicyRecord): readonly Cause[] | undefined {
+    return this.causes.get(policy.uid);
   }
 
   private get mayAct(): boolean {
@@ -70,14 +70,14 @@ export class Rebalancer {
   }
 
   private policies(): PolicyRecord[] {
-    const { batches } = this.parts;
+    const { rounds } = this.parts;
     return this.context.state.policies
       .values()
-      .filter((policy) => policy.rebalance ?? batches.of(policy).length > 0);
+      .filter((policy) => policy.rebalance ?? rounds.of(policy).length > 0);
   }
 
   private async pass(): Promise<void> {
-    const { context, parts, surges } = this;
+    const { context, parts, mover } = this;
     const { state, clock } = context;
     let advanced = await this.advanceOpenMoves();
     const betweenTurns = async (): Promise<void> => {
@@ -86,73 +86,58 @@ export class Rebalancer {
     };
 
     const policies = this.policies();
-    const starter = new MoveStarter(context, parts, surges);
+    const starter = new MoveStarter(context, parts, mover);
     const turns: Turn[] = [];
     for (const policy of policies) {
       for (const workload of state.resolver.candidatesFor(policy)) {
         await betweenTurns();
         if (!this.mayAct) return;
         if (!state.resolver.governs(policy, workload)) continue;
-        const note = advanced.notes.get(workload.uid) ?? (await starter.start(policy, workload, false));
-        turns.push({ policy, workload, note });
+        const notes =
+          advanced.notes.get(workload.uid) ?? (await starter.start(policy, workload, false)) ?? [];
+        turns.push({ policy, workload, notes: [notes].flat() });
       }
     }
-    const probers = turns.filter(({ note }) => note?.probes?.length);
+    const probers = turns.filter(({ notes }) => notes[0]?.probes?.length);
     probers.sort((a, b) => parts.probes.turnOf(a.workload) - parts.probes.turnOf(b.workload));
     for (const turn of probers) {
       await betweenTurns();
       if (!this.mayAct) return;
-      turn.note = await starter.start(turn.policy, turn.workload, true);
-      if (turn.note?.reason === MOVING) parts.probes.sent(turn.workload);
+      turn.notes = [(await starter.start(turn.policy, turn.workload, true)) ?? []].flat();
+      if (turn.notes[0]?.code === 'Started') parts.probes.sent(turn.workload);
     }
     if (!this.mayAct) return;
     parts.retries.sweep();
     this.publish(policies, turns);
   }
 
-  /** Returns the surges' notes by their workloads' UIDs, and the monotonic time at which it ended. */
-  private async advanceOpenMoves(): Promise<{ notes: Map<string, Note>; at: number }> {
-    const notes = await this.surges.advance(() => this.mayAct);
+  /** Returns the moves' notes by their workloads' UIDs, and the monotonic time at which it ended. */
+  private async advanceOpenMoves(): Promise<{ notes: Map<string, Reason[]>; at: number }> {
+    const { clock } = this.context;
+    const { rounds, checkAt } = this.parts;
+    const notes = await this.mover.advance(() => this.mayAct);
     for (const policy of this.policies()) {
       if (!this.mayAct) break;
-      await this.reviewBatches(policy);
+      if (!(await rounds.tidy(policy))) checkAt(clock.now() + RETRY_MS);
       await yieldToRequests();
     }
-    return { notes, at: this.context.clock.monotonic() };
-  }
-
-  private async reviewBatches(policy: PolicyRecord): Promise<void> {
-    const { context, parts } = this;
-    const now = context.clock.now();
-    await parts.batches.review(policy, (before) => {
-      const { batch, ending } = reviewBatch(context.state, policy, before, now);
-      if (ending)
-        announceEnd(
-          context,
-          policy,
-          before.evictions.map(({ pod }) => pod),
-          ending,
-        );
-      if (batch?.evictions.length) parts.checkAt(now + RECHECK_MS);
-      return batch;
-    });
+    return { notes, at: clock.monotonic() };
   }
 
   private publish(policies: readonly PolicyRecord[], turns: readonly Turn[]): void {
-    const before = this.notes;
-    const notes = new Map<string, Note[]>(policies.map(({ uid }) => [uid, []]));
-    for (const { policy, workload, note } of turns) {
-      if (!note) continue;
-      this.parts.checkAt(note.checkAt ?? Infinity);
-      notes
-        .get(policy.uid)
-        ?.push({ reason: note.reason, message: `${nameIn(policy, workload)}: ${note.message}` });
+    const before = this.causes;
+    const causes = (this.causes = new Map<string, Cause[]>(policies.map(({ uid }) => [uid, []])));
+    for (const { policy, workload, notes } of turns) {
+      for (const note of notes) {
+        this.parts.checkAt(note.checkAt ?? Infinity);
+        causes.get(policy.uid)?.push(causeOf('Rebalancing', nameIn(policy, workload), note));
+      }
     }
-    for (const own of notes.values())
-      own.sort((a, b) => Number(b.reason === MOVING) - Number(a.reason === MOVING));
-    this.notes = notes;
-    for (const policy of policies)
-      if (!isDeepStrictEqual(notes.get(policy.uid), before.get(policy.uid)))
-        this.changes.notify(keyOf(policy));
+    for (const policy of policies) {
+      const own = causes
+        .get(policy.uid)
+        ?.sort((a, b) => Number(b.reason === 'Moving') - Number(a.reason === 'Moving'));
+      if (!isDeepStrictEqual(own, before.get(policy.uid))) this.changes.notify(keyOf(policy));
+    }
   }
 }

@@ -1,29 +1,26 @@
 /** The two patches of a surge: one takes a pod out of its ReplicaSet, and the other puts it back. */
 import { DELETION_COST, MOVE, RELEASED, TEMPLATE_HASH } from '../api/annotations.js';
 import type { Surge } from '../api/move.js';
-import type { ApiClient } from '../kube/client.js';
+import type { ApiRequest } from '../kube/client.js';
 import { hasStatus } from '../kube/errors.js';
 import { pathOf } from '../kube/resource.js';
 import type { PodRecord } from '../objects/pod.js';
 import { RESOURCES } from '../objects/resources.js';
-import { seatAnnotations } from '../scale-down/seat-writer.js';
-import { LAST_SEAT, LOWEST_COST } from '../seats/seating.js';
+import { LAST_SEAT, LOWEST_COST, seatAnnotations } from '../seats/seating.js';
 import { replacementsAmong } from '../split/released-pods.js';
 
-interface Api {
-  client: ApiClient;
-  signal?: AbortSignal;
-}
+/** Sends a patch of a pod. */
+export type Patch = (request: ApiRequest) => Promise<unknown>;
 
 async function patchMetadata(
-  { client, signal }: Api,
+  patch: Patch,
   { uid, namespace, name }: PodRecord,
   changes: object,
   ownerReferences?: object[],
 ): Promise<void> {
   const path = pathOf(RESOURCES.pods, namespace, name);
   const send = (metadata: object): Promise<unknown> =>
-    client.json({ method: 'PATCH', strategic: true, path, body: { metadata }, signal });
+    patch({ method: 'PATCH', strategic: true, path, body: { metadata } });
   await send({ ...changes, uid, ownerReferences }).catch((error: unknown) => {
     // With the OwnerReferencesPermissionEnforcement plugin, as on OpenShift, that needs the right to delete pods.
     if (!ownerReferences || !hasStatus(error, 403)) throw error;
@@ -33,7 +30,7 @@ async function patchMetadata(
 
 /** It fails if the pod has changed since we saw it. The reference makes the pod go when its Deployment does. */
 export function release(
-  api: Api,
+  patch: Patch,
   pod: PodRecord,
   templateHash: string,
   deployment: string,
@@ -44,7 +41,7 @@ export function release(
     labels: { [TEMPLATE_HASH]: null, [RELEASED]: templateHash },
     annotations: { [MOVE]: JSON.stringify(surge) },
   };
-  return patchMetadata(api, pod, changes, [
+  return patchMetadata(patch, pod, changes, [
     { apiVersion: 'apps/v1', kind: 'Deployment', name: deployment, uid: surge.deploymentUID },
   ]);
 }
@@ -57,7 +54,7 @@ const ignoring =
 
 /** Makes the ReplicaSet remove the replacements when it has too many pods, even if they are ready by then. */
 export async function markReplacements(
-  api: Api,
+  patch: Patch,
   released: readonly PodRecord[],
   siblings: Iterable<PodRecord>,
 ): Promise<void> {
@@ -68,12 +65,12 @@ export async function markReplacements(
     const annotations =
       pod.foreignCost === undefined ? seatAnnotations(LAST_SEAT) : { [DELETION_COST]: String(LOWEST_COST) };
     // An admission policy that refuses the mark must not keep the old pod released.
-    await patchMetadata(api, pod, { annotations }).catch(ignoring(403, 404, 422));
+    await patchMetadata(patch, pod, { annotations }).catch(ignoring(403, 404, 422));
   }
 }
 
 /** The same patch names the ReplicaSet as the owner again. If that has just been deleted, so is the pod. */
-export async function takeBack(api: Api, pod: PodRecord): Promise<void> {
+export async function takeBack(patch: Patch, pod: PodRecord): Promise<void> {
   const { templateHash, surge } = pod.release ?? {};
   const changes = {
     labels: { [TEMPLATE_HASH]: templateHash, [RELEASED]: null },
@@ -89,5 +86,5 @@ export async function takeBack(api: Api, pod: PodRecord): Promise<void> {
       blockOwnerDeletion: true,
     },
   ];
-  await patchMetadata(api, pod, changes, references).catch(ignoring(404));
+  await patchMetadata(patch, pod, changes, references).catch(ignoring(404));
 }

@@ -2,26 +2,10 @@
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import { withTolerations } from '../seats/pins.js';
-import { callsUs, injectedScheduler } from '../seats/schedulers.js';
+import { type Placers, placingOf, schedulerCallingUs } from '../seats/placing.js';
 import type { Distribution } from '../split/distribution.js';
-import {
-  changeRequirements,
-  injectedTolerations,
-  pinnedForms,
-  replacementOf,
-  usesPins,
-} from '../split/pod-forms.js';
+import { changeRequirements, injectedTolerations, pinnedForms, replacementOf } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
-
-/** The ways of placing a pod that are in service. */
-export interface Placers {
-  /** The schedulers that call us; empty if not known. */
-  schedulerNames: readonly string[];
-  /** The webhook is served, so that a policy's `inject` takes effect. */
-  hasWebhook: boolean;
-  /** The extender is not served, so only pins place pods. */
-  noExtender: boolean;
-}
 
 /** An extended resource that a running pod requests and no node lists is one that the scheduler is told to ignore. */
 function withoutIgnoredResources(state: ClusterState, pod: PodRecord): PodRecord {
@@ -41,15 +25,15 @@ function withoutIgnoredResources(state: ClusterState, pod: PodRecord): PodRecord
  */
 export function replacementsIn(
   state: ClusterState,
-  { compiled, revision, bound }: Distribution,
-  { schedulerNames, hasWebhook, noExtender }: Placers,
+  { policy, compiled, revision, bound }: Distribution,
+  placers: Placers,
 ): ((pod: PodRecord, entry: number) => PodRecord[]) | undefined {
   // Without the webhook, a policy's inject does nothing.
-  const policy = hasWebhook ? state.resolver.policyFor(revision.workload) : undefined;
+  const placing = placingOf(placers.hasWebhook ? policy.inject : undefined, revision.owner.template);
   const groups = compiled.groups.map(({ name }) => name);
   const bare = (pod: PodRecord): PodRecord =>
     withoutIgnoredResources(state, replacementOf(state, revision, pod, pod.pin ?? groups));
-  if (usesPins(policy, revision)) {
+  if (placing === 'Pinned') {
     return (pod, to) => {
       const entry = compiled.entries[to];
       return entry ? pinnedForms(state, entry, bare(pod)) : [];
@@ -57,10 +41,9 @@ export function replacementsIn(
   }
 
   // The pods tell the scheduler better than the template does, since another webhook may set it.
-  const schedulerOf = ({ schedulerName }: PodRecord): string =>
-    policy?.inject ? injectedScheduler(schedulerNames, schedulerName) : schedulerName;
-  if (noExtender || !bound.every((pod) => callsUs(schedulerNames, schedulerOf(pod)))) return undefined;
-  const added = policy?.inject ? injectedTolerations(state, compiled) : [];
+  if (!bound.every(({ schedulerName }) => schedulerCallingUs(placers, placing, schedulerName)))
+    return undefined;
+  const added = placing === 'Redirected' ? injectedTolerations(state, compiled) : [];
   return (pod) => {
     const replacement = { ...bare(pod), pin: undefined };
     const tolerations = withTolerations(replacement.requirements.tolerations, added);

@@ -9,6 +9,7 @@ import type { Context } from '../leader/context.js';
 import { type Refusal, STALE } from '../leader/eviction.js';
 import { budgetRecord, type BudgetRecord, BUDGETS } from '../objects/budget.js';
 import { keyOf } from '../objects/resources.js';
+import { word } from '../reasons/reason.js';
 import { Store } from '../state/store.js';
 
 const FIRST_MS = 1000;
@@ -23,7 +24,7 @@ export interface Attempt {
   /** Whether a budget, as it now is, would let the step go ahead. */
   isOpen: (budget: BudgetRecord) => boolean;
   /** The reason to report if the step throws. */
-  reason: string;
+  code: 'EvictionRefused' | 'ReleaseRefused' | 'UndoRefused';
 }
 
 interface Refused {
@@ -74,11 +75,11 @@ export class Retries {
     let waitMs = doubled(FIRST_MS, count - 1, LONGEST_MS);
     const refusal = await step().catch((error: unknown): Refusal => {
       if (error instanceof ApiError) waitMs = Math.max(waitMs, error.retryAfterMs);
-      return { reason: attempt.reason, message: messageOf(error) };
+      return { code: attempt.code, message: messageOf(error) };
     });
     if (!refusal) return void this.refused.delete(attempt.key);
     if (refusal !== STALE)
-      this.context.log.warn({ step: attempt.key, error: refusal.message }, 'a step of a move was refused');
+      this.context.log.warn({ step: attempt.key, error: word(refusal) }, 'a step of a move was refused');
     const at = this.context.clock.now();
     this.refused.set(attempt.key, { refusal, count, at, retryAt: at + waitMs });
     this.checkAt(at + waitMs);

@@ -1,80 +1,102 @@
 /**
- * The phase of a surge, read from the cluster alone, so that every leader and every command finds the same.
+ * The phase of a move, read from the cluster alone, so that every leader and every command finds the same.
  *
- *   Creating -> Scheduling -> Starting -> Evicting, and from any of them -> Undoing
+ *   Surge:  Creating -> Scheduling -> Starting -> Evicting, and from any of them -> Undoing
+ *   Evict:  Evicting -> Creating -> Scheduling, and it ends when the replacements have nodes
  */
-import type { MovePhase, Surge } from '../api/move.js';
-import { compareText } from '../kube/text.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { MoveOutcome, MovePhase } from '../api/move.js';
+import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
-import { admittedTemplate } from '../split/admitted-template.js';
+import type { Reason } from '../reasons/reason.js';
 import { Distribution } from '../split/distribution.js';
-import type { Governed } from '../split/eligibility.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Revision } from '../state/workload-index.js';
 import { isDoNotEvict } from './misplaced.js';
-import { isRollingOut, PENDING_MS, type Progress, progressOf, UNCREATED_MS } from './progress.js';
+import { type Move, type Origin, recordsOf } from './move.js';
+import { availableAt, isRollingOut, type Progress, progressOf } from './progress.js';
 
-// A ReplicaSet's first refusal may be a passing one, such as a conflict on a quota.
+// A controller makes a pod within moments. Its first refusal may be a passing one, such as a conflict on a quota.
+const UNCREATED_MS = 20_000;
 const REFUSED_CREATION_MS = 5000;
+// The scheduler's longest backoff is 10 s, so a replacement that is refused for this long is stuck.
+const PENDING_MS = 30_000;
 // Cluster Autoscaler gives a node this long to come. A probe also keeps those of other workloads waiting.
 const LONGEST_NODE_WAIT_MS = 15 * 60_000;
 const USUAL_PROGRESS_SECONDS = 600;
 const LONGEST_PROGRESS_SECONDS = 3600;
+// A pod that was to be evicted first, and is still active after this, never was: the leader died in between.
+const UNEVICTED_MS = 30_000;
+const UNPLACED_MS = 10 * 60_000;
 // A start that is further ahead than this was not written by a leader.
 const CLOCK_SKEW_MS = 60_000;
 
-interface Step {
+export interface Step {
   phase: MovePhase;
-  /** What it waits for, or why it is undone. */
-  why: string;
-  /** When it is undone if it gets no further, in milliseconds since the epoch. */
+  /** What it waits for, or why it ends. */
+  why: Reason;
+  /** Set if it is over, but for the undoing of a surge. */
+  outcome?: MoveOutcome;
+  /** It failed as a probe that got no node, which is no fault of its workload's. */
+  gotNoNode?: boolean;
+  /** When it fails if it gets no further, in milliseconds since the epoch. */
   deadline?: number;
-  /** When the phase changes by the mere passing of time. */
+  /** When the phase changes by the mere passing of time, if that is sooner. */
   checkAt?: number;
-  /** What must back off: the workload, or the probes of the node groups. Absent if nothing failed. */
-  failed?: 'workload' | 'probe';
+  /** Set while nothing but its controller keeps an evicted pod from being replaced. */
+  unreplacedSince?: string;
 }
 
-export interface SurgeReview extends Step {
-  /** The released pods of one ReplicaSet. They move together. */
-  pods: PodRecord[];
-  surge: Surge | undefined;
-  policy: PolicyRecord | undefined;
-  revision: Revision | undefined;
-}
+const LEAVING: Step = { phase: 'Evicting', why: { code: 'NotEnded' } };
 
-const undoing = (why: string, failed?: Step['failed']): Step => ({ phase: 'Undoing', why, failed });
+export const ended = (outcome: MoveOutcome, why: Reason): Step => ({ phase: 'Undoing', why, outcome });
 
-/** The reason to call a surge off, or else the policy that it follows. */
-function stillGoverned(state: ClusterState, surge: Surge, revision: Revision): Governed | string {
-  const policy = state.resolver.policyFor(revision.workload);
-  const { uid, generation } = surge.policy;
-  if (revision.orphaned || revision.owner.terminating) return 'its Deployment or ReplicaSet is being deleted';
-  if (policy?.uid !== uid) return 'its policy no longer selects it';
-  const compiled = state.fit.rulesFor(policy, admittedTemplate(state, revision));
-  if (policy.generation !== generation || !compiled || !policy.rebalance) return 'its policy was edited';
-  if (isRollingOut(state, revision)) return 'its Deployment is being rolled or deleted';
-  if (revision.replicas !== surge.replicas || revision.owner.replicas !== surge.replicas)
-    return 'its Deployment was scaled';
+/** The change since a move began that leaves it without a purpose, if there is one. */
+function whyOvertaken(
+  state: ClusterState,
+  { surge, pods }: Move,
+  { generation, replicas }: Origin,
+  { policy, revision, bound, unbound }: Distribution,
+  now: number,
+): Reason | undefined {
+  if (policy.generation !== generation || !policy.rebalance) return { code: 'PolicyEdited' };
+  if (surge && isRollingOut(state, revision)) return { code: 'Rolled' };
+  if (revision.replicas !== replicas || revision.owner.replicas !== replicas)
+    return { code: 'Scaled', kind: revision.workload.kind };
+  if (!surge) return undefined;
   // A lost pod's successor could not be told from a replacement, and must be free to spill.
-  const older = [...state.podIndex.byOwner.get(revision.uid)].filter(
-    ({ created = 0 }) => created <= surge.newestPod,
-  );
-  if (older.length < surge.replicas - surge.batchSize) return 'another pod of its Deployment was lost';
-  return { kind: 'managed', policy, compiled, revision };
+  const older = [...bound, ...unbound].filter(({ created = 0 }) => created <= surge.newestPod);
+  if (older.length < replicas - surge.batchSize) return { code: 'PodLost' };
+  const annotated = recordsOf(state, pods).find((pod) => isDoNotEvict(pod, now));
+  return annotated && { code: 'Annotated', pod: annotated.name };
 }
 
-function deadlineOf(
+function hasLandedWell(distribution: Distribution, { pods }: Move, { expectedMisplaced }: Origin): boolean {
+  if (!distribution.revision.adapter.fixedSeat) return distribution.misplaced <= expectedMisplaced;
+  // The first move of a chain leaves the count of misplaced pods as it was.
+  const isRight = (pod: PodRecord, entry: number): boolean =>
+    distribution.fixedEntryOf(pod) === entry || pods.every(({ name }) => name !== pod.name);
+  return distribution.occupied.every((entry) =>
+    distribution.podsIn(entry).every((pod) => isRight(pod, entry)),
+  );
+}
+
+/** When the scheduler first refused a replacement. One with a nominated node is waiting for its victims to leave. */
+function firstRefusal({ unbound }: Distribution, started: number): number {
+  const refusedAt = ({ unbound: wait }: PodRecord): number =>
+    wait?.refusal === undefined || wait.nominatedNode ? Infinity : Math.max(wait.refusedSince, started);
+  return unbound.reduce((first, pod) => Math.min(first, refusedAt(pod)), Infinity);
+}
+
+/** The old pods serve until the replacements are available, so the replacements may take their time. */
+function surgeStep(
   state: ClusterState,
   distribution: Distribution,
-  surge: Surge,
-  phase?: Progress['phase'],
-): number {
+  started: number,
+  progress?: Progress,
+): Step {
   const { compiled, revision, bound, unbound } = distribution;
-  const started = Date.parse(surge.startedAt);
   const { minReadySeconds, replicaFailure } = revision.owner;
-  if (phase === 'Creating') return started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS);
+  if (progress?.phase === 'Creating')
+    return { ...progress, deadline: started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS) };
 
   // An autoscaler adds a node only for a pinned pod.
   const isPinned = [...bound, ...unbound].some(({ pin }) => pin);
@@ -83,53 +105,64 @@ function deadlineOf(
     PENDING_MS,
   );
   const { progressDeadlineSeconds = USUAL_PROGRESS_SECONDS } = state.workloads.parentOf(revision.owner) ?? {};
-  const startSeconds = Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds;
-  // A pod with a nominated node is waiting for its victims to leave.
-  return unbound.reduce(
-    (first, { unbound: wait }) =>
-      wait?.refusal === undefined || wait.nominatedNode
-        ? first
-        : Math.min(first, Math.max(wait.refusedSince, started) + nodeWaitMs),
-    started + nodeWaitMs + startSeconds * 1000,
-  );
+  const startMs = (Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds) * 1000;
+  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + nodeWaitMs;
+  return { ...(progress ?? { phase: 'Evicting', why: { code: 'Available' } }), deadline };
 }
 
-function stepOf(
-  state: ClusterState,
-  { pods, surge, revision }: Omit<SurgeReview, keyof Step>,
+/** `isLeaving`: an evicted pod has not ended yet. */
+function evictStep(
+  distribution: Distribution,
+  origin: Origin,
+  progress: Progress,
+  isLeaving: boolean,
   now: number,
 ): Step {
-  if (!surge || Date.parse(surge.startedAt) > now + CLOCK_SKEW_MS) return undoing('its move cannot be read');
-  if (!revision) return undoing('its ReplicaSet is gone');
-  const governed = stillGoverned(state, surge, revision);
-  if (typeof governed === 'string') return undoing(governed);
-  const held = pods.find((pod) => isDoNotEvict(pod, now));
-  if (held) return undoing(`${held.name} now has a do-not-evict annotation`);
-
-  const distribution = new Distribution(state, governed.compiled, revision);
-  const progress = progressOf(distribution, now);
-  const isPlaced = !progress || progress.phase === 'Starting';
-  if (isPlaced && distribution.misplaced > surge.misplaced - pods.length)
-    return undoing('a replacement landed in the wrong place', 'workload');
-  const deadline = deadlineOf(state, distribution, surge, progress?.phase);
-  if (!progress) return { phase: 'Evicting', why: 'its replacement is available', deadline };
-  if (now < deadline)
-    return { ...progress, deadline, checkAt: Math.min(progress.checkAt ?? deadline, deadline) };
-  const gotNoNode = surge.node === undefined && distribution.unbound.some(({ pin }) => pin);
-  return undoing(progress.why, gotNoNode ? 'probe' : 'workload');
+  const { revision, bound } = distribution;
+  const started = Date.parse(origin.startedAt);
+  // A StatefulSet makes a pod only when its namesake has gone, and perhaps only when the others are available.
+  const mustWait =
+    revision.adapter.fixedSeat && (isLeaving || bound.some((pod) => now < availableAt(revision, pod)));
+  const isCreating = progress.phase === 'Creating';
+  const unreplacedSince = isCreating && !mustWait ? (origin.unreplacedSince ?? timestamp(now)) : undefined;
+  const deadline = Math.min(
+    unreplacedSince ? Date.parse(unreplacedSince) + UNCREATED_MS : Infinity,
+    firstRefusal(distribution, started) + PENDING_MS,
+    isLeaving ? Infinity : started + UNPLACED_MS,
+  );
+  return { ...(isCreating && isLeaving ? LEAVING : progress), deadline, unreplacedSince };
 }
 
-/** `released` are pods of one namespace that name the same ReplicaSet. */
-export function reviewSurge(state: ClusterState, released: Iterable<PodRecord>, now: number): SurgeReview {
-  const pods = [...released].sort((a, b) => compareText(a.name, b.name));
-  const { namespace = '', release } = pods[0] ?? {};
-  const surge = release?.surge;
-  const named = state.workloads.revision(surge?.replicaSet.uid);
-  const parts = {
-    pods,
-    surge,
-    policy: surge && state.policies.referredTo(namespace, surge.policy),
-    revision: named?.owner.namespace === namespace ? named : undefined,
-  };
-  return { ...parts, ...stepOf(state, parts, now) };
+export function reviewMove(state: ClusterState, move: Move, now: number): Step {
+  const { policy, revision, origin, surge } = move;
+  const started = Date.parse(origin?.startedAt ?? '');
+  if (!origin || !(started <= now + CLOCK_SKEW_MS)) return ended('cancelled', { code: 'MoveUnreadable' });
+  if (!revision || revision.orphaned || revision.owner.terminating)
+    return ended('cancelled', { code: 'OwnerGone' });
+  const isOwn = policy && (!surge || surge.policy.uid === policy.uid);
+  if (!isOwn || !state.resolver.governs(policy, revision.workload))
+    return ended('cancelled', { code: 'PolicyGone' });
+  const distribution = Distribution.of(state, revision, policy);
+  if (!distribution) return ended('cancelled', { code: 'PolicyEdited' });
+
+  const old = recordsOf(state, move.pods);
+  if (!surge && old.some(({ life }) => life === 'active')) {
+    const checkAt = started + UNEVICTED_MS;
+    return now < checkAt ? { ...LEAVING, checkAt } : ended('cancelled', { code: 'NotEvicted' });
+  }
+  const progress = progressOf(distribution, now);
+  const isPlaced = !progress || progress.phase === 'Starting';
+  // An eviction cannot be undone, so the room for its replacement stays set aside whatever has changed.
+  const overtaken = (surge ?? isPlaced) && whyOvertaken(state, move, origin, distribution, now);
+  if (overtaken) return ended('cancelled', overtaken);
+  if (isPlaced && !hasLandedWell(distribution, move, origin)) return ended('failed', { code: 'WrongPlace' });
+  if (isPlaced && !surge) return ended('succeeded', { code: 'Available' });
+
+  const step =
+    surge || !progress
+      ? surgeStep(state, distribution, started, progress)
+      : evictStep(distribution, origin, progress, old.length > 0, now);
+  if (!progress || now < (step.deadline ?? Infinity)) return step;
+  const isProbe = move.pods.some(({ node }) => node === undefined);
+  return { ...ended('failed', step.why), gotNoNode: isProbe && distribution.unbound.some(({ pin }) => pin) };
 }

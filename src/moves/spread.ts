@@ -3,7 +3,6 @@ import type { NodeRule } from '../capacity/capacity.js';
 import type { PodRecord } from '../objects/pod.js';
 import { admittingDomains, withChange } from '../seats/spread.js';
 import type { Distribution } from '../split/distribution.js';
-import { usesPins } from '../split/pod-forms.js';
 import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
@@ -17,10 +16,10 @@ export class SpreadOfMoves {
   /** Undefined without a spread, and where each pin has a spread of its own, which the other entries' pods are no part of. */
   static of(
     state: ClusterState,
-    { compiled, revision, bound: [pod] }: Distribution,
+    { compiled, revision, placing, bound: [pod] }: Distribution,
   ): SpreadOfMoves | undefined {
     if (!pod?.spread) return undefined;
-    const isPinned = pod.pin !== undefined || usesPins(state.resolver.policyFor(revision.workload), revision);
+    const isPinned = pod.pin !== undefined || placing === 'Pinned';
     const topology = !(isPinned && pod.spread.honorsAffinity) && Topology.of(state, compiled, pod);
     return topology ? new SpreadOfMoves(topology, topology.countFor(revision)) : undefined;
   }

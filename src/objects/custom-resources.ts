@@ -1,6 +1,11 @@
 /** Records of our own resources. One that is invalid is kept, with its fault, so that the fault can be shown. */
 import { z } from 'zod';
-import { type NodeGroupSpec, nodeGroupSpecSchema } from '../api/node-group.js';
+import {
+  type NodeGroupSpec,
+  nodeGroupSpecSchema,
+  type StoredGroupStatus,
+  storedGroupStatusSchema,
+} from '../api/node-group.js';
 import { type StoredStatus, storedStatusSchema, type WorkloadName } from '../api/policy-status.js';
 import {
   clusterPolicySpecSchema,
@@ -28,7 +33,7 @@ export interface GroupRecord extends Identity {
   /** Empty if the group is invalid. */
   spec: NodeGroupSpec;
   fault: string | undefined;
-  status: unknown;
+  status: StoredGroupStatus;
 }
 
 export interface Rebalance {
@@ -66,8 +71,8 @@ export function groupRecord(object: unknown): GroupRecord {
   const envelope = validate(envelopeSchema, object);
   const spec = withoutNulls(envelope.spec ?? {});
   const fault = faultOf(nodeGroupSpecSchema, spec);
-  const { metadata, status } = envelope;
-  return { ...identityOf(metadata), spec: fault ? {} : (spec as NodeGroupSpec), fault, status };
+  const status = storedGroupStatusSchema.parse(envelope.status);
+  return { ...identityOf(envelope.metadata), spec: fault ? {} : (spec as NodeGroupSpec), fault, status };
 }
 
 export function policyRecord(object: unknown, schema: z.ZodType = policySpecSchema): PolicyRecord {

@@ -3,7 +3,7 @@ import { DELETION_COST, NODE_GROUPS, PINNED, REQUEUE, REQUIRE_POLICY, SEAT } fro
 import type { Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../seats/fit.js';
-import { DEFAULT_SCHEDULER } from '../seats/schedulers.js';
+import { DEFAULT_SCHEDULER } from '../seats/placing.js';
 import { costOf, OLD_COST_BASE, type RankedPod } from '../seats/seating.js';
 import type { Spread } from '../seats/spread.js';
 import { doNotEvictUntil } from './do-not-evict.js';

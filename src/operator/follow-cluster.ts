@@ -74,10 +74,6 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
       schedulerNames: options.schedulerName ?? [],
       hasWebhook: options.webhookPort !== undefined,
       noExtender: !options.extender,
-      onEviction: (policy) => metrics.evictions.inc({ policy }),
-      onMoveEnded: (policy, outcome, pods) => metrics.moves.inc({ policy, outcome }, pods),
-      onPin: (policy) => metrics.pins.inc({ policy }),
-      onReplacement: (policy) => metrics.replacements.inc({ policy }),
     });
   };
   if (election) await election.run(lead);

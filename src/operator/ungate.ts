@@ -8,7 +8,7 @@ import { backoffMs } from '../kube/backoff.js';
 import type { Clock } from '../kube/clock.js';
 import { hasStatus, messageOf } from '../kube/errors.js';
 import { list, type Source } from '../kube/list.js';
-import { markReplacements, takeBack } from '../moves/release.js';
+import { markReplacements, type Patch, takeBack } from '../moves/release.js';
 import { type Identity, identityOf, metadataSchema } from '../objects/metadata.js';
 import { type PodRecord, revisionUidOf, storedPodRecord } from '../objects/pod.js';
 import { hasOurGate, schedulingGates } from '../objects/schema.js';
@@ -47,6 +47,7 @@ async function podsWith(source: Source, labelSelector: string): Promise<PodRecor
 
 async function releasedPods(source: Source): Promise<Chore[]> {
   const released = (await podsWith(source, RELEASED)).filter(({ release }) => release);
+  const patch: Patch = (request) => source.client.json(request);
   const undo = async (pod: PodRecord): Promise<void> => {
     const isSibling = (other: PodRecord): boolean => revisionUidOf(other) === revisionUidOf(pod);
     const alike = await podsWith(
@@ -54,8 +55,8 @@ async function releasedPods(source: Source): Promise<Chore[]> {
       `${TEMPLATE_HASH}=${pod.release?.templateHash}`,
     );
     const running = released.filter((one) => isSibling(one) && one.life === 'active');
-    await markReplacements(source, running, alike.filter(isSibling));
-    await takeBack(source, pod);
+    await markReplacements(patch, running, alike.filter(isSibling));
+    await takeBack(patch, pod);
   };
   return released.map((pod) => ({ pod, state: 'released', run: () => undo(pod) }));
 }

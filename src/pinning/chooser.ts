@@ -16,7 +16,8 @@ import {
   type Vacancy,
   withStatus,
 } from '../seats/vacancies.js';
-import { type Governed, isTiedAwayFrom } from '../split/eligibility.js';
+import { isTiedAwayFrom } from '../split/eligibility.js';
+import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
 import { pinsOfEntry, withPin } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';

@@ -2,8 +2,8 @@
 import { GATE, NODE_GROUPS, PINNED } from '../api/annotations.js';
 import { labelOf, type Labels, matches, type Selector } from '../api/selector.js';
 import type { ApiRequest } from '../kube/client.js';
+import type { ObjectName } from '../kube/object-name.js';
 import { pathOf } from '../kube/resource.js';
-import type { Target } from '../leader/context.js';
 import type { GatedPod } from '../objects/gated-pod.js';
 import type { Identity } from '../objects/metadata.js';
 import { RESOURCES } from '../objects/resources.js';
@@ -18,7 +18,7 @@ interface Changes {
 
 /** Other gates stay. It fails if the pod was re-created under the same name. */
 export function ungateRequest(
-  { uid, namespace, name }: Target,
+  { uid, namespace, name }: ObjectName,
   { metadata, spec }: Changes = {},
 ): ApiRequest {
   const body = {

@@ -9,17 +9,19 @@ import { ApiError } from '../kube/errors.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
 import { onCurrent } from '../leader/queues.js';
+import type { StatusField } from '../leader/status-field.js';
+import { write } from '../leader/writes.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { GatedPod } from '../objects/gated-pod.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import { seatAnnotations } from '../scale-down/seat-writer.js';
-import { COST_BASE, freeSeat } from '../seats/seating.js';
+import { word } from '../reasons/reason.js';
+import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import { withPin } from '../split/pod-forms.js';
 import { PinChooser, type PinOption, type PinQuery } from './chooser.js';
 import { decideGate } from './gate-decision.js';
 import { pinRequest, ungateRequest } from './patches.js';
 import type { PodNotes } from './pod-notes.js';
-import type { ShortageStore } from './shortages.js';
 
 // Revisions take turns, so that neither a burst nor a slow admission webhook holds up other workloads.
 const PODS_IN_A_TURN = 16;
@@ -35,7 +37,7 @@ const ROOM_MS = 500;
 interface Progress {
   seenAt: number;
   failures: number;
-  /** No patch is sent for this version of the pod before `retryAt`. */
+  /** After a refusal, no patch is sent for this version of the pod before `retryAt`. */
   last?: { version: bigint; retryAt: number };
 }
 
@@ -48,7 +50,7 @@ export class Pinner {
 
   constructor(
     private readonly context: Context,
-    private readonly shortages: ShortageStore,
+    private readonly shortages: StatusField<PolicyRecord, 'shortages'>,
     private readonly notes: PodNotes,
   ) {
     const { state, signal } = context;
@@ -64,7 +66,7 @@ export class Pinner {
     const afterEdit = (): void => {
       this.chooser = undefined;
       // The edit may be the answer to a refusal.
-      for (const progress of this.progress.values()) if (progress.failures > 0) progress.last = undefined;
+      for (const progress of this.progress.values()) progress.last = undefined;
       if (this.progress.size > 0) checkAll();
     };
 
@@ -86,11 +88,7 @@ export class Pinner {
     }, signal);
     for (const { changes } of [state.claims, state.volumes, state.membership])
       changes.add(() => this.progress.size > 0 && [...state.podIndex.unbound.keys()].forEach(check), signal);
-    onCurrent(context, () => {
-      // After a restore of etcd, a pod that we have pinned can be gated again, at the same version.
-      for (const progress of this.progress.values()) if (progress.failures === 0) progress.last = undefined;
-      checkAll();
-    });
+    onCurrent(context, checkAll);
     checkAll();
   }
 
@@ -144,7 +142,7 @@ export class Pinner {
       this.chooser.instance.book(query, option);
       const policy = keyOf(query.policy);
       return this.send(pod, progress, this.reserve(toPin, query, option), () => {
-        this.context.onPin(policy);
+        this.context.metrics.pins.inc({ policy });
         log.debug({ pod: keyOf(pod), policy, groups: option.pin.groups }, 'pinned');
       });
     }
@@ -154,7 +152,7 @@ export class Pinner {
     const { why } = decision;
     if (decision.action === 'ungate')
       return this.send(pod, progress, ungateRequest(pod), () =>
-        log.info({ pod: keyOf(pod), why }, 'ungated without a pin'),
+        log.info({ pod: keyOf(pod), why: word(why) }, 'ungated without a pin'),
       );
     this.notes.set(pod, 'PodsGated', why);
     return decision.until;
@@ -178,9 +176,7 @@ export class Pinner {
       pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
-    // Among old costs, only the SeatWriter can tell which base keeps the order.
-    const annotations =
-      hasCost && podIndex.withOldCost.get(revision.uid).size === 0 ? seatAnnotations(seat) : {};
+    const annotations = hasCost ? seatAnnotations(seat) : {};
     return pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now });
   }
 
@@ -190,12 +186,10 @@ export class Pinner {
     request: ApiRequest,
     onDone: () => void,
   ): Promise<void> {
-    const { client, clock, log, signal } = this.context;
+    const { state, clock, log } = this.context;
     const { version } = pod;
     try {
-      await client.json({ ...request, signal });
-      progress.failures = 0;
-      progress.last = { version, retryAt: Infinity };
+      await write(this.context, state.pods, request);
       onDone();
     } catch (error) {
       if (!(error instanceof ApiError) || error.status === 429) throw error;
@@ -208,7 +202,7 @@ export class Pinner {
         { pod: keyOf(pod), failures: progress.failures, error: error.message },
         'pin refused; will retry',
       );
-      this.notes.set(pod, 'PinRefused', error.message);
+      this.notes.set(pod, 'PinRefused', { code: 'Quoted', message: error.message });
     }
   }
 }

@@ -1,27 +1,23 @@
-/** Why pinning leaves a pod as it is. Each note is an Event on the pod, and a problem in its policy's status. */
-import { plural } from '../kube/text.js';
+/** Why pinning leaves a pod as it is. Each note is an Event on the pod, and a cause in its policy's status. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Cause } from '../api/policy-status.js';
 import type { Context } from '../leader/context.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
-import type { Problem } from '../reports/problem.js';
-import type { LeaderReason } from '../reports/problems.js';
+import { causeOf, type Reason, word } from '../reasons/reason.js';
 import { Listeners } from '../state/listeners.js';
 
-type PodReason = Exclude<LeaderReason, 'NoExtender'>;
-
-const STATES: Record<PodReason, string> = {
-  PinRefused: 'gated, because the pin was refused',
-  PodsGated: 'gated',
-  ReplacementRefused: 'not replaced, because the eviction was refused',
-};
+interface Note {
+  code: 'PinRefused' | 'PodsGated' | 'ReplacementRefused';
+  because: Reason;
+  workload: string;
+  policy: string | undefined;
+}
 
 export class PodNotes {
   readonly changes = new Listeners<[policy: string]>();
-  private readonly byPod = new Map<
-    string,
-    { reason: PodReason; why: string; workload: string; policy?: string }
-  >();
+  private readonly byPod = new Map<string, Note>();
 
   constructor(private readonly context: Context) {
     context.state.pods.changes.add(({ uid, unbound, life }, before, after) => {
@@ -30,20 +26,23 @@ export class PodNotes {
     }, context.signal);
   }
 
-  set(pod: PodRecord, reason: PodReason, why: string): void {
+  set(pod: PodRecord, code: Note['code'], because: Reason): void {
     const { state, recorder } = this.context;
-    const { apiVersion, kind } = RESOURCES.pods;
-    const { namespace, name, uid } = pod;
-    const about = { apiVersion, kind, namespace, name, uid };
-    recorder.record({ about, type: 'Warning', reason, message: `the pod is ${STATES[reason]}: ${why}` });
+    const message = word({ code, because });
+    recorder.record({ resource: RESOURCES.pods, object: pod, type: 'Warning', reason: code, message });
     const workload = state.workloads.revision(pod.owner?.uid)?.workload;
     if (!workload) return;
-    const record = state.resolver.policyFor(workload);
-    const policy = record && keyOf(record);
-    const before = this.byPod.get(uid);
-    if (before?.reason === reason && before.why === why && before.policy === policy) return;
-    this.byPod.set(uid, { reason, why, workload: nameIn(record ?? workload, workload), policy });
-    for (const key of new Set([before?.policy, policy])) if (key) this.changes.notify(key);
+    const policy = state.resolver.policyFor(workload);
+    const note = {
+      code,
+      because,
+      workload: nameIn(policy ?? workload, workload),
+      policy: policy && keyOf(policy),
+    };
+    const before = this.byPod.get(pod.uid);
+    if (isDeepStrictEqual(before, note)) return;
+    this.byPod.set(pod.uid, note);
+    for (const key of new Set([before?.policy, note.policy])) if (key) this.changes.notify(key);
   }
 
   clear(uid: string): void {
@@ -52,24 +51,22 @@ export class PodNotes {
     if (policy) this.changes.notify(policy);
   }
 
-  /** One for each workload and reason, in the words of its first pod. */
-  problemsOf(policy: PolicyRecord): Problem[] {
-    const found = new Map<string, { reason: PodReason; why: string; workload: string; pods: number }>();
-    const policyKey = keyOf(policy);
+  /** One for each workload and code, with the reason of its first pod. Then come the revisions that back off. */
+  causesFor(policy: PolicyRecord): Cause[] {
+    const found = new Map<string, Note & { pods: number }>();
     for (const note of this.byPod.values()) {
-      if (note.policy !== policyKey) continue;
-      const key = `${note.reason} ${note.workload}`;
+      if (note.policy !== keyOf(policy)) continue;
+      const key = `${note.code} ${note.workload}`;
       const earlier = found.get(key) ?? { ...note, pods: 0 };
       found.set(key, { ...earlier, pods: earlier.pods + 1 });
     }
-    return [...found.keys()]
-      .sort()
-      .flatMap((key) => found.get(key) ?? [])
-      .map(({ reason, why, workload, pods }) => ({
-        condition: 'Scheduled',
-        reason,
-        workload,
-        message: `${workload}: ${plural(pods, 'pod')} ${STATES[reason]}: ${why}`,
-      }));
+    const notes = [...found.keys()].sort().flatMap((key) => found.get(key) ?? []);
+    const backOffs = policy.status.shortages.flatMap(({ workload, tried, retryAt }) => {
+      const groups = [...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))];
+      return retryAt
+        ? causeOf('Scheduled', workload, { code: 'EveryPinTried', groups, until: Date.parse(retryAt) })
+        : [];
+    });
+    return [...notes.map((note) => causeOf('Scheduled', note.workload, note)), ...backOffs];
   }
 }

@@ -8,11 +8,12 @@ import { doubled } from '../kube/backoff.js';
 import { compareText, timestamp } from '../kube/text.js';
 import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
+import type { Reason } from '../reasons/reason.js';
 import { affinityBefore } from '../seats/pins.js';
 import { templateFor } from '../split/admitted-template.js';
-import type { Governed } from '../split/eligibility.js';
+import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
-import { changeRequirements, replacementOf, usesPins } from '../split/pod-forms.js';
+import { changeRequirements, replacementOf } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
@@ -33,7 +34,7 @@ export interface ReviewQuery {
 
 export interface PinReview {
   /** Each pod to evict, with the reason. */
-  evictions: Map<PodRecord, string>;
+  evictions: Map<PodRecord, Reason>;
   /** As it now stands; undefined when nothing needs remembering. */
   shortage: Shortage | undefined;
   /** When the next pod will have waited long enough. */
@@ -58,7 +59,7 @@ function remainderOf(state: ClusterState, { revision, shortage, now }: ReviewQue
 }
 
 class Reviewer implements PinReview {
-  readonly evictions = new Map<PodRecord, string>();
+  readonly evictions = new Map<PodRecord, Reason>();
   checkAt = Infinity;
   /** What the evictions so far, and their replacements, will do to each entry's count. */
   private readonly shifts = new Map<number, number>();
@@ -143,17 +144,17 @@ class Reviewer implements PinReview {
     const { query, options, own } = this.optionsFor(pod);
     const left = overdue ? options.filter((option) => option !== own) : options;
     const best = own && !own.spills && !overdue ? own : this.chooser.best(query, left, this.shortage);
-    const groups = pod.pin?.join('+');
-    if (!own) return this.evict(pod, query, best ?? options[0], `its pin to ${groups} is out of date`);
+    const { pin = [] } = pod;
+    if (!own) return this.evict(pod, query, best ?? options[0], { code: 'PinOutdated', pin });
     if (!best) return overdue ? this.backOff() : undefined;
-    const next = best.pin.groups.join('+');
+    const other = best.pin.groups;
     const wasTried = this.shortage?.tried.some(({ pinHash }) => pinHash === best.pin.hash);
-    if (overdue) this.evict(pod, query, best, `no node of ${groups} took it, so ${next} is tried next`);
+    if (overdue) this.evict(pod, query, best, { code: 'PinGotNoNode', pin, other });
     else if (own.spills && !best.spills && !wasTried)
-      this.evict(pod, query, best, `it waits for ${groups}, and ${next} has a vacant seat`);
+      this.evict(pod, query, best, { code: 'SeatVacant', pin, other });
   }
 
-  private evict(pod: PodRecord, query: PinQuery, next: PinOption | undefined, why: string): void {
+  private evict(pod: PodRecord, query: PinQuery, next: PinOption | undefined, why: Reason): void {
     this.evictions.set(pod, why);
     const { seats, fixedSeat } = query.occupancy;
     const shift = (entry: number, by: number): void => {
@@ -178,7 +179,7 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
   const { revision } = query;
   const { uid, owner, orphaned, workload } = revision;
   const shortage = remainderOf(state, query);
-  const unchanged = { evictions: new Map<PodRecord, string>(), shortage, checkAt: Infinity };
+  const unchanged = { evictions: new Map<PodRecord, Reason>(), shortage, checkAt: Infinity };
   // A ReplicaSet with too many pods is about to remove these, or has grown since we saw it. A StatefulSet
   // may remove none until these run.
   const hasTooMany = !revision.adapter.fixedSeat && state.podIndex.byOwner.get(uid).size > owner.replicas;
@@ -190,15 +191,13 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
     .sort((a, b) => (b.seat ?? 0) - (a.seat ?? 0) || compareText(a.uid, b.uid));
   const policy = state.resolver.policyFor(workload);
   if (policy && !policy.compiled) return unchanged;
-  if (!policy?.compiled || !usesPins(policy, revision))
-    return {
-      ...unchanged,
-      evictions: new Map(pods.map((pod) => [pod, 'no policy pins it any longer'])),
-      shortage: undefined,
-    };
-
-  const compiled = state.fit.rulesFor(policy, owner.template) ?? policy.compiled;
-  const governed = { kind: 'managed', policy, compiled, revision } as const;
+  const governed =
+    policy?.compiled &&
+    governedBy(policy, state.fit.rulesFor(policy, owner.template) ?? policy.compiled, revision);
+  if (governed?.placing !== 'Pinned') {
+    const evictions = new Map<PodRecord, Reason>(pods.map((pod) => [pod, { code: 'NoLongerPinned' }]));
+    return { ...unchanged, evictions, shortage: undefined };
+  }
   const reviewer = new Reviewer(state, chooser, governed, query, shortage);
   reviewer.review(pods);
   return reviewer;

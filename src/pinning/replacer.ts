@@ -1,20 +1,20 @@
 /** Evicts pinned pods that have never had a node and need another pin, so that their owners replace them. */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import type { Shortage } from '../api/policy-status.js';
-import { ApiError, messageOf } from '../kube/errors.js';
+import { ApiError } from '../kube/errors.js';
 import { compareText } from '../kube/text.js';
 import { WorkQueue } from '../kube/work-queue.js';
-import type { Context } from '../leader/context.js';
+import { type Context, podIn, recordOnPolicy } from '../leader/context.js';
 import { evict, STALE } from '../leader/eviction.js';
 import { onCurrent, writeQueue } from '../leader/queues.js';
+import type { StatusField } from '../leader/status-field.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import { replacementEvent } from '../status/policy-events.js';
+import { type Reason, word } from '../reasons/reason.js';
 import { PinChooser } from './chooser.js';
 import type { PodNotes } from './pod-notes.js';
 import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './replacements.js';
-import type { ShortageStore } from './shortages.js';
 
 const SETTLE_MS = 500;
 // Room may appear where there was a shortage, and back-offs end.
@@ -26,7 +26,7 @@ const EVICTIONS_PER_SECOND = 50;
 interface Wanted {
   pod: PodRecord;
   policy: PolicyRecord | undefined;
-  why: string;
+  why: Reason;
 }
 
 export class Replacer {
@@ -40,7 +40,7 @@ export class Replacer {
 
   constructor(
     private readonly context: Context,
-    private readonly shortages: ShortageStore,
+    private readonly shortages: StatusField<PolicyRecord, 'shortages'>,
     private readonly notes: PodNotes,
   ) {
     const { state, clock, signal } = context;
@@ -60,20 +60,14 @@ export class Replacer {
         this.refusals.set(pod.uid, clock.now());
       if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
     }, signal);
-    for (const { changes } of [
-      state.resolver,
-      state.groups,
-      state.membership,
-      state.workloads,
-      state.claims,
-      state.volumes,
-    ])
+    const { resolver, groups, membership, workloads, claims, volumes } = state;
+    for (const { changes } of [resolver, groups, membership, workloads, claims, volumes])
       changes.add(check, signal);
     onCurrent(context, check);
   }
 
   private async pass(): Promise<void> {
-    const { state, clock, log, signal } = this.context;
+    const { state, clock, signal } = this.context;
     const known = new Map<string, Shortage>();
     /** By the policy's UID. */
     const toSave = new Map<string, { policy: PolicyRecord; shortages: Shortage[] }>();
@@ -106,14 +100,7 @@ export class Replacer {
 
     // Stored before the evictions, so that the next leader does not send the replacements to the same place.
     for (const { policy, shortages } of toSave.values()) {
-      await this.shortages.save(policy, shortages).catch((error: unknown) => {
-        if (!signal.aborted)
-          log.warn(
-            { policy: keyOf(policy), error: messageOf(error) },
-            'status.shortages not saved; will retry',
-          );
-        this.passes.add('', RECHECK_MS);
-      });
+      if (!(await this.shortages.trySave(policy, shortages))) this.passes.add('', RECHECK_MS);
     }
     for (const uid of this.wanted.keys()) if (!wanted.has(uid)) this.notes.clear(uid);
     this.wanted = wanted;
@@ -133,20 +120,22 @@ export class Replacer {
     const { context } = this;
     const wanted = this.wanted.get(uid);
     if (!wanted || context.state.pods.get(uid) !== wanted.pod) return;
-    const { pod, policy, why } = wanted;
+    const { pod, policy } = wanted;
     const revision = pod.owner?.uid ?? '';
     this.replacing.set(revision, context.clock.now() + REPLACEMENT_MS);
     const refusal = await evict(context, pod, false);
     if (refusal === STALE) return;
     if (refusal) {
       this.replacing.delete(revision);
-      if (context.state.pods.get(uid)?.unbound) this.notes.set(pod, 'ReplacementRefused', refusal.message);
+      if (context.state.pods.get(uid)?.unbound) this.notes.set(pod, 'ReplacementRefused', refusal);
       // As for any write that is forbidden, the queue backs off for up to minutes.
-      throw new ApiError(403, refusal.message);
+      throw new ApiError(403, word(refusal));
     }
+    const why = word(wanted.why);
     context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
     if (!policy) return;
-    context.recorder.record(replacementEvent(policy, pod, why));
-    context.onReplacement(keyOf(policy));
+    const message = `evicted pod ${podIn(policy, pod)}, which had no node: ${why}`;
+    recordOnPolicy(context, policy, 'Normal', 'Replaced', message);
+    context.metrics.replacements.inc({ policy: keyOf(policy) });
   }
 }

@@ -1,11 +1,10 @@
 /** Why one pod is where it is, or why it is nowhere. */
 import type { MoveStatus } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
-import { withRelativeTimes } from '../kube/text.js';
-import { moveOfPod } from '../moves/move-status.js';
+import { moveOfPod, moveStatusOf } from '../moves/move-status.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf, nameOf } from '../objects/resources.js';
-import { whyClosed } from '../seats/reasons.js';
+import { whyClosed } from '../reasons/seats.js';
 import type { Vacancy } from '../seats/vacancies.js';
 import { Distribution } from '../split/distribution.js';
 import { eligibilityOf, type Managed } from '../split/eligibility.js';
@@ -129,7 +128,7 @@ function explainPlace(
   }
 
   const { compiled } = eligibility;
-  const distribution = new Distribution(state, compiled, eligibility.revision);
+  const distribution = new Distribution(state, eligibility);
   const entry = entryOf(state, compiled, pod);
   const seat = fixedSeatOf(eligibility.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const capacity = new Capacity(state);
@@ -150,14 +149,14 @@ export function explainPod(
   pod: PodRecord,
   now: number,
   schedulerNames?: readonly string[],
+  relativeDeadline = false,
 ): Explanation {
   const place = explainPlace(state, pod, now, schedulerNames);
-  const move = moveOfPod(state, pod, now) ?? null;
+  const move = moveOfPod(state, pod, now);
   // A surge's replacement does not spill, and its workload is not short of it.
   const revision = state.workloads.revision(pod.owner?.uid);
   const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
   const advice =
     move && isCovered ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`] : place.advice;
-  const told = (text: string): string => withRelativeTimes(text, now);
-  return { ...place, summary: told(place.summary), advice: advice.map(told), move };
+  return { ...place, advice, move: move ? moveStatusOf(move, relativeDeadline ? now : undefined) : null };
 }

@@ -41,7 +41,7 @@ const NEEDS: Record<string, readonly Subject[]> = {
 };
 
 /** These are about today's pods, of which the comparison itself tells. */
-const PRESENT = ['Balanced', 'MinimumsMet', 'PodsWaiting', 'BackingOff'];
+const PRESENT = ['Balanced', 'MinimumsMet', 'PodsWaiting'];
 /** These alone leave the split as the policy gives it. */
 const HARMLESS = ['EntriesOverlap', 'GroupEmpty', 'ForeignDeletionCost', 'Unpinned'];
 
@@ -57,7 +57,7 @@ function describeObstacle(obstacle: Obstacle, entry: string): [reason: string, w
 
 function* fitProblems(
   state: ClusterState,
-  { workload, status, summary: { compiled, pinning } }: WorkloadReport,
+  { workload, status, compiled, placing }: WorkloadReport,
   obstaclesFor: (template: PodTemplate) => (Obstacle | undefined)[],
 ): Generator<Problem> {
   const problem = (reason: string, what: string): Problem =>
@@ -74,7 +74,7 @@ function* fitProblems(
   for (const [entry, { name }] of compiled.entries.entries()) {
     const obstacle = template && compiled.mayGetPods(entry) && obstaclesFor(template)[entry];
     // An autoscaler can add a larger node for a pinned pod.
-    if (obstacle && !(pinning && obstacle.cause === 'size'))
+    if (obstacle && !(placing === 'Pinned' && obstacle.cause === 'size'))
       yield problem(...describeObstacle(obstacle, name));
   }
 }

@@ -1,13 +1,14 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
-import { Moves } from '../moves/misplaced.js';
+import { Transfers } from '../moves/misplaced.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { NodeTerm } from '../seats/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../seats/pins.js';
+import { placingOf } from '../seats/placing.js';
 import { entryOf } from '../split/occupancy.js';
-import { pinsOfEntry, usesPins } from '../split/pod-forms.js';
+import { pinsOfEntry } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
@@ -58,7 +59,7 @@ function plannedMoves(
     return to === undefined ? [] : { from: entryOf(state, compiled, pod), to };
   });
   const planned = distributions.flatMap((one) => {
-    const series = new Moves(state, one, now);
+    const series = new Transfers(state, one, now);
     const missing = Math.max(one.revision.owner.replicas - one.bound.length, 0);
     for (const { to } of begun.slice(0, missing)) series.expect(to);
     return [...series.choose(() => true)];
@@ -75,7 +76,7 @@ function plannedMoves(
 function plannedPins(state: ClusterState, { policy, selected }: PolicyReport): PlannedPin[] {
   const workload = isClusterPolicy(policy) ? undefined : selected[0];
   const [revision] = workload ? state.workloads.revisionsOf(workload) : [];
-  if (!usesPins(policy, revision)) return [];
+  if (placingOf(policy.inject, revision?.owner.template) !== 'Pinned') return [];
   // A proposed Deployment's template is newer than that of its ReplicaSets.
   const own = (state.workloads.get(workload?.uid) ?? revision?.owner)?.template.affinity;
   return (policy.compiled?.entries ?? []).flatMap((entry) =>

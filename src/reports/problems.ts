@@ -2,8 +2,8 @@
 import { listSome, plural } from '../kube/text.js';
 import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
-import { whyNoSeat } from '../seats/reasons.js';
-import { callsUs, DEFAULT_SCHEDULER } from '../seats/schedulers.js';
+import { whyNoSeat } from '../reasons/seats.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../seats/placing.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { pinsEveryPod, type PolicyReport } from './policy-report.js';
@@ -13,18 +13,6 @@ import type { WorkloadSummary } from './workload-report.js';
 
 /** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
 export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
-
-/** The reasons of `Scheduled` that only the leader can know. */
-const LEADER_REASONS = ['NoExtender', 'PinRefused', 'PodsGated', 'ReplacementRefused'] as const;
-
-export type LeaderReason = (typeof LEADER_REASONS)[number];
-
-/** What the leader last stored of those. */
-export function leaderProblems({ status }: PolicyRecord): Problem[] {
-  return status.conditions
-    .filter(({ type, reason }) => type === 'Scheduled' && LEADER_REASONS.some((one) => one === reason))
-    .map(({ reason, message }) => ({ condition: 'Scheduled', reason, message }));
-}
 
 function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generator<Problem> {
   const problem = problemsWith('GroupsReady');
@@ -50,22 +38,8 @@ function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generato
   }
 }
 
-export function noExtenderProblems({ summaries }: PolicyReport): Problem[] {
-  const what =
-    'no scheduler calls kube-apportion, so its pods are placed without the policy (set inject: NodeAffinity)';
-  return summaries
-    .filter(({ pinning }) => !pinning)
-    .map(({ status }) => workloadProblem(describeWorkload(status), 'Scheduled', 'NoExtender', what));
-}
-
 function* injectionProblems(state: ClusterState, report: PolicyReport): Generator<Problem> {
   const { policy } = report;
-  for (const { workload, tried, retryAt } of policy.status.shortages) {
-    if (!retryAt) continue;
-    const groups = listSome([...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))]);
-    const what = `no node of ${groups} took its pods; backing off until ${retryAt}`;
-    yield workloadProblem(workload, 'Scheduled', 'BackingOff', what);
-  }
   if (policy.inject !== 'SchedulerName' || pinsEveryPod(report)) return;
   for (const { name } of policy.compiled?.groups ?? []) {
     const fields = Object.keys(state.groups.get(name)?.spec.podOverrides ?? {}).filter(

@@ -1,7 +1,7 @@
 import { listSome } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import { admittingDomains } from '../seats/spread.js';
-import type { Governed } from '../split/eligibility.js';
+import type { Governed } from '../split/governed.js';
 import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 

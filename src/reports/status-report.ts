@@ -1,13 +1,15 @@
 /** Policies as the `status` command shows them. They are counted afresh, so no controller need be running. */
 import type { Counts, EntryStatus, LeftAlone, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
-import { reportMoves } from '../moves/move-status.js';
+import { listSome } from '../kube/text.js';
+import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
 import { reportPolicy } from './policy-report.js';
 import type { Problem } from './problem.js';
-import { leaderProblems, problemsOf } from './problems.js';
+import { problemsOf } from './problems.js';
+import { problemOfCause, storedCauses } from './stored-causes.js';
 
 export interface PolicySummary extends Counts {
   /** Empty for a cluster policy. */
@@ -21,7 +23,7 @@ export interface PolicySummary extends Counts {
   problems: Problem[];
   moves: MoveStatus[];
   /** The rebalancer's last word, from the stored status. */
-  rebalancing: { reason: string; message: string } | null;
+  rebalancing: { reason: string; message: string; causes: string[] } | null;
 }
 
 export interface StatusReport {
@@ -36,32 +38,32 @@ export interface StatusQuery {
   schedulerNames: readonly string[] | undefined;
   onlyProblems: boolean;
   now: number;
-}
-
-/** A condition's message, in parts that are about one workload each. */
-export function causesIn(message: string): string[] {
-  return message.split(/; (?=(?:[a-z0-9-]+\/)?[A-Z]\w*\/[a-z0-9.-]+: |and \d+ more$)/);
+  /** Times are given as "in 4m", and not as timestamps. */
+  relativeTimes: boolean;
 }
 
 function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: StatusQuery): PolicySummary {
   const { namespace, schedulerNames = policy.status.schedulerNames, now } = query;
   const report = reportPolicy(state, policy, namespace);
-  const isInScope = (text: string): boolean =>
-    !namespace || !isClusterPolicy(policy) || text.startsWith(`${namespace}/`);
-  const withinScope = <T extends { message: string }>(note: T): T[] => {
-    const causes = causesIn(note.message).filter(isInScope);
-    return causes.length > 0 ? [{ ...note, message: causes.join('; ') }] : [];
-  };
-  const stored = leaderProblems(policy).flatMap(withinScope);
-  // A stored message goes on to name the condition's other causes.
+  const relativeTo = query.relativeTimes ? now : undefined;
+  const isInScope = ({ workload }: { workload?: string }): boolean =>
+    !workload || !namespace || !isClusterPolicy(policy) || workload.startsWith(`${namespace}/`);
+  const [stored = [], moving = []] = (['Scheduled', 'Rebalancing'] as const).map((condition) =>
+    storedCauses(policy, condition)
+      .filter(isInScope)
+      .map((cause) => problemOfCause(cause, relativeTo)),
+  );
   const counted = problemsOf(state, report, schedulerNames).filter(
-    ({ message, workload }) =>
-      (!workload || isInScope(workload)) && !stored.some((one) => one.message.includes(message)),
+    (problem) => isInScope(problem) && !stored.some(({ message }) => message === problem.message),
   );
   const problems = [...stored, ...counted];
-  const [rebalancing] = policy.status.conditions
-    .filter(({ type }) => type === 'Rebalancing')
-    .flatMap(withinScope);
+  const causes = moving.map(({ message }) => message);
+  const condition = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
+  // The condition of a cluster policy speaks of every namespace.
+  const rebalancing =
+    namespace && isClusterPolicy(policy)
+      ? moving[0] && { ...moving[0], message: listSome(causes, '; ') }
+      : condition;
   return {
     namespace: policy.namespace,
     name: policy.name,
@@ -71,8 +73,10 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     workloads: report.workloads.map(({ status }) => status),
     leftAlone: unaskedFirst(report.leftAlone),
     problems,
-    moves: reportMoves(state, policy, now).filter(({ workload }) => isInScope(workload)),
-    rebalancing: rebalancing ? { reason: rebalancing.reason, message: rebalancing.message } : null,
+    moves: reportMoves(state, policy, now)
+      .filter(isInScope)
+      .map((move) => moveStatusOf(move, relativeTo)),
+    rebalancing: rebalancing ? { reason: rebalancing.reason, message: rebalancing.message, causes } : null,
   };
 }
 

@@ -53,7 +53,7 @@ export class UsageCounter {
 
   addWorkload(
     policy: PolicyRecord,
-    { workload, status, distributions, released, summary: { compiled } }: WorkloadReport,
+    { workload, status, distributions, released, compiled }: WorkloadReport,
   ): void {
     const { state } = this;
     const cellOf = (group: GroupRef | undefined): UsageCell =>

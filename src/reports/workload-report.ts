@@ -5,11 +5,10 @@ import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { LAST_SEAT } from '../seats/seating.js';
 import type { Workload } from '../seats/selection.js';
-import { templateOfWorkload } from '../split/admitted-template.js';
-import { Distribution } from '../split/distribution.js';
+import type { Distribution } from '../split/distribution.js';
 import { entryOf, NO_ENTRY } from '../split/occupancy.js';
-import { usesPins } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
+import { viewWorkload, type WorkloadView } from '../split/workload-view.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
@@ -40,13 +39,9 @@ export interface WorkloadSummary {
   unpinned: number;
 }
 
-export interface WorkloadReport {
-  workload: Workload;
+export interface WorkloadReport extends WorkloadView {
   /** Its counts include pods outside every entry, which those of its entries do not. */
   status: WorkloadStatus;
-  distributions: readonly Distribution[];
-  /** Pods that are released for a move. They count as placed, and as misplaced. */
-  released: readonly PodRecord[];
   summary: WorkloadSummary;
 }
 
@@ -93,18 +88,11 @@ export function reportWorkload(
   policy: PolicyRecord,
   workload: Workload,
 ): WorkloadReport | undefined {
-  const template = templateOfWorkload(state, workload);
-  const compiled = template && state.fit.rulesFor(policy, template);
-  if (!compiled) return undefined;
-  const revisions = state.workloads.revisionsOf(workload);
-  const distributions = revisions
-    .filter(({ uid }) => state.podIndex.byOwner.get(uid).size > 0)
-    .map(
-      (revision) =>
-        Distribution.under(state, policy, revision) ?? new Distribution(state, compiled, revision),
-    );
+  const view = viewWorkload(state, policy, workload);
+  if (!view) return undefined;
+  const { compiled, distributions, released } = view;
   const own = state.workloads.get(workload.uid);
-  const sizes = own ? [own.replicas] : targetsOfUnwatched(revisions);
+  const sizes = own ? [own.replicas] : targetsOfUnwatched(state.workloads.revisionsOf(workload));
   const boundIn = (entry: number): number => sum(distributions, (one) => one.podsIn(entry).length);
   const counts = compiled.entries.map((_, entry) => boundIn(entry));
   const targets = adapterFor(workload)?.runsToCompletion
@@ -114,7 +102,6 @@ export function reportWorkload(
         shares: compiled.seatsFor(workload).splitNearest(replicas, sizes.length > 1 ? [] : counts),
       }));
   const awaited = distributions.map((distribution) => distribution.awaited());
-  const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
   const countsOf = (entry: number): Counts => {
     const leaving = released.filter((pod) => entryOf(state, compiled, pod) === entry);
     return {
@@ -135,13 +122,13 @@ export function reportWorkload(
   let refused = 0;
   let foreignCosts = 0;
   let [gated, pinned, unpinned] = [0, 0, 0];
-  const pinning = usesPins(policy, revisions[0]);
-  for (const { revision } of distributions) {
+  const pinning = view.placing === 'Pinned';
+  for (const { revision, placing } of distributions) {
     const isShort = surgesAwaiting(state, revision).length === 0;
     for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       if (pod.unbound?.toPin) gated++;
       else if (pod.pin) pinned++;
-      else if (usesPins(policy, revision)) unpinned++;
+      else if (placing === 'Pinned') unpinned++;
       else addTo(schedulers, pod.schedulerName, 1);
       if (isShort && pod.seat !== LAST_SEAT && pod.unbound?.refusal !== undefined) refused++;
       if (pod.foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
@@ -171,5 +158,5 @@ export function reportWorkload(
     pinning,
     unpinned,
   };
-  return { workload, status: { ...status, entries }, distributions, released, summary };
+  return { ...view, status: { ...status, entries }, summary };
 }

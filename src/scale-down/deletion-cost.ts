@@ -1,23 +1,20 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
 import { inTurns } from '../kube/turns.js';
-import type { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
 import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
+import { annotatePod } from '../leader/writes.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import { inWritingOrder, LAST_SEAT } from '../seats/seating.js';
+import { inWritingOrder, LAST_SEAT, seatAnnotations } from '../seats/seating.js';
 import type { Workload } from '../seats/selection.js';
 import { Distribution } from '../split/distribution.js';
 import { hasPodsOut } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
-import { SeatWriter } from './seat-writer.js';
 
 // Long enough for a ReplicaSet's new size to arrive when its pods' deletions were seen first.
 const SETTLE_MS = 250;
 const WRITES_PER_SECOND = 100;
-// An upgrade rewrites every cost, which nothing waits for.
-const REWRITES_PER_SECOND = 50;
 
 /** The seat that each of a ReplicaSet's pods should be marked with. Undefined if now is no time to say. */
 export function planSeats(
@@ -35,34 +32,37 @@ export function planSeats(
   if (hasPodsOut(state, revision) && [...pods].some(({ seat }) => seat === LAST_SEAT)) return undefined;
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
-  const distribution = Distribution.under(state, policy, revision);
+  const distribution = Distribution.of(state, revision, policy);
   return distribution && inWritingOrder(distribution.seating(presentSeat), presentSeat);
 }
 
 export function keepDeletionCosts(context: Context): void {
   const { state, clock, signal } = context;
   const wanted = new Map<string, number | undefined>();
-  const writer = new SeatWriter(context);
-  const presentSeat = (pod: PodRecord): number | undefined => writer.seatOf(pod);
+  /** The seats whose writes have not been answered yet. Without these a plan would hand one out again. */
+  const sending = new Map<string, { seat: number | undefined }>();
+  const presentSeat = (pod: PodRecord): number | undefined =>
+    (sending.get(pod.uid) ?? state.reservations.of(pod.uid)?.pin ?? pod).seat;
 
   const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
     const pod = state.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
     try {
-      await writer.write(pod, seat);
+      sending.set(uid, { seat });
+      await annotatePod(context, pod, seatAnnotations(seat));
     } catch (error) {
       if (!wanted.has(uid)) wanted.set(uid, seat);
       if (pod.owner) plans.add(pod.owner.uid, SETTLE_MS);
       throw error;
+    } finally {
+      sending.delete(uid);
     }
+    if (pod.hasOldCost && pod.owner) plans.add(pod.owner.uid);
   });
-  const rewrites: WorkQueue = writeQueue(context, 'old deletion cost', REWRITES_PER_SECOND, async (uid) => {
-    if (state.sync === 'current' && (await writer.rewriteOldCost(uid))) rewrites.add(uid);
-  });
-  const want = (pod: PodRecord, seat: number | undefined): void => {
+  const want = (pod: PodRecord, seat: number | undefined, mustRewrite = false): void => {
     // A gated pod gets its cost with its pin.
-    if (pod.foreignCost !== undefined || pod.unbound?.toPin || seat === presentSeat(pod))
+    if (pod.foreignCost !== undefined || pod.unbound?.toPin || (seat === presentSeat(pod) && !mustRewrite))
       return void wanted.delete(pod.uid);
     wanted.set(pod.uid, seat);
     writes.add(pod.uid);
@@ -80,8 +80,12 @@ export function keepDeletionCosts(context: Context): void {
   };
   const plans = checkQueue(context, 'seating', (uid) => {
     if (settling.has(uid)) return;
-    planSeats(state, uid, presentSeat)?.forEach((seat, pod) => want(pod, seat));
-    if (state.podIndex.withOldCost.get(uid).size > 0) rewrites.add(uid);
+    const plan = planSeats(state, uid, presentSeat);
+    // Every cost of 0.1.0 is above every new one, so they keep their order if the last seat's is rewritten first.
+    const [lastOld] = [...(plan?.keys() ?? [])]
+      .filter(({ hasOldCost }) => hasOldCost)
+      .sort((a, b) => (b.seat ?? 0) - (a.seat ?? 0));
+    plan?.forEach((seat, pod) => want(pod, seat, pod === lastOld && !sending.has(pod.uid)));
   });
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);
@@ -101,7 +105,7 @@ export function keepDeletionCosts(context: Context): void {
       settle(before.owner.uid);
     if (before && before.owner?.uid !== pod.owner?.uid) replan(before);
     if (pod.release?.surge) plans.add(pod.release.surge.replicaSet.uid, SETTLE_MS);
-    const fields = ['node', 'pin', 'life', 'seat', 'hasOldCost', 'foreignCost', 'owner'] as const;
+    const fields = ['node', 'pin', 'life', 'seat', 'foreignCost', 'owner'] as const;
     const isNews =
       fields.some((field) => before?.[field] !== after?.[field]) ||
       (pod.unbound?.refusal !== undefined && before?.unbound?.refusal === undefined);

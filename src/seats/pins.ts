@@ -5,7 +5,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { NodeGroupSpec } from '../api/node-group.js';
 import { LABEL_VALUE, type PodOverrides } from '../api/pod-overrides.js';
-import type { PolicySpec } from '../api/policy.js';
 import { type Requirement, requirementsIn } from '../api/selector.js';
 import type { NodeTerm, Toleration } from './fit.js';
 import { shortHash } from './hash.js';
@@ -25,11 +24,6 @@ export interface Pin {
   overrides: PodOverrides;
   /** It is stored on pods. It changes with whatever decides which nodes the pod can have. */
   hash: string;
-}
-
-/** Whether new pods are to be pinned: the webhook gates them, or their template has our gate. */
-export function getsPinned(inject: PolicySpec['inject'], template: { gated: boolean } | undefined): boolean {
-  return inject === 'NodeAffinity' || Boolean(template?.gated);
 }
 
 function termsOf(spec: NodeGroupSpec, hostnameOf: (node: string) => string): Term[] {

@@ -1,4 +1,5 @@
 /** Which pod sits in which of its entry's seats, and so who leaves on a scale-down. */
+import { DELETION_COST, SEAT } from '../api/annotations.js';
 
 /**
  * A pod's deletion cost is this minus its seat. An absent cost counts as 0, so a pod with no seat goes first.
@@ -17,6 +18,11 @@ export const LAST_SEAT = OLD_COST_BASE - LOWEST_COST;
 
 export function costOf(seat: number, base = COST_BASE): string {
   return String(Math.max(base - seat, LOWEST_COST));
+}
+
+/** The annotations that mark a pod with a seat, or that take the mark away. */
+export function seatAnnotations(seat: number | undefined): Record<string, string | null> {
+  return { [DELETION_COST]: seat === undefined ? null : costOf(seat), [SEAT]: seat?.toString() ?? null };
 }
 
 export interface RankedPod {

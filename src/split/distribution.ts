@@ -4,14 +4,21 @@ import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { HOSTNAME } from '../seats/pins.js';
+import type { Placing } from '../seats/placing.js';
 import { assignSeats, swapSeats } from '../seats/seating.js';
 import type { Seats } from '../seats/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 import { admittedTemplate } from './admitted-template.js';
+import { type Governed, governedBy } from './governed.js';
 import { entryOf, NO_ENTRY } from './occupancy.js';
 
-export class Distribution {
+export class Distribution implements Governed {
+  readonly kind = 'managed';
+  readonly policy: PolicyRecord;
+  readonly compiled: CompiledPolicy;
+  readonly revision: Revision;
+  readonly placing: Placing;
   readonly seats: Seats;
   /** The bound pods of each entry. */
   readonly counts: readonly number[];
@@ -26,9 +33,12 @@ export class Distribution {
 
   constructor(
     private readonly state: ClusterState,
-    readonly compiled: CompiledPolicy,
-    readonly revision: Revision,
+    { policy, compiled, revision, placing }: Governed,
   ) {
+    this.policy = policy;
+    this.compiled = compiled;
+    this.revision = revision;
+    this.placing = placing;
     this.seats = compiled.seatsFor(revision.workload);
     for (const pod of state.podIndex.byOwner.get(revision.uid)) {
       (pod.node ? this.bound : this.unbound).push(pod);
@@ -46,10 +56,14 @@ export class Distribution {
     this.shares = this.seats.splitNearest(revision.replicas, this.counts);
   }
 
-  /** Undefined if the policy has no rules for the revision. */
-  static under(state: ClusterState, policy: PolicyRecord, revision: Revision): Distribution | undefined {
-    const compiled = state.fit.rulesFor(policy, admittedTemplate(state, revision));
-    return compiled && new Distribution(state, compiled, revision);
+  /** Undefined without a policy that has rules for the revision. */
+  static of(
+    state: ClusterState,
+    revision: Revision,
+    policy = state.resolver.policyFor(revision.workload),
+  ): Distribution | undefined {
+    const compiled = policy && state.fit.rulesFor(policy, admittedTemplate(state, revision));
+    return compiled && new Distribution(state, governedBy(policy, compiled, revision));
   }
 
   /** The entries that have pods, NO_ENTRY among them. */

@@ -1,13 +1,11 @@
 /** The pins that a cluster's node groups give, and what a pod asks of a node with a pin and without. */
 import type { Tolerations } from '../api/pod-overrides.js';
 import { labelOf } from '../api/selector.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
 import { interner } from '../objects/intern.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy, Entry } from '../seats/compiled-policy.js';
 import { peakResources, type PodRequirements } from '../seats/fit.js';
 import {
-  getsPinned,
   HOSTNAME,
   type Pin,
   pinnedAffinity,
@@ -17,11 +15,6 @@ import {
 } from '../seats/pins.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
-
-/** Whether the revision's new pods are meant to be gated and pinned. */
-export function usesPins(policy: PolicyRecord | undefined, revision: Revision | undefined): boolean {
-  return getsPinned(policy?.inject, revision?.owner.template);
-}
 
 export function pinsOfEntry(state: ClusterState, { groups }: Entry, hasOwnTerms: boolean): Pin[] {
   // A node's name and its hostname label can differ.

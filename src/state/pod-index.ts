@@ -22,8 +22,6 @@ export class PodIndex {
   readonly unbound: Index<PodRecord>;
   /** Active pods that we have released, by their namespace and the UID of the ReplicaSet that they name. */
   readonly released: Index<PodRecord>;
-  /** Active pods whose deletion cost is still to be rewritten, by their owner's UID. */
-  readonly withOldCost: Index<PodRecord>;
   /** Active pods of Jobs, by their node. */
   readonly ofJobs: Index<PodRecord>;
   /** Bound pods without a pin. */
@@ -39,9 +37,6 @@ export class PodIndex {
     );
     this.released = new Index(pods.changes, ({ life, namespace, release }) =>
       life === 'active' && release ? `${namespace}/${release.surge?.replicaSet.uid}` : undefined,
-    );
-    this.withOldCost = new Index(pods.changes, ({ life, hasOldCost, owner }) =>
-      life === 'active' && hasOldCost ? owner?.uid : undefined,
     );
     this.ofJobs = new Index(pods.changes, ({ life, owner, node }) =>
       life === 'active' && adapterFor(owner)?.runsToCompletion ? node : undefined,

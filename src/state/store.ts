@@ -14,6 +14,8 @@ export class Store<R extends Identity> implements ReflectorStore {
   /** Set while it is empty because its resource cannot be read: what to do about that. */
   unreadable: string | undefined;
   private readonly records = new Map<string, R>();
+  /** For each record that is ahead of the watch, what tells that the watch has caught up. */
+  private readonly assumed = new Map<string, (seen: R) => boolean>();
   private unlisted: Set<string> | undefined;
 
   constructor(
@@ -46,15 +48,29 @@ export class Store<R extends Identity> implements ReflectorStore {
 
   set(record: R): void {
     const key = this.keyOf(record);
-    const before = this.records.get(key);
+    const isListed = this.unlisted?.delete(key);
+    if (this.assumed.get(key)?.(record) === false) return;
     // A second list mostly repeats what is known, and replacing those records would only make garbage.
     // An equal version does not prove that, because a restored etcd gives its versions out a second time.
-    if (this.unlisted?.delete(key) && isDeepStrictEqual(record, before)) return;
-    this.records.set(key, record);
-    this.changes.notify(record, before, record);
+    if ((this.assumed.delete(key) || isListed) && isDeepStrictEqual(record, this.records.get(key))) return;
+    this.replace(key, record);
+  }
+
+  /**
+   * Takes in what a write of ours has made of an object, so that nothing is planned as if it had not happened.
+   * Whatever the watch shows of that object is passed over until it `isShown` there too, or the object goes.
+   */
+  assume(record: R, isShown = (seen: R): boolean => seen.version >= record.version): void {
+    const key = this.keyOf(record);
+    const known = this.records.get(key);
+    if (known?.uid !== record.uid || isShown(known)) return;
+    this.assumed.set(key, (seen) => seen.uid !== record.uid || isShown(seen));
+    this.replace(key, record);
   }
 
   beginList(): () => void {
+    // After a restore of etcd, the watch never shows some writes.
+    this.assumed.clear();
     const unlisted = (this.unlisted = new Set(this.records.keys()));
     return () => {
       this.unlisted = undefined;
@@ -75,10 +91,17 @@ export class Store<R extends Identity> implements ReflectorStore {
     return key;
   }
 
+  private replace(key: string, record: R): void {
+    const before = this.records.get(key);
+    this.records.set(key, record);
+    this.changes.notify(record, before, record);
+  }
+
   private delete(key: string): void {
     const before = this.records.get(key);
     if (!before) return;
     this.records.delete(key);
+    this.assumed.delete(key);
     this.changes.notify(before, before, undefined);
   }
 }

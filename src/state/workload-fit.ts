@@ -8,7 +8,7 @@ import type { PodTemplate } from '../objects/pod-template.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { contradicts, lastingTaint, selectsNodes } from '../seats/constraints.js';
 import { type Constraints, whyExcluded } from '../seats/fit.js';
-import { getsPinned } from '../seats/pins.js';
+import { placingOf } from '../seats/placing.js';
 import { Listeners } from './listeners.js';
 import { type EntryNodes, NodeSearches } from './node-searches.js';
 import type { Store } from './store.js';
@@ -69,7 +69,9 @@ export class WorkloadFit {
 
   /** A template's constraints, with the tolerations that the policy would give its pods in an entry. */
   constraintsIn({ compiled, inject }: PolicyRecord, entry: number, template: PodTemplate): Constraints {
-    const groups = getsPinned(inject, template) ? compiled?.groupsOf(entry) : inject && compiled?.groups;
+    const groups = { Pinned: compiled?.groupsOf(entry), Redirected: compiled?.groups, Unchanged: [] }[
+      placingOf(inject, template)
+    ];
     const added = this.cluster.tolerationsOf((groups ?? []).map(({ name }) => name));
     const { nodeSelector, affinity, tolerations } = template;
     return { nodeSelector, affinity, tolerations: [...tolerations, ...added] };

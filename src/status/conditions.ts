@@ -1,17 +1,27 @@
 import type { Condition } from '../api/policy-status.js';
 import { clip, listSome, timestamp } from '../kube/text.js';
-import type { Note } from '../leader/context.js';
-import { MOVING } from '../moves/move-status.js';
+import { type Context, recordOnPolicy } from '../leader/context.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { CONDITIONS, type Problem } from '../reports/problem.js';
+import { PASSING_REASONS } from '../reports/problems.js';
 
 const LONGEST_MESSAGE = 2000;
 
-/** `notes` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
+type Found = Pick<Problem, 'reason' | 'message'>;
+
+const WORRYING_REBALANCE = [
+  'BackingOff',
+  'DisruptionBudget',
+  'EvictionRefused',
+  'ReleaseRefused',
+  'UndoRefused',
+];
+
+/** `moves` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
 export function conditionsOf(
   policy: PolicyRecord,
   problems: readonly Problem[],
-  notes: readonly Note[] | undefined,
+  moves: readonly Found[] | undefined,
   now: number,
 ): Condition[] {
   const stored = (type: string): Condition | undefined =>
@@ -19,7 +29,7 @@ export function conditionsOf(
   const condition = (
     type: string,
     holds: boolean,
-    found: readonly Note[],
+    found: readonly Found[],
     fallback: readonly [string, string],
   ): Condition => {
     const status = holds ? 'True' : 'False';
@@ -40,8 +50,26 @@ export function conditionsOf(
     return condition(type, found.length === 0, found, fine);
   });
   if (!policy.rebalance) return conditions;
-  const rebalancing = notes
-    ? condition('Rebalancing', notes[0]?.reason === MOVING, notes, ['NothingToMove', 'no pod is misplaced'])
+  const rebalancing = moves
+    ? condition('Rebalancing', moves[0]?.reason === 'Moving', moves, ['NothingToMove', 'no pod is misplaced'])
     : stored('Rebalancing');
   return rebalancing ? [...conditions, rebalancing] : conditions;
+}
+
+/** One for each new trouble, and one for the return to balance. A change of numbers alone is no news. */
+export function recordTransitions(
+  context: Context,
+  policy: PolicyRecord,
+  conditions: readonly Condition[],
+): void {
+  for (const { type, status, reason, message } of conditions) {
+    if (policy.status.conditions.some((before) => before.type === type && before.reason === reason)) continue;
+    const isWorrying =
+      type === 'Rebalancing'
+        ? WORRYING_REBALANCE.includes(reason)
+        : status === 'False' && !PASSING_REASONS.includes(reason);
+    if (isWorrying) recordOnPolicy(context, policy, 'Warning', reason, message);
+    else if (type === 'Balanced' && status === 'True')
+      recordOnPolicy(context, policy, 'Normal', reason, message);
+  }
 }

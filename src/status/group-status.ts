@@ -1,7 +1,7 @@
 import type { NodeGroupStatus } from '../api/node-group.js';
-import { type Context, isStored, patchStatus } from '../leader/context.js';
+import type { Context } from '../leader/context.js';
 import { onCurrent, reconciler } from '../leader/queues.js';
-import { RESOURCES } from '../objects/resources.js';
+import { isStored, patchStatus } from '../leader/writes.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 // Nodes come and go in batches, and a large group's status is a large write.
@@ -20,7 +20,7 @@ export function keepGroupStatus(context: Context): void {
     const group = state.groups.get(name);
     const status = groupStatusOf(state, name);
     if (!group || isStored(status, group.status)) return undefined;
-    return async () => void (await patchStatus(context, RESOURCES.groups, group, status));
+    return async () => void (await patchStatus(context, state.groups, group, status));
   });
   const check = (groups: readonly string[] = []): void =>
     groups.forEach((group) => queue.add(group, SETTLE_MS));

@@ -1,33 +1,34 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { PolicyStatus } from '../api/policy-status.js';
+import type { Cause, Condition, MoveStatus, PolicyStatus } from '../api/policy-status.js';
 import { clip } from '../kube/text.js';
 import { inTurns } from '../kube/turns.js';
 import { WorkQueue } from '../kube/work-queue.js';
-import { type Context, isStored, type Note, patchStatus } from '../leader/context.js';
+import type { Context } from '../leader/context.js';
 import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
-import { reportMoves } from '../moves/move-status.js';
+import { isStored, patchStatus } from '../leader/writes.js';
+import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import type { Rebalancer } from '../moves/rebalancer.js';
-import { isClusterPolicy, type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
+import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import { revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import type { PodNotes } from '../pinning/pod-notes.js';
+import { causeOf } from '../reasons/reason.js';
 import { unaskedFirst } from '../reports/left-alone.js';
 import { type PolicyReport, reportPolicyInTurns } from '../reports/policy-report.js';
 import type { Problem } from '../reports/problem.js';
-import { noExtenderProblems, problemsOf, workloadProblems } from '../reports/problems.js';
+import { problemsOf, workloadProblems } from '../reports/problems.js';
+import { problemOfCause, storedCauses } from '../reports/stored-causes.js';
 import type { Workload } from '../seats/selection.js';
-import { conditionsOf } from './conditions.js';
-import { transitionEvents } from './policy-events.js';
+import { conditionsOf, recordTransitions } from './conditions.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
 // A policy of thousands of workloads takes a while to count, and must not keep the others waiting.
 const PLANS_AT_ONCE = 4;
 // Every watcher of policies receives the whole status at each write, so it lists only so many.
-const MOST_WORKLOADS = 50;
+const MOST_LISTED = 50;
 const MOST_ENTRY_ROWS = 500;
-const MOST_MOVES = 50;
 
 interface CountedPolicy extends PolicyReport {
   ofWorkloads: Problem[];
@@ -38,7 +39,7 @@ export async function reportForStatus(
   policy: PolicyRecord,
 ): Promise<CountedPolicy> {
   const entries = policy.compiled?.entries.length ?? 1;
-  const inFull = Math.min(MOST_WORKLOADS, Math.floor(MOST_ENTRY_ROWS / entries));
+  const inFull = Math.min(MOST_LISTED, Math.floor(MOST_ENTRY_ROWS / entries));
   const ofWorkloads: Problem[] = [];
   const report = await reportPolicyInTurns(state, clock, policy, inFull, ({ summary }) =>
     ofWorkloads.push(...workloadProblems(policy, summary, schedulerNames)),
@@ -46,25 +47,40 @@ export async function reportForStatus(
   return { ...report, ofWorkloads };
 }
 
-export function policyStatusOf(
-  {
-    state,
-    clock,
-    schedulerNames,
-    noExtender,
-  }: Pick<Context, 'state' | 'clock' | 'schedulerNames' | 'noExtender'>,
+/** What the status controller writes. A null removes the field. */
+type WrittenStatus = Partial<Omit<PolicyStatus, 'moves' | 'rounds' | 'shortages'>> & {
+  moves: MoveStatus[] | null;
+};
+
+/** What only the leader knows. `rebalancing` is undefined until the rebalancer has looked at the policy. */
+interface Causes {
+  scheduled: readonly Cause[];
+  rebalancing: readonly Cause[] | undefined;
+}
+
+/** With `relativeTo`, times are given from then on. */
+function conditionsWith(
+  { state, clock, schedulerNames }: Pick<Context, 'state' | 'clock' | 'schedulerNames'>,
   report: CountedPolicy,
-  notes: readonly Note[] | undefined,
-  podProblems: readonly Problem[] = [],
-): PolicyStatus {
+  { scheduled, rebalancing }: Causes,
+  relativeTo?: number,
+): Condition[] {
+  const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
+  const problems = [...scheduled.map(told), ...problemsOf(state, report, schedulerNames, report.ofWorkloads)];
+  return conditionsOf(report.policy, problems, rebalancing?.map(told), clock.now());
+}
+
+export function policyStatusOf(
+  context: Pick<Context, 'state' | 'clock' | 'schedulerNames'>,
+  report: CountedPolicy,
+  causes: Causes,
+): WrittenStatus {
+  const { state, clock, schedulerNames } = context;
   const { policy } = report;
-  // What only the leader knows comes first, so that the commands find its reason in the stored condition.
-  const problems = [
-    ...(noExtender ? noExtenderProblems(report) : []),
-    ...podProblems,
-    ...problemsOf(state, report, schedulerNames, report.ofWorkloads),
-  ];
-  const moves = reportMoves(state, policy, clock.now()).slice(0, MOST_MOVES);
+  const moves = reportMoves(state, policy, clock.now())
+    .slice(0, MOST_LISTED)
+    .map((move) => moveStatusOf(move));
+  const rebalancing = policy.rebalance ? (causes.rebalancing ?? storedCauses(policy, 'Rebalancing')) : [];
   return {
     observedGeneration: policy.generation,
     schedulerNames,
@@ -76,17 +92,18 @@ export function policyStatusOf(
     workloadCount: report.summaries.length,
     workloads: report.workloads.map(({ status }) => status),
     moves: moves.length > 0 ? moves : null,
-    conditions: conditionsOf(policy, problems, notes, clock.now()),
+    conditions: conditionsWith(context, report, causes),
+    causes: [causes.scheduled, rebalancing].flatMap((some) => some.slice(0, MOST_LISTED)),
     ...(isClusterPolicy(policy) && {
       ownNamespace: state.scope.ownNamespace,
       leftAloneCount: report.leftAlone.length,
-      leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_WORKLOADS),
+      leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_LISTED),
     }),
   };
 }
 
 /** Whether the policy has changed in nothing but taking on this status. */
-function isEcho(status: PolicyStatus, before: PolicyRecord, after: PolicyRecord): boolean {
+function isEcho(status: WrittenStatus, before: PolicyRecord, after: PolicyRecord): boolean {
   const inputsOf = ({ uid, generation, status }: PolicyRecord): unknown[] => [
     uid,
     generation,
@@ -99,17 +116,17 @@ function isEcho(status: PolicyStatus, before: PolicyRecord, after: PolicyRecord)
 /** A status is planned once for each change. A plan waits for its write until a later plan replaces it. */
 export function keepPolicyStatus(
   context: Context,
-  rebalancer: Pick<Rebalancer, 'notesOn' | 'changes'>,
+  rebalancer: Pick<Rebalancer, 'causesFor' | 'changes'>,
   podNotes: PodNotes,
 ): void {
-  const { state, clock, signal, recorder } = context;
+  const { state, clock, signal } = context;
   /** Until the watch shows that they are stored. */
-  const planned = new Map<string, { policy: PolicyRecord; status: PolicyStatus }>();
+  const planned = new Map<string, { policy: PolicyRecord; status: WrittenStatus; forEvents: Condition[] }>();
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
-    const { policy, status } = planned.get(key) ?? {};
+    const { policy, status, forEvents = [] } = planned.get(key) ?? {};
     if (!policy || !status || state.sync !== 'current') return;
-    if (!(await patchStatus(context, resourceOfPolicy(policy), policy, status))) return;
-    for (const event of transitionEvents(policy, status.conditions, clock.now())) recorder.record(event);
+    if (await patchStatus(context, state.policies.storeOf(policy), policy, status))
+      recordTransitions(context, policy, forEvents);
   });
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
   const queue = new WorkQueue(context, options, async (key) => {
@@ -119,10 +136,20 @@ export function keepPolicyStatus(
     planned.delete(key);
     // An edit that came during the count has asked for another.
     if (!report || policy?.uid !== counted.uid || policy.generation !== counted.generation) return;
-    const notes = rebalancer.notesOn(policy);
-    const status = policyStatusOf(context, { ...report, policy }, notes, podNotes.problemsOf(policy));
+    const unplaced = context.noExtender ? report.summaries.filter(({ pinning }) => !pinning) : [];
+    const scheduled = [
+      ...unplaced.map(({ status }) => causeOf('Scheduled', describeWorkload(status), { code: 'NoExtender' })),
+      ...podNotes.causesFor(policy),
+    ];
+    const causes = { scheduled, rebalancing: rebalancer.causesFor(policy) };
+    const status = policyStatusOf(context, { ...report, policy }, causes);
     if (isStored(status, policy.status)) return;
-    planned.set(key, { policy, status });
+    // An Event gives a time as "in 4m".
+    planned.set(key, {
+      policy,
+      status,
+      forEvents: conditionsWith(context, { ...report, policy }, causes, clock.now()),
+    });
     writes.add(key);
   });
   const check = (key: string): void => queue.add(key, SETTLE_MS);

@@ -3,8 +3,9 @@ import t from 'tap';
 import { Capacity } from '../../src/capacity/capacity.js';
 import { methodFor } from '../../src/moves/method.js';
 import { misplacedPods } from '../../src/moves/misplaced.js';
-import { planBatch } from '../../src/moves/plan.js';
+import { planMoves } from '../../src/moves/plan.js';
 import { podRecord } from '../../src/objects/pod.js';
+import { word } from '../../src/reasons/reason.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
 import { reportStatus } from '../../src/reports/status-report.js';
@@ -280,10 +281,10 @@ function nextMove(running, strategy, rooms = LACKING, weights = undefined) {
   const { state, clock } = cluster;
   const [{ distributions }] = reportPolicy(state, state.policies.get('default/web')).workloads;
   const method = methodFor(state, distributions, { strategy, maxUnavailable: 5 }, clock.now());
-  const plan = planBatch({ state, clock, schedulerNames: [] }, method, () => new Capacity(state));
+  const plan = planMoves({ state, clock, schedulerNames: [] }, method, () => new Capacity(state));
   return {
     misplaced: [...misplacedPods(state, distributions[0], 0)].map(({ node }) => node).sort(),
-    moves: plan.message ?? plan.moves.map(({ pod, target }) => `${pod.node} ${target.node.name}`),
+    moves: plan.code ? word(plan) : plan.map(({ pod, target }) => `${pod.node} ${target.room.node.name}`),
   };
 }
 

@@ -1,5 +1,6 @@
 import t from 'tap';
 import { EventRecorder } from '../../src/kube/events.js';
+import { RESOURCES } from '../../src/objects/resources.js';
 import { fakeApi } from '../support/fake-api.js';
 import { fakeRuntime } from '../support/runtime.js';
 import { until } from '../support/until.js';
@@ -8,7 +9,13 @@ t.test('a repeated event is sent once', async (t) => {
   const { client, calls } = await fakeApi(t, ({ response }) => response.end('{}'));
   const recorder = new EventRecorder(client, fakeRuntime(t));
   for (const message of ['first', 'first', 'second']) {
-    recorder.record({ about: { namespace: 'shop', uid: 'u' }, type: 'Normal', reason: 'R', message });
+    recorder.record({
+      resource: RESOURCES.pods,
+      object: { namespace: 'shop', uid: 'u' },
+      type: 'Normal',
+      reason: 'R',
+      message,
+    });
     await until(message, () => calls.some(({ body }) => body.includes(message)));
   }
   t.equal(calls.length, 2);
@@ -19,7 +26,8 @@ t.test('an event is repeated after ten minutes', async (t) => {
   const recorder = new EventRecorder({ json: async ({ body }) => sent.push(body.firstTimestamp) }, runtime);
   for (let minute = 0; minute < 25; minute++) {
     recorder.record({
-      about: { namespace: 'shop', uid: 'u' },
+      resource: RESOURCES.pods,
+      object: { namespace: 'shop', uid: 'u' },
       type: 'Normal',
       reason: 'R',
       message: 'again',
@@ -40,7 +48,13 @@ t.test('an event that could not be sent for ten minutes is given up', async (t) 
   };
   const recorder = new EventRecorder({ json }, runtime);
   for (const message of ['old', 'recent']) {
-    recorder.record({ about: { namespace: 'shop', uid: 'u' }, type: 'Normal', reason: 'R', message });
+    recorder.record({
+      resource: RESOURCES.pods,
+      object: { namespace: 'shop', uid: 'u' },
+      type: 'Normal',
+      reason: 'R',
+      message,
+    });
     await runtime.clock.advance(7 * 60_000);
   }
   t.same(sent, ['recent']);

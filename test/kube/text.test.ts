@@ -1,5 +1,5 @@
 import t from 'tap';
-import { timestamp, withRelativeTimes } from '../../src/kube/text.js';
+import { when } from '../../src/kube/text.js';
 
 t.test('times are given as people say them', async (t) => {
   const cases = {
@@ -10,10 +10,7 @@ t.test('times are given as people say them', async (t) => {
     12000: 'in 3h20m',
     259200: 'in 3d',
   };
-  for (const [seconds, said] of Object.entries(cases))
-    t.equal(
-      withRelativeTimes(`the next try is at ${timestamp(seconds * 1000)}.`, 0),
-      `the next try is ${said}.`,
-    );
-  t.equal(withRelativeTimes(`held until ${timestamp(240_000)}`, 0), 'held for 4m');
+  for (const [seconds, said] of Object.entries(cases)) t.equal(when('at', seconds * 1000, 0), said);
+  t.equal(when('until', 240_000, 0), 'for 4m');
+  t.equal(when('at', 240_000), 'at 1970-01-01T00:04:00.000Z');
 });

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { misplacedPods, Moves } from '../../src/moves/misplaced.js';
+import { misplacedPods, Transfers } from '../../src/moves/misplaced.js';
 import { Distribution } from '../../src/split/distribution.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { nodeGroup, ownedBy, pod, policy, selecting, workload } from '../support/objects.js';
@@ -13,9 +13,9 @@ function standing(...groups) {
   for (const [ordinal, group] of groups.entries())
     cluster.put(pod(`db-${ordinal}`, ownedBy(db), { spec: { nodeName: `${group}-0` } }));
   const { compiled } = state.policies.get('default/web');
-  const distribution = new Distribution(state, compiled, state.workloads.revision(db.metadata.uid));
+  const distribution = Distribution.of(state, state.workloads.revision(db.metadata.uid));
   const moves = (accept = () => true) =>
-    [...new Moves(state, distribution, 0).choose(accept)].map(
+    [...new Transfers(state, distribution, 0).choose(accept)].map(
       ({ pod, to }) => `${pod.name} ${compiled.entries[to].name}`,
     );
   return { moves, misplaced: [...misplacedPods(state, distribution, 0)].map(({ name }) => name) };
@@ -48,7 +48,7 @@ t.test('an entry that holds a tied seat does not close any of the vacant ones', 
   const shares = compiled.seatsFor(revision.workload).split(5);
   cluster.run(Object.fromEntries(groups.map((group, entry) => [`${group}-0`, shares[entry] === 1 ? 3 : 1])));
   for (const roomy of [0, 1, 2].filter((entry) => shares[entry] === 2)) {
-    const moves = new Moves(state, new Distribution(state, compiled, revision), 0);
+    const moves = new Transfers(state, Distribution.of(state, revision), 0);
     t.match([...moves.choose((_, to) => to === roomy || undefined)], [{ to: roomy }]);
     t.equal(moves.misplaced, 0);
   }

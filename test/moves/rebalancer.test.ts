@@ -1,5 +1,6 @@
 import t from 'tap';
 import { RELEASED } from '../../src/api/annotations.js';
+import { Metrics } from '../../src/metrics/metrics.js';
 import { Rebalancer } from '../../src/moves/rebalancer.js';
 import { fakeApi } from '../support/fake-api.js';
 import { FakeCluster } from '../support/fake-cluster.js';
@@ -25,7 +26,7 @@ function rebalancing(t, cluster, client) {
     client,
     schedulerNames: [],
     recorder: { record() {} },
-    onEviction() {},
+    metrics: new Metrics(cluster.state, cluster.clock),
   };
   return { rebalancer: new Rebalancer(context), runtime };
 }
@@ -50,16 +51,17 @@ async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}
   };
   const { client, calls } = await fakeApi(t, ({ url, request, response }) => {
     const plural = url.pathname.split('/').at(-1);
-    if (request.method !== 'GET') return response.writeHead(refusals[plural] ?? 200).end('{"message":"no"}');
+    if (request.method !== 'GET')
+      return response.writeHead(refusals[plural] ?? 200).end(JSON.stringify(stored.propagationpolicies));
     const items = [merge(stored[plural], truth[plural] ?? {}), ...(constant[plural] ?? [])];
     response.end(JSON.stringify({ metadata: { resourceVersion: '1' }, items }));
   });
   const { rebalancer, runtime } = rebalancing(t, cluster, client);
+  rebalancer.changes.add(runtime.stop);
   await cluster.clock.advance(1000);
   const [{ reason }] = await until('a pass', () =>
-    rebalancer.notesOn(cluster.state.policies.get('default/web')),
+    rebalancer.causesFor(cluster.state.policies.get('default/web')),
   );
-  runtime.stop();
   return [
     reason,
     calls.filter(({ request }) => request.method !== 'GET').map(({ url }) => url.pathname.split('/').at(-1)),

@@ -1,15 +1,26 @@
 import t from 'tap';
-import { reviewBatch } from '../../src/moves/batch-review.js';
-import { reviewSurge } from '../../src/moves/review.js';
+import { evictionsOf, surgesIn } from '../../src/moves/move.js';
+import { reviewMove } from '../../src/moves/review.js';
+import { isSpent, Rounds } from '../../src/moves/rounds.js';
 import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { planPolicy } from '../../src/reports/plan-report.js';
 import { planSeats } from '../../src/scale-down/deletion-cost.js';
-import { seatAnnotations } from '../../src/scale-down/seat-writer.js';
-import { LAST_SEAT } from '../../src/seats/seating.js';
+import { LAST_SEAT, seatAnnotations } from '../../src/seats/seating.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';
-import { GATED, merge, node, nodeGroup, PINNING, policy, READY, REBALANCE } from '../support/objects.js';
+import {
+  GATED,
+  merge,
+  node,
+  nodeGroup,
+  PINNING,
+  policy,
+  READY,
+  REBALANCE,
+  spill,
+} from '../support/objects.js';
+import { fakeRuntime } from '../support/runtime.js';
 
 const at = (seconds) => new Date(seconds * 1000).toISOString();
 
@@ -41,7 +52,7 @@ function surging(more = {}, damage = {}) {
   const released = cluster.put(merge(old, { metadata: { ...marks, ownerReferences: [] } }));
   const fresh = cluster.pod({ metadata: { creationTimestamp: at(101) } });
   const replace = (...fields) => state.pods.get(cluster.put(merge(fresh, ...fields)).metadata.uid);
-  const review = (seconds) => reviewSurge(state, [state.pods.get(old.metadata.uid)], seconds * 1000);
+  const review = (seconds) => reviewMove(state, surgesIn(state)[0], seconds * 1000);
   return { cluster, state, old, released, replace, review, policy: state.policies.get('default/web') };
 }
 
@@ -51,7 +62,7 @@ t.test('a pod may take its whole progress deadline to start, and minReadySeconds
   const { replace, review } = surging({ spec: { minReadySeconds: 300 } });
   replace(onSpot);
   t.match(review(690), { phase: 'Starting' });
-  t.match(review(1031), { phase: 'Undoing', failed: 'workload' });
+  t.match(review(1031), { phase: 'Undoing', outcome: 'failed', gotNoNode: false });
   replace(onSpot, { status: { conditions: [{ ...READY, lastTransitionTime: at(690) }] } });
   t.match(review(989), { phase: 'Starting', checkAt: 991_000 });
   t.match(review(991), { phase: 'Evicting' });
@@ -59,7 +70,11 @@ t.test('a pod may take its whole progress deadline to start, and minReadySeconds
 
 t.test('a move that cannot be believed is undone', async (t) => {
   for (const damage of [{ podUID: 'another' }, { replicas: 'three' }, { startedAt: at(9999) }])
-    t.match(surging({}, damage).review(101), { phase: 'Undoing', why: 'cannot be read', failed: undefined });
+    t.match(surging({}, damage).review(101), {
+      phase: 'Undoing',
+      why: { code: 'MoveUnreadable' },
+      outcome: 'cancelled',
+    });
 });
 
 t.test('explain says that nothing is missing only while the released pod is Ready', async (t) => {
@@ -88,7 +103,7 @@ t.test("the back-off and the replacement's mark outlast the wait for an adoption
   replace(onSpot, { metadata: { annotations: seatAnnotations(LAST_SEAT) } });
   const batch = { revisionUID: cluster.owner.metadata.uid, generation: 0, evictions: [], failures: 1 };
   const kept = () => [
-    reviewBatch(state, policy, batch, 0).batch === batch,
+    !isSpent(state, policy, batch),
     planSeats(state, batch.revisionUID, ({ seat }) => seat) === undefined,
   ];
   cluster.put(merge(old, { metadata: { ownerReferences: [] } }));
@@ -106,7 +121,7 @@ t.test("a released pod counts towards its entry's maximum until it has gone", as
   const pod = state.pods.get(cluster.put(cluster.pod(GATED)).metadata.uid);
   const gate = () =>
     decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, shortagesOf: () => [] });
-  t.match(gate(), { action: 'wait', why: 'at its maximum' });
+  t.match(gate(), { action: 'wait', why: { code: 'NoSeat' } });
   t.match(await cluster.post('filter?dryRun=true', { Pod: cluster.pod(), NodeNames: NODES }), {
     NodeNames: { length: 0 },
     FailedAndUnresolvableNodes: { 'on-demand-0': 'is at its maximum (3 of 3)' },
@@ -122,3 +137,77 @@ t.test('a released pod whose node has joined the target does not keep out its re
   cluster.put(node('on-demand-1', 'spot'));
   t.ok((await cluster.filter(cluster.pod())).NodeNames.includes('spot-0'));
 });
+
+/** One eviction at time 0, in the form that release 0.1.0 stored. */
+function evicted() {
+  const cluster = new FakeCluster(undefined, merge(spill(), REBALANCE));
+  const { state } = cluster;
+  const pods = cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
+  const { name: pod, uid } = pods[9].metadata;
+  const round = {
+    workload: 'Deployment/web',
+    revisionUID: cluster.owner.metadata.uid,
+    startedAt: at(0),
+    generation: 0,
+    replicas: 10,
+    expectedMisplaced: 2,
+    evictions: [{ pod, uid, node: 'spot-0', requests: { cpu: 1000, pods: 1 } }],
+    failures: 0,
+  };
+  const policy = state.policies.get('default/web');
+  const moveWith = (more) => evictionsOf(state, policy, [{ ...round, ...more }])[0];
+  const review = (seconds, more = {}) => reviewMove(state, moveWith(more), seconds * 1000);
+  return { cluster, pods, policy, round, moveWith, review };
+}
+
+t.test(
+  'a replacement that stays Pending backs off, twice as long each time, even if it spills later',
+  async (t) => {
+    const { cluster, pods, policy, round, moveWith, review } = evicted();
+    const { state, clock } = cluster;
+    t.match(review(29), { phase: 'Evicting', outcome: undefined });
+    t.match(review(31), { outcome: 'cancelled' }, 'an eviction that never happened is forgotten');
+    for (const pod of pods.slice(7)) state.pods.remove(pod);
+    cluster.put(cluster.pod(refused('no'), { metadata: { creationTimestamp: at(1) } }));
+    t.match(review(20), { phase: 'Scheduling', outcome: undefined });
+    t.equal(review(60).outcome, 'failed');
+
+    const client = { json: async () => ({ metadata: { name: 'web' } }) };
+    const rounds = new Rounds({ ...fakeRuntime(t, clock), state, client });
+    for (const [failures, minutes] of [
+      [0, 5],
+      [2, 20],
+      [20, 24 * 60],
+    ]) {
+      await rounds.put(policy, { ...round, failures });
+      await rounds.close(moveWith({ failures }), review(60));
+      await rounds.tidy(policy);
+      const retryAt = at(clock.now() / 1000 + minutes * 60);
+      t.match(rounds.of(policy), [
+        { failures: failures + 1, lastFailure: 'has no node (no)', retryAt, evictions: { length: 0 } },
+      ]);
+    }
+  },
+);
+
+t.test('a replacement that is not created is noticed within 30 s', async (t) => {
+  const { cluster, pods, review } = evicted();
+  cluster.state.pods.remove(pods[9]);
+  const { unreplacedSince } = review(1);
+  t.notOk(review(20, { unreplacedSince }).outcome);
+  t.match(review(25, { unreplacedSince }), { outcome: 'failed', why: { code: 'NotCreated' } });
+  cluster.run({ 'spot-0': 1 });
+  t.equal(review(25, { unreplacedSince }).outcome, 'succeeded');
+});
+
+t.test(
+  'an edit does not give away the room of a pod that was evicted first, and is no failure',
+  async (t) => {
+    const { cluster, pods, review } = evicted();
+    cluster.state.pods.remove(pods[9]);
+    t.match(review(1, { generation: -1 }), { phase: 'Creating', outcome: undefined });
+    cluster.run({ 'on-demand-0': 1 });
+    t.match(review(2, { generation: -1 }), { outcome: 'cancelled', why: { code: 'PolicyEdited' } });
+    t.match(review(2), { outcome: 'failed', why: { code: 'WrongPlace' } });
+  },
+);

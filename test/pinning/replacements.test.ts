@@ -2,6 +2,7 @@ import t from 'tap';
 import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
 import { reviewPins } from '../../src/pinning/replacements.js';
+import { word } from '../../src/reasons/reason.js';
 import { pinsOfEntry } from '../../src/split/pod-forms.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';
 import {
@@ -125,7 +126,10 @@ t.test('a pod spills by its own affinity, also one that its template lacks', asy
   cluster.put(node('spot-0', 'spot', 9, { metadata: { labels: { arch: 'arm64' } } }));
   cluster.put(node('on-demand-0', 'on-demand', 9, { metadata: { labels: { arch: 'amd64' } } }));
   pinned('spot', 'a', requiring({ matchExpressions: [isIn('arch', 'amd64'), isIn('group', 'spot')] }));
-  t.match([...review(MINUTE).evictions.values()], ['so on-demand is tried next']);
+  t.match(
+    [...review(MINUTE).evictions.values()].map((why) => word(why)),
+    ['so on-demand is tried next'],
+  );
 });
 
 t.test("a pin is not out of date because a StatefulSet's newer template has affinity", async (t) => {

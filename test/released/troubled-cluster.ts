@@ -50,7 +50,7 @@ export function troubledCluster() {
     type: 'Rebalancing',
     status: 'True',
     reason: 'Moving',
-    message: '',
+    message: 'Deployment/web: moving 1 pod',
     lastTransitionTime: '',
   };
   const podOverrides = {

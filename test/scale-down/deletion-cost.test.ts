@@ -60,11 +60,12 @@ async function keepCosts(t, cluster, pods) {
   return { stored, costs, moments, answerUntil };
 }
 
-for (const [what, rewritten, isReplaced] of [
-  ['a pod is replaced', 2, true],
-  ['the last pod takes the seat of a lost one', 0, false],
+for (const [what, rewritten, isLost, isReplaced] of [
+  ['nothing else happens', 0, false, false],
+  ['a pod is replaced', 2, true, true],
+  ['the last pod takes the seat of a lost one', 0, true, false],
 ])
-  t.test(`old costs are rewritten in an order that holds while ${what} and the watch lags`, async (t) => {
+  t.test(`old costs end as new ones while ${what} and the watch lags`, async (t) => {
     const cluster = new FakeCluster();
     const pods = [...'sossosssos'].flatMap((group, i) =>
       cluster.run({ [group === 's' ? 'spot-0' : 'on-demand-0']: 1 }, marked(i + 1, 1e9 - i - 1)),
@@ -72,13 +73,17 @@ for (const [what, rewritten, isReplaced] of [
     const { stored, costs, moments, answerUntil } = await keepCosts(t, cluster, pods);
 
     if (rewritten > 0) await answerUntil('some rewrites', () => moments.length >= rewritten);
-    stored.delete(pods[0].metadata.name);
-    cluster.state.pods.remove(pods[0]);
+    if (isLost) {
+      stored.delete(pods[0].metadata.name);
+      cluster.state.pods.remove(pods[0]);
+    }
     for (const pod of isReplaced ? cluster.run({ 'spot-0': 1 }) : []) stored.set(pod.metadata.name, pod);
     const wanted = Array.from({ length: stored.size }, (_, i) => 1e6 - i - 1);
     await answerUntil('every new cost', () => costs().join() === wanted.join());
+    // The pod that fills a gap gets a new cost at once, and so is out of order until the rest have theirs.
+    const ordered = moments.map((all) => all.filter((cost) => !isLost || cost !== wanted[0]));
     t.same(
-      moments.filter((all) => all.some((cost, i) => cost > all[i - 1])),
+      ordered.filter((all) => all.some((cost, i) => cost > all[i - 1])),
       [],
       'no later seat ever had a higher cost',
     );
@@ -109,7 +114,10 @@ t.test('a cost that a restore of etcd took back before the watch showed it is wr
   const { client, calls } = await fakeApi(t, ({ response }) => response.end(lost));
   keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
   await until('a second write', async () => {
-    for (const sync of ['behind', 'current']) cluster.state.sync = sync;
+    cluster.state.sync = 'behind';
+    cluster.state.pods.beginList();
+    cluster.state.pods.put(pod);
+    cluster.state.sync = 'current';
     await cluster.clock.advance(300);
     return calls.length >= 2;
   });
@@ -121,7 +129,7 @@ t.test('a gap is not filled until the size that may explain it has had time to a
   cluster.owner = cluster.scale(4);
   const pods = [1, 2, 3, 4].flatMap((seat) => cluster.run({ 'spot-0': 1 }, marked(seat, 1e6 - seat)));
   const written = [];
-  const client = { json: async ({ path, body }) => void written.push([path.split('/').at(-1), body]) };
+  const client = { json: async ({ path, body }) => (written.push([path.split('/').at(-1), body]), pods[2]) };
   keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
   const pass = async (ms) => {
     await cluster.clock.advance(ms);

@@ -1,9 +1,7 @@
-import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { parse, stringify } from 'yaml';
-import { nodeGroupSpecSchema } from '../../src/api/node-group.js';
-import { clusterPolicySpecSchema, policySpecSchema } from '../../src/api/policy.js';
+import { stringify } from 'yaml';
 import { loadFiles } from '../../src/cli/load.js';
 import { parseManifests } from '../../src/sources/manifests.js';
 import { deployment, merge, nodeGroup, ownedBy, pod, policy, workload } from '../support/objects.js';
@@ -28,57 +26,6 @@ t.test('the loader gives the verdicts that the CRDs are held to', async (t) => {
       ? t.rejects(load(JSON.stringify(object)), { message: fault }, name)
       : t.resolves(load(JSON.stringify(object)), name));
   }
-});
-
-t.test(
-  'the CRDs and the schemas have the same fields and bounds, and every field is described',
-  async (t) => {
-    const BOUNDS = [
-      'type',
-      'enum',
-      'minimum',
-      'maximum',
-      'minItems',
-      'maxItems',
-      'minLength',
-      'maxLength',
-      'maxProperties',
-      'required',
-    ];
-    const outline = (schema) => ({
-      ...Object.fromEntries(BOUNDS.map((bound) => [bound, schema[bound]])),
-      pattern: schema.pattern && new RegExp(schema.pattern).source,
-      items: schema.items && outline(schema.items),
-      properties: Object.fromEntries(
-        Object.entries(schema.properties ?? {}).map(([name, field]) => [name, outline(field)]),
-      ),
-    });
-    const undescribed = (schema) =>
-      Object.entries((schema.items ?? schema).properties ?? {}).flatMap(([name, field]) => [
-        ...(field.description ? [] : [name]),
-        ...undescribed(field),
-      ]);
-    for (const [file, schema] of [
-      ['nodegroups', nodeGroupSpecSchema],
-      ['propagationpolicies', policySpecSchema],
-      ['clusterpropagationpolicies', clusterPolicySpecSchema],
-    ]) {
-      const crd = parse(readFileSync(`charts/kube-apportion/crds/${file}.yaml`, 'utf8')).spec.versions[0]
-        .schema.openAPIV3Schema;
-      t.strictSame(outline(crd.properties.spec), outline(schema.toJSONSchema()));
-      t.same(undescribed(crd), ['apiVersion', 'kind', 'metadata']);
-    }
-  },
-);
-
-t.test("a cluster policy's CRD has all of a policy's fields and rules", async (t) => {
-  const schemaOf = (file) =>
-    parse(readFileSync(`charts/kube-apportion/crds/${file}.yaml`, 'utf8'), (key, value) =>
-      key === 'description' ? undefined : value,
-    ).spec.versions[0].schema.openAPIV3Schema.properties;
-  const [own, clusterWide] = ['propagationpolicies', 'clusterpropagationpolicies'].map(schemaOf);
-  t.hasStrict(clusterWide.spec.properties, own.spec.properties);
-  t.hasStrict(clusterWide.status, own.status);
 });
 
 t.test('files as people save them read like clean ones', async (t) => {

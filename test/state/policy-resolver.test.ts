@@ -4,7 +4,6 @@ import { reportPolicy } from '../../src/reports/policy-report.js';
 import { closeness } from '../../src/seats/selection.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { deployment, ownedBy, policy, workload } from '../support/objects.js';
-import { Proxy } from '../support/proxy.js';
 
 const deployments = (fields) => ({
   resourceSelectors: [{ apiVersion: 'apps/v1', kind: 'Deployment', ...fields }],

@@ -14,7 +14,7 @@ t.test('status stays small for a thousand workloads, and shows the troubled ones
   const status = policyStatusOf(
     { ...cluster, schedulerNames: [] },
     await reportForStatus(cluster, cluster.state.policies.get('default/web')),
-    [],
+    { scheduled: [], rebalancing: [] },
   );
   t.match(status, { workloadCount: 1001, desired: 110, workloads: { length: 50, 0: { name: 'app-900' } } });
   t.ok(JSON.stringify(status).length < 20_000);
@@ -41,7 +41,7 @@ t.test('other work goes on while a large policy is counted', async (t) => {
 /** The controller, with a server whose writes reach the state only when `echo` is called. */
 async function keeping(t) {
   const cluster = new FakeCluster();
-  const { client, calls } = await fakeApi(t, ({ response }) => response.end('{}'));
+  const { client, calls } = await fakeApi(t, ({ response }) => response.end(JSON.stringify(policy('web'))));
   const context = {
     ...fakeRuntime(t, cluster.clock),
     state: cluster.state,
@@ -50,8 +50,8 @@ async function keeping(t) {
     recorder: { record() {} },
   };
   const counted = { plans: 0 };
-  const rebalancer = { changes: new Listeners(), notesOn: () => void counted.plans++ };
-  keepPolicyStatus(context, rebalancer, { changes: new Listeners(), problemsOf: () => [] });
+  const rebalancer = { changes: new Listeners(), causesFor: () => void counted.plans++ };
+  keepPolicyStatus(context, rebalancer, { changes: new Listeners(), causesFor: () => [] });
   const written = async (count) => {
     await until(`write ${count}`, () => cluster.clock.advance(1000).then(() => calls.length === count));
     return JSON.parse(calls.at(-1).body).status;

@@ -1,6 +1,18 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import type { Clock } from '../../src/kube/clock.js';
 
+let idling: Promise<void> | undefined;
+
+/** Resolves when the process has nothing more to do by itself. A work queue starts one job in each turn of the event loop. */
+function idle(): Promise<void> {
+  const wait = async (): Promise<void> => {
+    do await nextTurn();
+    while (process.getActiveResourcesInfo().includes('Immediate'));
+  };
+  // Two waits would each take the other's turns for work.
+  return (idling ??= wait().finally(() => (idling = undefined)));
+}
+
 /** Time that passes only when the test says so. */
 export class FakeClock implements Clock {
   /** Added to `now` alone, as when somebody sets the system's time. */
@@ -63,9 +75,7 @@ export class FakeClock implements Clock {
   }
 
   private async runNextTimer(latest: number, isOver = () => false): Promise<boolean> {
-    // A work queue starts one job in each turn of the event loop.
-    do await nextTurn();
-    while (process.getActiveResourcesInfo().includes('Immediate') && !isOver());
+    await idle();
     const [timer] = [...this.timers].filter(({ at }) => at <= latest).sort((a, b) => a.at - b.at);
     if (!timer || isOver()) return false;
     this.timers.delete(timer);

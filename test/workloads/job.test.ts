@@ -4,7 +4,7 @@ import { decideGate } from '../../src/pinning/gate-decision.js';
 import { pinRequest } from '../../src/pinning/patches.js';
 import { reviewPins } from '../../src/pinning/replacements.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
-import { policyOf } from '../../src/split/eligibility.js';
+import { policyOf } from '../../src/split/governed.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
   cronJob,

@@ -1,3 +1,4 @@
+# Generated from src/api by `npm run crds`. Do not edit.
 apiVersion: apiextensions.k8s.io/v1
 kind: CustomResourceDefinition
 metadata:
@@ -10,106 +11,164 @@ spec:
     listKind: PropagationPolicyList
     plural: propagationpolicies
     singular: propagationpolicy
-    shortNames: [pp]
+    shortNames:
+      - pp
   versions:
     - name: v1alpha1
       served: true
       storage: true
-      subresources: { status: {} }
+      subresources:
+        status: {}
       additionalPrinterColumns:
-        - { name: Balanced, type: string, jsonPath: '.status.conditions[?(@.type=="Balanced")].status' }
-        - { name: Split, type: string, jsonPath: .status.split }
-        - { name: Waiting, type: integer, jsonPath: .status.waiting }
-        - { name: Misplaced, type: integer, jsonPath: .status.misplaced }
-        - { name: Workloads, type: integer, jsonPath: .status.workloadCount, priority: 1 }
-        - {
-            name: Message,
-            type: string,
-            jsonPath: '.status.conditions[?(@.status=="False")].message',
-            priority: 1,
-          }
-        - { name: Age, type: date, jsonPath: .metadata.creationTimestamp }
+        - name: Balanced
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Balanced")].status
+        - name: Split
+          type: string
+          jsonPath: .status.split
+        - name: Waiting
+          type: integer
+          jsonPath: .status.waiting
+        - name: Misplaced
+          type: integer
+          jsonPath: .status.misplaced
+        - name: Workloads
+          type: integer
+          jsonPath: .status.workloadCount
+          priority: 1
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.status=="False")].message
+          priority: 1
+        - name: Age
+          type: date
+          jsonPath: .metadata.creationTimestamp
       schema:
         openAPIV3Schema:
           description: Splits the replicas of each workload that it selects over node groups, by weight.
           type: object
-          required: [spec]
+          required:
+            - spec
           properties:
-            apiVersion: { type: string }
-            kind: { type: string }
-            metadata: { type: object }
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
             spec:
               description: Which workloads to split, and how.
               type: object
-              required: [resourceSelectors, placement]
               properties:
                 resourceSelectors:
-                  description: >-
-                    The workloads of this namespace to split. When several policies select one workload, a selector
-                    by name beats one by labels, which beats one for a whole kind; then the oldest policy wins.
-                  type: array
                   minItems: 1
                   maxItems: 1000
+                  type: array
                   items:
                     type: object
-                    required: [apiVersion, kind]
                     properties:
                       apiVersion:
+                        type: string
+                        minLength: 1
                         description: The workload's API version, such as apps/v1. Only its group is compared.
-                        type: string
-                        minLength: 1
                       kind:
-                        description: Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.
                         type: string
                         minLength: 1
+                        description: Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.
                       name:
-                        {
-                          description: "One workload's name. If it is set, labelSelector is ignored.",
-                          type: string,
-                        }
-                      namespace:
-                        description: If set, it must be the policy's own, or nothing is selected.
                         type: string
+                        description: One workload's name. If it is set, labelSelector is ignored.
+                      namespace:
+                        type: string
+                        description: Narrows a cluster policy. A namespaced policy can name only its own.
                       labelSelector:
-                        description: Selects by the workload's own labels, not those of its pods.
+                        description: Selects by the workload's labels, not its pods'.
                         type: object
                         properties:
                           matchLabels:
-                            description: Labels that must all be present, with these values.
+                            description: Labels that must all have these values.
                             type: object
-                            additionalProperties: { type: string }
+                            additionalProperties:
+                              type: string
                           matchExpressions:
-                            description: Requirements on labels that must all be met.
-                            type: array
+                            description: Requirements that must all be met.
                             maxItems: 64
+                            type: array
                             items:
                               type: object
-                              required: [key, operator]
-                              x-kubernetes-validations:
-                                - rule: "(self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)"
-                                  message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
                               properties:
-                                key: { description: The label's key., type: string, minLength: 1 }
-                                operator:
-                                  description: How the label is compared with the values.
+                                key:
                                   type: string
-                                  enum: [In, NotIn, Exists, DoesNotExist]
+                                  minLength: 1
+                                  description: The label's key.
+                                operator:
+                                  type: string
+                                  enum:
+                                    - In
+                                    - NotIn
+                                    - Exists
+                                    - DoesNotExist
+                                  description: How the label is compared.
                                 values:
-                                  {
-                                    description: The values for In and NotIn.,
-                                    type: array,
-                                    items: { type: string },
-                                  }
+                                  type: array
+                                  items:
+                                    type: string
+                                  description: The values for In and NotIn.
+                              required:
+                                - key
+                                - operator
+                              x-kubernetes-validations:
+                                - rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
+                                  message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
+                    required:
+                      - apiVersion
+                      - kind
+                  description: The workloads to split. A PropagationPolicy beats a cluster policy. Then a selector by name beats
+                    one by labels, which beats one for a whole kind; then the oldest policy wins.
                 placement:
-                  description: Where the pods go.
                   type: object
-                  required: [staticWeightList]
                   properties:
                     staticWeightList:
-                      description: The entries that share the replicas. A node in two entries belongs to the first.
-                      type: array
                       minItems: 1
                       maxItems: 100
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          nodeGroupNames:
+                            minItems: 1
+                            maxItems: 20
+                            type: array
+                            items:
+                              type: string
+                              minLength: 1
+                              maxLength: 253
+                            description: The entry's node groups. Several pool their nodes and share its weight.
+                            x-kubernetes-list-type: set
+                          weight:
+                            type: integer
+                            minimum: 0
+                            maximum: 9007199254740991
+                            description: The entry's part of the replicas. At 0 it gets only its minimum, spilled pods, and what is left
+                              when every other entry is at its maximum.
+                            format: int64
+                          minReplicas:
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                            description: A floor that is filled before any weight counts. It is part of the entry's share.
+                          maxReplicas:
+                            type: integer
+                            minimum: 0
+                            maximum: 2147483647
+                            description: The most pods of one revision that are placed here, spilled ones included.
+                        required:
+                          - nodeGroupNames
+                          - weight
+                        x-kubernetes-validations:
+                          - rule: "!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas"
+                            message: minReplicas must not be above maxReplicas
+                      description: The entries that share the replicas. A node in two entries belongs to the first.
                       x-kubernetes-validations:
                         - rule: self.exists(e, e.weight > 0)
                           message: needs at least one weight above 0
@@ -117,238 +176,363 @@ spec:
                           message: must name at most 200 node groups
                         - rule: self.all(e, e.nodeGroupNames.all(n, self.exists_one(f, n in f.nodeGroupNames)))
                           message: names a node group twice
-                      items:
-                        type: object
-                        required: [nodeGroupNames, weight]
-                        x-kubernetes-validations:
-                          - rule: '!has(self.minReplicas) || !has(self.maxReplicas) || self.minReplicas <= self.maxReplicas'
-                            message: minReplicas must not be above maxReplicas
-                        properties:
-                          nodeGroupNames:
-                            description: The entry's node groups. Several pool their nodes and share its weight.
-                            type: array
-                            minItems: 1
-                            maxItems: 20
-                            x-kubernetes-list-type: set
-                            items: { type: string, minLength: 1, maxLength: 253 }
-                          weight:
-                            description: >-
-                              The entry's part of the replicas. At 0 it gets only its minimum, spilled pods, and
-                              what is left when every other entry is at its maximum.
-                            type: integer
-                            format: int64
-                            minimum: 0
-                            maximum: 9007199254740991
-                          minReplicas:
-                            description: A floor that is filled before any weight counts. It is part of the entry's share.
-                            type: integer
-                            minimum: 0
-                            maximum: 2147483647
-                          maxReplicas:
-                            description: The most pods of one revision that are placed here, spilled ones included.
-                            type: integer
-                            minimum: 0
-                            maximum: 2147483647
                     whenFull:
-                      description: >-
-                        What a pod does when no entry with a vacant seat has a node for it. Wait, the default,
-                        leaves it Pending. Spill places it in another entry.
                       type: string
-                      enum: [Wait, Spill]
+                      enum:
+                        - Wait
+                        - Spill
+                      description: What a pod does when no entry with a vacant seat has a node for it. Wait, the default, leaves it
+                        Pending. Spill places it in another entry.
                     spillAfterSeconds:
-                      description: >-
-                        How long a pod waits before it spills. Under the extender it is counted from the pod's
-                        creation, and the default is 0. For a pinned pod it is counted from when the scheduler finds
-                        no node, and the default is 300.
                       type: integer
                       minimum: 0
                       maximum: 2147483647
+                      description: How long a pod waits before it spills. Under the extender it is counted from the pod's creation,
+                        and the default is 0. For a pinned pod it is counted from when the scheduler finds no
+                        node, and the default is 300.
+                  required:
+                    - staticWeightList
+                  description: Where the pods go.
                 inject:
-                  description: >-
-                    What the webhook does to the workloads' new pods. NodeAffinity has each pinned to its seat's node
-                    groups, which node autoscalers can see. SchedulerName sends each to the scheduler that calls the
-                    extender. If absent, pods are left as their template made them.
                   type: string
-                  enum: [NodeAffinity, SchedulerName]
+                  enum:
+                    - NodeAffinity
+                    - SchedulerName
+                  description: What the webhook does to the workloads' new pods. NodeAffinity has each pinned to its seat's node
+                    groups, which node autoscalers can see. SchedulerName sends each to the scheduler that
+                    calls the extender. If absent, pods are left as their template made them.
                 rebalance:
-                  description: If present, misplaced pods are moved to the entries that are behind. If absent, no pod that has a node ever is.
+                  description: If present, misplaced pods are moved. If absent, no pod that has a node ever is.
                   type: object
                   properties:
                     strategy:
-                      description: >-
-                        Surge starts the replacement first, and leaves alone a workload that cannot surge. Evict evicts
-                        the old pod first, even the last one. If absent, a workload surges if it can, and else has pods
-                        evicted first, but never its last available one.
                       type: string
-                      enum: [Surge, Evict]
-                    retryAfterSeconds:
-                      description: The wait after a failed move. It doubles with each failure in a row. The default is 300.
-                      type: integer
-                      minimum: 1
-                      maximum: 2147483647
+                      enum:
+                        - Surge
+                        - Evict
+                      description: Surge starts the replacement first, and leaves alone a workload that cannot surge. Evict evicts
+                        the old pod first, even the last one. If absent, a workload surges if it can, and else
+                        has pods evicted first, but never its last available one.
                     maxUnavailable:
-                      description: The most pods of one workload that are moved at a time. The default is 1.
                       type: integer
                       minimum: 1
                       maximum: 2147483647
+                      description: The most pods of one workload that are moved at a time. The default is 1.
+                    retryAfterSeconds:
+                      type: integer
+                      minimum: 1
+                      maximum: 2147483647
+                      description: The wait after a failed move, which doubles each time. The default is 300.
+              required:
+                - resourceSelectors
+                - placement
             status:
-              description: The split as kube-apportion last saw it. The counts cover every workload.
+              description: What kube-apportion last saw, and what its next leader reads back.
               type: object
               properties:
-                observedGeneration: { description: The generation that this status describes., type: integer }
+                observedGeneration:
+                  type: integer
+                  description: The generation that this status describes.
+                  format: int64
                 schedulerNames:
+                  type: array
+                  items:
+                    type: string
                   description: The schedulers that call kube-apportion, if it has been told.
-                  type: array
-                  items: { type: string }
                 split:
-                  { description: 'Placed and desired pods of each entry, for people to read.', type: string }
-                workloadCount: { description: How many workloads the policy governs., type: integer }
-                desired: { description: Seats among the first `replicas`., type: integer }
-                placed: { description: Pods that are bound to a node., type: integer }
-                ready: { description: Placed pods that are ready., type: integer }
-                waiting: { description: Pods without a node., type: integer }
+                  type: string
+                  description: Placed and desired pods of each entry, for people to read.
+                workloadCount:
+                  type: integer
+                  description: How many workloads the policy governs.
+                  format: int64
+                desired:
+                  type: integer
+                  description: Seats among the first `replicas`.
+                placed:
+                  type: integer
+                  description: Pods that are bound to a node.
+                ready:
+                  type: integer
+                  description: Placed pods that are ready.
+                waiting:
+                  type: integer
+                  description: Pods without a node.
                 misplaced:
-                  { description: Placed pods without a seat among the first `replicas`., type: integer }
+                  type: integer
+                  description: Placed pods without a seat among the first `replicas`.
                 workloads:
-                  description: Up to 50 of the workloads, unbalanced ones first.
                   type: array
                   items:
                     type: object
                     properties:
-                      kind: { description: The workload's kind., type: string }
-                      name: { description: The workload's name., type: string }
-                      replicas: { description: The replicas that it asks for., type: integer }
-                      desired: { description: Seats among the first `replicas`., type: integer }
-                      placed: { description: Pods that are bound to a node., type: integer }
-                      ready: { description: Placed pods that are ready., type: integer }
-                      waiting: { description: Pods without a node., type: integer }
-                      misplaced:
-                        { description: Placed pods without a seat among the first `replicas`., type: integer }
-                      gated: { description: Pods that are still to be pinned., type: integer }
-                      pinned: { description: Pods that are pinned to node groups., type: integer }
-                      entries:
-                        description: The counts of each entry, in the policy's order.
-                        type: array
-                        items:
-                          type: object
-                          properties:
-                            name: { description: "The entry's node groups, joined by +.", type: string }
-                            excluded:
-                              {
-                                description: Why the workload's own constraints give it no seats.,
-                                type: string,
-                              }
-                            desired: { description: Seats among the first `replicas`., type: integer }
-                            placed: { description: Pods that are bound to a node., type: integer }
-                            ready: { description: Placed pods that are ready., type: integer }
-                            waiting: { description: Pods without a node., type: integer }
-                            misplaced:
-                              {
-                                description: Placed pods without a seat among the first `replicas`.,
-                                type: integer,
-                              }
-                conditions:
-                  description: Valid, GroupsReady, Selecting, Scheduled, ScaleDownOrdered, MinimumsMet, Balanced, WorkloadsFit and Rebalancing.
-                  type: array
-                  x-kubernetes-list-type: map
-                  x-kubernetes-list-map-keys: [type]
-                  items:
-                    type: object
-                    required: [type, status, reason, message, lastTransitionTime]
-                    properties:
-                      type: { description: What the condition is about., type: string }
-                      status:
-                        { description: Whether it holds., type: string, enum: ['True', 'False', Unknown] }
-                      reason: { description: The first cause in one word., type: string }
-                      message: { description: The causes in full., type: string }
-                      observedGeneration: { description: The generation that it describes., type: integer }
-                      lastTransitionTime:
-                        { description: When its status last changed., type: string, format: date-time }
-                moves:
-                  description: The pods that are being moved, at most 50.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      workload: { description: The workload's kind and name., type: string }
-                      pod: { description: The old pod's name., type: string }
-                      strategy: { description: Surge or Evict., type: string }
-                      phase:
-                        { description: 'Creating, Scheduling, Starting, Evicting or Undoing.', type: string }
-                      nodeGroupNames:
-                        description: The groups that the replacement is meant for.
-                        type: array
-                        items: { type: string }
-                      probe:
-                        {
-                          description: 'No node had room, so the replacement asks an autoscaler for one.',
-                          type: boolean,
-                        }
-                      message: { description: 'What the move waits for, or why it is undone.', type: string }
-                rounds:
-                  description: Evictions in progress and back-offs, one item for each workload. They are read back after a restart.
-                  type: array
-                  items:
-                    type: object
-                    properties:
-                      workload: { description: The workload's kind and name., type: string }
-                      revisionUID: { description: The UID of the pods' owner., type: string }
-                      startedAt: { description: When the batch began., type: string, format: date-time }
-                      generation: { description: The policy's generation then., type: integer }
-                      replicas: { description: The owner's replicas then., type: integer }
-                      expectedMisplaced:
-                        { description: How many pods stay misplaced if the batch succeeds., type: integer }
-                      failures: { description: Failed batches in a row., type: integer }
-                      lastFailure: { description: Why the last batch failed., type: string }
-                      retryAt:
-                        { description: No batch starts before this time., type: string, format: date-time }
-                      unreplacedSince:
-                        description: Since when the workload's controller could have created a replacement.
+                      namespace:
                         type: string
-                        format: date-time
-                      evictions:
-                        description: The evicted pods whose replacements are still to be placed.
+                        description: The workload's namespace, in a cluster policy.
+                      kind:
+                        type: string
+                        description: The workload's kind.
+                      name:
+                        type: string
+                        description: The workload's name.
+                      replicas:
+                        type: integer
+                        description: The replicas that it asks for.
+                        format: int64
+                      desired:
+                        type: integer
+                        description: Seats among the first `replicas`.
+                      placed:
+                        type: integer
+                        description: Pods that are bound to a node.
+                      ready:
+                        type: integer
+                        description: Placed pods that are ready.
+                      waiting:
+                        type: integer
+                        description: Pods without a node.
+                      misplaced:
+                        type: integer
+                        description: Placed pods without a seat among the first `replicas`.
+                      gated:
+                        type: integer
+                        description: Pods that are still to be pinned. Absent where pinning is not in use.
+                        format: int64
+                      pinned:
+                        type: integer
+                        description: Pods that are pinned to node groups. Absent where pinning is not in use.
+                        format: int64
+                      entries:
                         type: array
                         items:
                           type: object
                           properties:
-                            pod: { description: The pod's name., type: string }
-                            uid: { description: The pod's UID., type: string }
-                            node: { description: The node on which room is set aside., type: string }
-                            requests:
-                              description: That room, with CPU in millicores.
-                              type: object
-                              additionalProperties: { type: number }
-                            nodeGroupNames:
-                              description: The groups that the replacement is meant for.
-                              type: array
-                              items: { type: string }
-                            preempts:
-                              { description: The room is held by pods of lower priority., type: boolean }
-                shortages:
-                  description: Where pinned pods found no node, one item for each revision. They are read back after a restart.
+                            desired:
+                              type: integer
+                              description: Seats among the first `replicas`.
+                            placed:
+                              type: integer
+                              description: Pods that are bound to a node.
+                            ready:
+                              type: integer
+                              description: Placed pods that are ready.
+                            waiting:
+                              type: integer
+                              description: Pods without a node.
+                            misplaced:
+                              type: integer
+                              description: Placed pods without a seat among the first `replicas`.
+                            name:
+                              type: string
+                              description: The entry's node groups, joined by +.
+                            excluded:
+                              type: string
+                              description: Why the workload's own constraints give it no seats.
+                        description: The counts of each entry, in the policy's order.
+                  description: Up to 50 of the workloads, unbalanced ones first.
+                conditions:
                   type: array
                   items:
                     type: object
                     properties:
-                      workload: { description: The workload's kind and name., type: string }
-                      revisionUID: { description: The UID of the pods' owner., type: string }
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The first cause in one word.
+                      message:
+                        type: string
+                        description: The causes in full.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that it describes.
+                        format: int64
+                      lastTransitionTime:
+                        type: string
+                        description: When its status last changed.
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: What is well with the policy, and what is not.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                causes:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      condition:
+                        type: string
+                        description: The condition that it is a cause of.
+                      reason:
+                        type: string
+                        description: The cause in one word.
+                      workload:
+                        type: string
+                        description: The workload's kind and name, and in a cluster policy its namespace.
+                      message:
+                        type: string
+                        description: The cause in full, but for the time with which it may end.
+                      at:
+                        type: string
+                        description: When what the message foretells will happen.
+                        format: date-time
+                      until:
+                        type: string
+                        description: When what the message tells of will end.
+                        format: date-time
+                  description: The causes that only the leader knows, up to 50 of each condition.
+                moves:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload:
+                        type: string
+                        description: The workload's kind and name, and in a cluster policy its namespace.
+                      pod:
+                        type: string
+                        description: The old pod's name.
+                      strategy:
+                        type: string
+                        description: Surge or Evict.
+                      phase:
+                        type: string
+                        description: One of Creating, Scheduling, Starting, Evicting, Undoing.
+                      nodeGroupNames:
+                        type: array
+                        items:
+                          type: string
+                        description: The groups that the replacement is meant for.
+                      probe:
+                        type: boolean
+                        description: No node had room, so the replacement asks an autoscaler for one.
+                      message:
+                        type: string
+                        description: What the move waits for, or why it is undone.
+                  description: The pods that are being moved, at most 50.
+                rounds:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload:
+                        type: string
+                        description: The workload's kind and name, and in a cluster policy its namespace.
+                      revisionUID:
+                        type: string
+                        description: The UID of the pods' owner.
+                      startedAt:
+                        type: string
+                        description: When the move began.
+                        format: date-time
+                      generation:
+                        type: integer
+                        description: The policy's generation then.
+                        format: int64
+                      replicas:
+                        type: integer
+                        description: The owner's replicas then.
+                        format: int64
+                      expectedMisplaced:
+                        type: integer
+                        description: How many pods stay misplaced if the move succeeds.
+                        format: int64
+                      evictions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            pod:
+                              type: string
+                              description: The pod's name.
+                            uid:
+                              type: string
+                              description: The pod's UID.
+                            node:
+                              type: string
+                              description: The node on which room is set aside.
+                            requests:
+                              type: object
+                              additionalProperties:
+                                type: number
+                              description: That room, with CPU in millicores.
+                            nodeGroupNames:
+                              type: array
+                              items:
+                                type: string
+                              description: The groups that the replacement is meant for.
+                            preempts:
+                              description: The room is held by pods of lower priority.
+                              type: boolean
+                        description: The evicted pods whose replacements are still to be placed.
+                      unreplacedSince:
+                        type: string
+                        description: Since when the workload's controller could have created a replacement.
+                        format: date-time
+                      failures:
+                        type: integer
+                        description: Failed moves in a row.
+                        format: int64
+                      retryAt:
+                        type: string
+                        description: No move starts before this time.
+                        format: date-time
+                      lastFailure:
+                        type: string
+                        description: Why the last move failed.
+                  description: Each workload's open evictions, or its back-off from moves.
+                shortages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload:
+                        type: string
+                        description: The workload's kind and name, and in a cluster policy its namespace.
+                      revisionUID:
+                        type: string
+                        description: The UID of the pods' owner.
                       updatedAt:
-                        { description: When a pod last waited in vain., type: string, format: date-time }
+                        type: string
+                        description: When a pod last waited in vain.
+                        format: date-time
                       tried:
-                        description: The pins that the revision's new pods avoid.
                         type: array
                         items:
                           type: object
                           properties:
                             nodeGroupNames:
-                              { description: The pin's node groups., type: array, items: { type: string } }
-                            pinHash: { description: The hash of its affinity and tolerations., type: string }
+                              type: array
+                              items:
+                                type: string
+                              description: The pin's node groups.
+                            pinHash:
+                              type: string
+                              description: The hash of its affinity and tolerations.
                             full:
-                              {
-                                description: 'No node had room, so it is tried again when one has.',
-                                type: boolean,
-                              }
-                      failures: { description: How many times every pin has been tried., type: integer }
+                              type: boolean
+                              description: No node had room, so it is tried again when one has.
+                        description: The pins that the revision's new pods avoid.
+                      failures:
+                        type: integer
+                        description: How many times every pin has been tried.
+                        format: int64
                       retryAt:
-                        { description: When they are all tried again., type: string, format: date-time }
+                        type: string
+                        description: When they are all tried again.
+                        format: date-time
+                  description: Where each revision's pinned pods found no node.

@@ -5,19 +5,17 @@ import type { Clock } from '../../kube/clock.js';
 import { podRecord, type PodRecord, podSchema } from '../../objects/pod.js';
 import { hasOurGate } from '../../objects/schema.js';
 import { withTolerations } from '../../seats/pins.js';
-import { callsUs, DEFAULT_SCHEDULER, injectedScheduler } from '../../seats/schedulers.js';
-import { type Governed, policyOf } from '../../split/eligibility.js';
+import { DEFAULT_SCHEDULER, type Placers, schedulerCallingUs } from '../../seats/placing.js';
+import { type Governed, policyOf } from '../../split/governed.js';
 import { injectedTolerations } from '../../split/pod-forms.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { AdmittedSpec, NewPod } from './review.js';
 
-export interface InjectorOptions {
+export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
   state: ClusterState;
   clock: Clock;
   /** Where our own pods run, which must never wait for us. Undefined outside a cluster. */
   ownNamespace: string | undefined;
-  schedulerNames: readonly string[];
-  noExtender: boolean;
   /** Whether some replica would lift a gate. */
   hasLeader: () => boolean;
 }
@@ -44,15 +42,11 @@ function gate({ hasLeader }: InjectorOptions, { spec, object }: NewPod): Injecti
   };
 }
 
-function redirect(
-  { state, schedulerNames, noExtender }: InjectorOptions,
-  { spec }: NewPod,
-  { compiled }: Governed,
-): Injection {
-  const schedulerName = injectedScheduler(schedulerNames, spec.schedulerName || DEFAULT_SCHEDULER);
+function redirect(options: InjectorOptions, { spec }: NewPod, { compiled, placing }: Governed): Injection {
+  const schedulerName = schedulerCallingUs(options, placing, spec.schedulerName || DEFAULT_SCHEDULER);
   // With the tolerations, a scheduler that knows no weights could put every pod on the tainted nodes.
-  if (noExtender || !callsUs(schedulerNames, schedulerName)) return FREE;
-  const added = injectedTolerations(state, compiled);
+  if (!schedulerName) return FREE;
+  const added = injectedTolerations(options.state, compiled);
   const tolerations = added.length > 0 && { tolerations: withTolerations(spec.tolerations ?? [], added) };
   return { outcome: 'redirected', spec: { ...spec, schedulerName, ...tolerations } };
 }
@@ -80,10 +74,10 @@ export async function inject(options: InjectorOptions, created: NewPod | undefin
   for (const deadline = clock.monotonic() + OWNER_MS; ; await clock.sleep(POLL_MS)) {
     const governed = policyOf(state, { pod, attempt: true });
     if (governed.kind === 'managed') {
-      if (governed.policy.inject === 'SchedulerName') return redirect(options, created, governed);
-      return governed.policy.inject ? gate(options, created) : FREE;
+      if (governed.placing === 'Redirected') return redirect(options, created, governed);
+      return governed.placing === 'Pinned' ? gate(options, created) : FREE;
     }
-    if (governed.kind === 'free' || governed.cause !== 'unseen-owner' || !mayBeInjected(state, pod))
+    if (governed.kind === 'free' || governed.reason.code !== 'UnseenOwner' || !mayBeInjected(state, pod))
       return FREE;
     // The leader releases a pod that turns out to have no policy.
     if (clock.monotonic() >= deadline) return gate(options, created);

@@ -2,7 +2,7 @@
 import type { FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
 import { acceptBodies, parseBody } from '../../http/body.js';
-import { mayHavePolicy } from '../../split/eligibility.js';
+import { mayHavePolicy } from '../../split/governed.js';
 import { inject, type InjectorOptions } from './injector.js';
 import { readReview, replyTo } from './review.js';
 

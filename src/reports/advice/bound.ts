@@ -1,9 +1,11 @@
 /** The conclusion of an explanation for a pod that has a node. */
-import { timestamp } from '../../kube/text.js';
+import { listSome, when } from '../../kube/text.js';
 import { isDoNotEvict, misplacedPods } from '../../moves/misplaced.js';
+import { describeCause } from '../../reasons/reason.js';
 import type { Distribution } from '../../split/distribution.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
+import { causesAbout } from '../stored-causes.js';
 import { finding, type Finding, misplaced } from './finding.js';
 
 export function judgeBound(
@@ -37,9 +39,16 @@ export function judgeBound(
   }
   if (isDoNotEvict(pod, now)) {
     const { doNotEvictUntil = Infinity } = pod;
-    const wait = doNotEvictUntil < Infinity ? [`Or wait: it ends at ${timestamp(doNotEvictUntil)}.`] : [];
+    const wait = doNotEvictUntil < Infinity ? [`Or wait: it ends ${when('at', doNotEvictUntil, now)}.`] : [];
     return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.', ...wait);
   }
-  const progress = policy.status.conditions.find(({ type }) => type === 'Rebalancing')?.message;
-  return misplaced(why, progress ? `Rebalancing: ${progress}.` : 'Rebalancing moves it when there is room.');
+  const progress = causesAbout(policy, revision.workload, 'Rebalancing').map((cause) =>
+    describeCause(cause, now),
+  );
+  return misplaced(
+    why,
+    progress.length > 0
+      ? `Rebalancing: ${listSome(progress, '; ')}.`
+      : 'Rebalancing moves it when there is room.',
+  );
 }

@@ -1,31 +1,38 @@
 /** The conclusion of an explanation for a pod that has our gate, or a pin and no node. */
 import type { Capacity } from '../../capacity/capacity.js';
-import { timestamp } from '../../kube/text.js';
+import { when } from '../../kube/text.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { PinChooser } from '../../pinning/chooser.js';
 import { decideGate, type GateQuery } from '../../pinning/gate-decision.js';
 import { reviewPins } from '../../pinning/replacements.js';
+import { describeCause, type Reason, word } from '../../reasons/reason.js';
 import type { Managed } from '../../split/eligibility.js';
+import type { Governed } from '../../split/governed.js';
 import { entryOf, NO_ENTRY } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
-import { leaderProblems } from '../problems.js';
 import { spreadObstacle } from '../spread-obstacle.js';
+import { causesAbout } from '../stored-causes.js';
 import { EASE_SPREAD, type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './finding.js';
 import { adviceByCause } from './room.js';
 
 const NO_LEADER =
   'If it stays gated, check that a replica of kube-apportion is the leader, or run: kube-apportion ungate';
 
+function refusalsOf({ policy, revision }: Governed, code: Reason['code']): string[] {
+  const causes = causesAbout(policy, revision.workload, 'Scheduled').filter(({ reason }) => reason === code);
+  return causes.map((cause) => `${describeCause(cause)}.`);
+}
+
 export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Finding {
   const shortagesOf: GateQuery['shortagesOf'] = ({ status }) => status.shortages;
   const decision = decideGate(state, new PinChooser(state), { pod, now, patientUntil: 0, shortagesOf });
-  if (decision.action === 'wait') return waiting(`It stays gated: ${decision.why}.`);
+  if (decision.action === 'wait') return waiting(`It stays gated: ${word(decision.why)}.`);
   if (decision.action === 'ungate')
-    return waiting(`It is gated, and is to be ungated without a pin: ${decision.why}.`, NO_LEADER);
-  const refusal = leaderProblems(decision.query.policy).find(({ reason }) => reason === 'PinRefused');
+    return waiting(`It is gated, and is to be ungated without a pin: ${word(decision.why)}.`, NO_LEADER);
+  const refusal = refusalsOf(decision.query, 'PinRefused')[0];
   return waiting(
     `It is gated, and is to be pinned to ${decision.option.pin.groups.join('+')}.`,
-    refusal ? `${refusal.message}.` : NO_LEADER,
+    refusal ?? NO_LEADER,
   );
 }
 
@@ -44,13 +51,11 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
     now,
   });
   const why = evictions.get(pod);
-  if (why) {
-    const refusals = leaderProblems(policy).filter(({ reason }) => reason === 'ReplacementRefused');
+  if (why)
     return waiting(
-      `${pinned}, and is to be replaced: ${why}.`,
-      ...refusals.map(({ message }) => `${message}.`),
+      `${pinned}, and is to be replaced: ${word(why)}.`,
+      ...refusalsOf(managed, 'ReplacementRefused'),
     );
-  }
 
   const entry = entryOf(state, compiled, pod);
   const obstacle = spreadObstacle(state, managed, pod, [entry]);
@@ -66,9 +71,11 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
   if (revision.adapter.runsToCompletion)
     advice.push("A Job's pod keeps its pin, since replacing it can fail the Job.");
   else if (shortage?.retryAt)
-    advice.push(`No other entry took its pods either. They are tried again at ${shortage.retryAt}.`);
+    advice.push(
+      `No other entry took its pods either. They are tried again ${when('at', Date.parse(shortage.retryAt), now)}.`,
+    );
   else if (compiled.spillAfterMs === undefined) advice.push(SET_SPILL);
   else if (pod.unbound?.refusal !== undefined)
-    advice.push(`Or wait: a pod in another entry may replace it at ${timestamp(dueAt)}.`);
+    advice.push(`Or wait: a pod in another entry may replace it ${when('at', dueAt, now)}.`);
   return waiting(`${pinned}, where no node can take it (${found}).`, ...advice);
 }

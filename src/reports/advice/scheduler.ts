@@ -1,19 +1,18 @@
 import { fingerprintIn } from '../../extender/fingerprint.js';
-import { callsUs, DEFAULT_SCHEDULER } from '../../seats/schedulers.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../../seats/placing.js';
 import type { Managed } from '../../split/eligibility.js';
-import { usesPins } from '../../split/pod-forms.js';
 import type { Finding } from './finding.js';
 
 /** Adds the likeliest cause of all: that the pod was not pinned, and its scheduler never asked us. */
 export function schedulerFinding(
-  { query, policy, revision }: Managed,
+  { query, revision, placing }: Managed,
   found: Finding,
   schedulerNames: readonly string[],
 ): Finding {
   const { schedulerName, unbound, pin } = query.pod;
   if (pin || unbound?.toPin) return found;
-  const injected = policy.inject && schedulerName === DEFAULT_SCHEDULER;
-  if (usesPins(policy, revision) || (injected && !callsUs(schedulerNames, schedulerName))) {
+  const injected = placing === 'Redirected' && schedulerName === DEFAULT_SCHEDULER;
+  if (placing === 'Pinned' || (injected && !callsUs(schedulerNames, schedulerName))) {
     const summary = `${found.summary} It was created before its policy had inject, or while the webhook did not answer.`;
     const remedy = revision.adapter.runsToCompletion
       ? []

@@ -2,6 +2,7 @@
 import { IGNORE, REQUIRE_POLICY } from '../../api/annotations.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { keyOf, nameOf } from '../../objects/resources.js';
+import { word } from '../../reasons/reason.js';
 import { templateOfPod } from '../../split/admitted-template.js';
 import type { Eligibility } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
@@ -60,8 +61,8 @@ export function judgeUnmanaged(
     return misplaced(
       'It is released from its ReplicaSet, and is to be evicted when its replacement is available.',
     );
-  if (eligibility.kind === 'held' && eligibility.cause === 'invalid-policy') {
-    return (pod.node ? unmanaged : waiting)(`Its ${eligibility.reason}.`, 'Correct the policy.');
+  if (eligibility.kind === 'held' && eligibility.reason.code === 'InvalidPolicy') {
+    return (pod.node ? unmanaged : waiting)(`Its ${word(eligibility.reason)}.`, 'Correct the policy.');
   }
   const leftAlone = revision && judgeLeftAlone(state, pod, revision);
   if (leftAlone) return leftAlone;

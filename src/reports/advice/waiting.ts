@@ -1,7 +1,7 @@
 /** The conclusion of an explanation for a pod that waits under the extender. */
 import type { Capacity } from '../../capacity/capacity.js';
-import { timestamp } from '../../kube/text.js';
-import { whyNoSeat } from '../../seats/reasons.js';
+import { when } from '../../kube/text.js';
+import { whyNoSeat } from '../../reasons/seats.js';
 import { entriesOf, withStatus } from '../../seats/vacancies.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
@@ -11,7 +11,7 @@ import { adviceByCause } from './room.js';
 
 function spillAdvice(spillAt: number, now: number): string {
   if (spillAt === Infinity) return SET_SPILL;
-  if (now < spillAt) return `Or wait: it may spill at ${timestamp(spillAt)}.`;
+  if (now < spillAt) return `Or wait: it may spill ${when('at', spillAt, now)}.`;
   return 'It may spill now, to any entry below its maximum that has a node for it.';
 }
 

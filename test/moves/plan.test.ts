@@ -1,9 +1,9 @@
 import t from 'tap';
 import { Capacity } from '../../src/capacity/capacity.js';
 import { waitingPodsFirst } from '../../src/capacity/waiting-pods.js';
-import { reviewBatch } from '../../src/moves/batch-review.js';
 import { methodFor } from '../../src/moves/method.js';
-import { planBatch } from '../../src/moves/plan.js';
+import { planMoves } from '../../src/moves/plan.js';
+import { causeOf } from '../../src/reasons/reason.js';
 import { reportPolicy } from '../../src/reports/policy-report.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
@@ -24,6 +24,8 @@ import {
 
 const web = (cluster) => cluster.state.policies.get('default/web');
 
+const reasonOf = (blocked) => causeOf('Rebalancing', '', blocked).reason;
+
 function spilled() {
   const cluster = new FakeCluster(undefined, merge(spill(), REBALANCE));
   const pods = cluster.run({ 'spot-0': 4, 'on-demand-0': 6 });
@@ -32,10 +34,8 @@ function spilled() {
     const capacity = new Capacity(state, waitingPodsFirst(state, 0));
     const [{ distributions }] = reportPolicy(state, web(cluster)).workloads;
     const method = methodFor(state, distributions, { strategy, maxUnavailable }, clock.now());
-    const batch = method.reason
-      ? method
-      : planBatch({ state, clock, schedulerNames }, method, () => capacity);
-    return batch.reason ?? batch.moves.map(({ pod }) => pod.name);
+    const batch = method.code ? method : planMoves({ state, clock, schedulerNames }, method, () => capacity);
+    return batch.code ? reasonOf(batch) : batch.map(({ pod }) => pod.name);
   };
   return { cluster, pods, plan };
 }
@@ -119,64 +119,18 @@ t.test('the strategy and the workload decide how pods move, and how many at once
     cluster.scale(replicas, more);
     cluster.run({ 'on-demand-0': replicas }, ofPods);
     const [{ distributions }] = reportPolicy(cluster.state, web(cluster)).workloads;
-    const { reason, surge, most } = methodFor(
+    const { code, surge, most } = methodFor(
       cluster.state,
       distributions,
       { strategy, maxUnavailable: 5 },
       cluster.clock.now(),
     );
     t.equal(
-      reason ?? `${surge ? 'Surge' : 'Evict'} ${most}`,
+      code ?? `${surge ? 'Surge' : 'Evict'} ${most}`,
       wanted,
       JSON.stringify([strategy, replicas, more, ofPods]),
     );
   }
-});
-
-/** One eviction at time 0, in the form that release 0.1.0 stored. */
-function evicted() {
-  const { cluster, pods } = spilled();
-  const { name: pod, uid } = pods[9].metadata;
-  const batch = {
-    workload: 'Deployment/web',
-    revisionUID: cluster.owner.metadata.uid,
-    startedAt: new Date(0).toISOString(),
-    generation: 0,
-    replicas: 10,
-    expectedMisplaced: 2,
-    evictions: [{ pod, uid, node: 'spot-0', requests: { cpu: 1000, pods: 1 } }],
-    failures: 0,
-  };
-  const review = (batch, seconds) => reviewBatch(cluster.state, web(cluster), batch, seconds * 1000);
-  return { cluster, pods, batch, review };
-}
-
-t.test(
-  'a replacement that stays Pending backs off, twice as long each time, even if it spills later',
-  async (t) => {
-    const { cluster, pods, batch, review } = evicted();
-    t.same(review(batch, 31).batch.evictions, [], 'an eviction that never happened is forgotten');
-    for (const pod of pods.slice(7)) cluster.state.pods.remove(pod);
-    cluster.put(
-      cluster.pod(refused('no'), { metadata: { creationTimestamp: new Date(1000).toISOString() } }),
-    );
-    t.same(review(batch, 20), { batch });
-    const { batch: failed, ending } = review(batch, 60);
-    t.equal(ending.outcome, 'failed');
-    t.match(failed, { failures: 1, lastFailure: 'stayed Pending (no)', retryAt: '1970-01-01T00:06:00.000Z' });
-    t.match(review({ ...batch, failures: 2 }, 60).batch, { retryAt: '1970-01-01T00:21:00.000Z' });
-    t.same(review(failed, 61), { batch: failed });
-  },
-);
-
-t.test('a replacement that is not created is noticed within 30 s', async (t) => {
-  const { cluster, pods, batch, review } = evicted();
-  cluster.state.pods.remove(pods[9]);
-  const { batch: waiting } = review(batch, 1);
-  t.notOk(review(waiting, 20).ending);
-  t.same(review(waiting, 25).ending, { outcome: 'failed', why: 'no replacement was created' });
-  cluster.run({ 'spot-0': 1 });
-  t.same(review(waiting, 25), { ending: { outcome: 'succeeded' } });
 });
 
 t.test("a move does not count on preempting where a Job's pod might be the victim", async (t) => {
@@ -203,7 +157,7 @@ t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
       { maxUnavailable: 1 },
       clock.now(),
     );
-    return planBatch({ state, clock, hasWebhook: true }, method, () => new Capacity(state)).probes.length;
+    return planMoves({ state, clock, hasWebhook: true }, method, () => new Capacity(state)).probes.length;
   };
   t.same([0, -1].map(probesBeside), [1, 0]);
 });

@@ -1,6 +1,6 @@
 /** The reasons for refusing a node, as `kubectl describe pod` shows them. */
-import type { CompiledPolicy } from './compiled-policy.js';
-import { type Occupancy, podsTowardsMaximum, type Vacancy, withStatus } from './vacancies.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { type Occupancy, podsTowardsMaximum, type Vacancy, withStatus } from '../seats/vacancies.js';
 
 function fraction({ seats, replicas, taken }: Occupancy, entry: number): string {
   return `${taken[entry]} of ${seats.split(replicas)[entry]}`;
@@ -17,7 +17,7 @@ export function whyClosed(occupancy: Occupancy, { entry, status }: Vacancy): str
 }
 
 /** Why no entry at all is open. */
-export function whyNoSeat({ entries }: CompiledPolicy): string {
+export function whyNoSeat({ entries }: Pick<CompiledPolicy, 'entries'>): string {
   return entries.every(({ excluded }) => excluded)
     ? "the workload's node selector or affinity rules out every entry"
     : 'every entry has its share or is at its maximum';

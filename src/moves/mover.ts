@@ -1,0 +1,145 @@
+/** Starts moves, and takes the step that each one's phase asks for. */
+import type { MovePhase } from '../api/move.js';
+import { timestamp } from '../kube/text.js';
+import type { Context } from '../leader/context.js';
+import { evict, type Refusal, STALE } from '../leader/eviction.js';
+import type { Reason } from '../reasons/reason.js';
+import { announceEnd, announceMoving } from './announce.js';
+import { evictFirst } from './evict-first.js';
+import type { Method } from './method.js';
+import { type PodMove, podMovesOf } from './move-status.js';
+import { evictionsOf, type Move, moveOfReleased, type MovingPod, surgesIn } from './move.js';
+import type { PlannedMove } from './plan.js';
+import type { Probes } from './probes.js';
+import type { Attempt, Retries } from './retries.js';
+import { ended, reviewMove, type Step } from './review.js';
+import type { Rounds } from './rounds.js';
+import { Surges } from './surges.js';
+
+// How often a move that has evicted its pods is looked at. That sends no request.
+const RECHECK_MS = 5000;
+
+export interface MoveParts {
+  rounds: Rounds;
+  probes: Probes;
+  retries: Retries;
+  checkAt: (time: number) => void;
+}
+
+export class Mover {
+  private readonly surges: Surges;
+  /** The phase at the last review, by the old pod's UID. */
+  private phases = new Map<string, MovePhase>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly parts: MoveParts,
+  ) {
+    this.surges = new Surges(context);
+  }
+
+  /** The old pods whose replacements have no node yet. */
+  unplaced(): MovingPod[] {
+    const isPlaced = ({ strategy }: Move, { uid }: MovingPod): boolean =>
+      strategy === 'Surge' && ['Starting', 'Evicting'].includes(this.phases.get(uid) ?? '');
+    return this.open().flatMap((move) => move.pods.filter((pod) => !isPlaced(move, pod)));
+  }
+
+  /** Returns the refusal if not even the first pod could start. */
+  async start(
+    { distribution, surge }: Method,
+    planned: readonly PlannedMove[],
+  ): Promise<Refusal | undefined> {
+    const { context, surges } = this;
+    const { state, clock } = context;
+    const batch = { startedAt: timestamp(clock.now()), batchSize: planned.length };
+    for (const [index, one] of planned.entries()) {
+      // A dry run first, so that a move which cannot end causes no writes.
+      let refusal = await evict(context, one.pod, true);
+      // A budget that has no pod to spare will have one when the replacement is available.
+      if (surge && (!refusal || refusal.budget?.isMet))
+        refusal = await surges.release(distribution, surge, one, batch);
+      else refusal ??= await evictFirst(context, this.parts.rounds, distribution, one, batch.startedAt);
+      if (refusal) return index === 0 ? refusal : undefined;
+      const released = state.podIndex.releasedFrom(distribution.revision.owner);
+      this.announcePhase(moveOfReleased(state, released), { phase: 'Creating', why: { code: 'Released' } });
+    }
+    return undefined;
+  }
+
+  /** Returns what each move is doing or waiting for, by its workload's UID. */
+  async advance(mayAct: () => boolean): Promise<Map<string, Reason[]>> {
+    const { state, clock } = this.context;
+    const notes = new Map<string, Reason[]>();
+    const open = this.open();
+    const uids = new Set(open.flatMap(({ pods }) => pods.map(({ uid }) => uid)));
+    this.phases = new Map([...this.phases].filter(([uid]) => uids.has(uid)));
+    for (const move of open) {
+      if (!mayAct()) break;
+      const step = reviewMove(state, move, clock.now());
+      const podMoves = this.announcePhase(move, step);
+      const refusal = await this.take(move, step);
+      const own = refusal ? [refusal] : podMoves;
+      if (move.revision && own.length > 0) notes.set(move.revision.workload.uid, own);
+    }
+    return notes;
+  }
+
+  private open(): Move[] {
+    const { state } = this.context;
+    const evictions = state.policies
+      .values()
+      .flatMap((one) => evictionsOf(state, one, this.parts.rounds.of(one)));
+    return [...surgesIn(state), ...evictions];
+  }
+
+  private async take(move: Move, step: Step): Promise<Refusal | undefined> {
+    const { clock } = this.context;
+    const { retries, checkAt } = this.parts;
+    const { deadline = Infinity } = step;
+    const attempt = (
+      code: Attempt['code'],
+      run: () => Promise<Refusal | undefined>,
+    ): Promise<Refusal | undefined> => {
+      const key = `${code} ${move.pods.at(-1)?.uid}`;
+      const namespace = move.revision?.owner.namespace ?? '';
+      return retries.attempt({ key, namespace, isOpen: (budget) => budget.allowsEviction, code }, run);
+    };
+    if (step.outcome) return attempt('UndoRefused', () => this.end(move, step));
+    if (clock.now() < deadline) checkAt(Math.min(step.checkAt ?? deadline, deadline));
+    if (move.strategy === 'Evict') {
+      checkAt(clock.now() + RECHECK_MS);
+      return void (await this.parts.rounds.noteWait(move, step));
+    }
+    if (step.phase !== 'Evicting') return undefined;
+
+    const because = await attempt('EvictionRefused', () => this.surges.evict(move));
+    if (!because) return this.end(move, ended('succeeded', step.why));
+    if (because === STALE || clock.now() < deadline) return because;
+    return attempt('UndoRefused', () => this.end(move, ended('failed', { code: 'NotEvicted', because })));
+  }
+
+  private async end(move: Move, step: Step): Promise<Refusal | undefined> {
+    const { rounds, probes, checkAt } = this.parts;
+    // The back-off comes first, so that a crash cannot make us forget the failure.
+    await (step.gotNoNode ? probes.failed(move) : rounds.close(move, step));
+    // Its workload may have more to move.
+    checkAt(0);
+    if (step.outcome === 'succeeded') await probes.succeeded(move);
+    else if (move.strategy === 'Surge') return this.surges.undo(move, step);
+    if (move.strategy === 'Evict') announceEnd(this.context, move.policy, move.pods, step);
+    return undefined;
+  }
+
+  private announcePhase(move: Move, step: Step): PodMove[] {
+    const { policy, pods } = move;
+    const podMoves = podMovesOf(move, step);
+    for (const [index, { uid }] of pods.entries()) {
+      const podMove = podMoves[index];
+      if (policy && podMove && this.phases.get(uid) !== step.phase)
+        announceMoving(this.context, policy, podMove);
+      this.phases.set(uid, step.phase);
+    }
+    return podMoves;
+  }
+}

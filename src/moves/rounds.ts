@@ -1,0 +1,125 @@
+/** Each policy's `status.rounds`: for each workload, the pods that it has evicted first, or else its back-off. */
+import type { Round } from '../api/policy-status.js';
+import { doubled } from '../kube/backoff.js';
+import { timestamp } from '../kube/text.js';
+import type { Context } from '../leader/context.js';
+import { StatusField } from '../leader/status-field.js';
+import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
+import { type Reason, word } from '../reasons/reason.js';
+import type { Workload } from '../seats/selection.js';
+import { Distribution } from '../split/distribution.js';
+import { hasPodsOut } from '../split/released-pods.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Move } from './move.js';
+import type { Step } from './review.js';
+
+// With this many of a policy's workloads moving or backing off, no more are started. It also bounds the status.
+export const MOST_ROUNDS = 50;
+// Each try that evicts first costs an available pod for a while.
+const LONGEST_BACKOFF_MS = { Surge: 60 * 60_000, Evict: 24 * 60 * 60_000 };
+
+/** A round that is over is kept for its count of failures, which sets the length of the next back-off. */
+export const backsOff = ({ retryAt = '' }: Round, now: number): boolean => Date.parse(retryAt) > now;
+
+/** Whether a round without evictions has nothing more to hold back. */
+export function isSpent(
+  state: ClusterState,
+  policy: PolicyRecord,
+  { revisionUID, generation }: Round,
+): boolean {
+  const revision = state.workloads.revision(revisionUID);
+  const distribution =
+    revision && generation === policy.generation && Distribution.of(state, revision, policy);
+  if (!distribution) return true;
+  // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
+  const isShort = distribution.bound.length < revision.owner.replicas;
+  return distribution.misplaced === 0 && !isShort && !hasPodsOut(state, revision);
+}
+
+export class Rounds {
+  private readonly field: StatusField<PolicyRecord, 'rounds'>;
+
+  constructor(private readonly context: Context) {
+    this.field = new StatusField(context, context.state.policies, 'rounds');
+  }
+
+  of(policy: PolicyRecord): Round[] {
+    return this.field.of(policy);
+  }
+
+  find(policy: PolicyRecord, workload: Workload): Round | undefined {
+    return this.of(policy).find((round) => round.workload === nameIn(policy, workload));
+  }
+
+  /** Replaces the round of one workload, and throws if that cannot be stored. */
+  put(policy: PolicyRecord, round: Round): Promise<void> {
+    return this.field.save(policy, this.with(policy, round));
+  }
+
+  /** A later leader must give up on an uncreated replacement when this one would. */
+  async noteWait({ policy, revision }: Move, { unreplacedSince }: Step): Promise<void> {
+    const round = policy && revision && this.find(policy, revision.workload);
+    if (round && round.unreplacedSince !== unreplacedSince)
+      await this.field.trySave(policy, this.with(policy, { ...round, unreplacedSince }));
+  }
+
+  /** Closes the round of a move that has ended. It is in force at once, and `tidy` stores it if this cannot. */
+  async close(move: Move, { outcome, why }: Step): Promise<void> {
+    const { policy, revision, strategy } = move;
+    const last = policy && revision && this.find(policy, revision.workload);
+    let round: Round | undefined;
+    if (outcome === 'failed') round = this.afterFailure(move, last, why);
+    else if (last && outcome === 'succeeded') round = { ...last, evictions: [], failures: 0 };
+    else if (last && strategy === 'Evict') round = { ...last, evictions: [] };
+    if (policy && round) await this.field.trySave(policy, this.with(policy, round));
+  }
+
+  /** Drops the rounds that have served their purpose. Returns whether the rest are stored. */
+  tidy(policy: PolicyRecord): Promise<boolean> {
+    const { state } = this.context;
+    const isCurrent = ({ revisionUID, workload }: Round): boolean => {
+      const revision = state.workloads.revision(revisionUID);
+      return revision !== undefined && nameIn(policy, revision.workload) === workload;
+    };
+    const isNeeded = (round: Round): boolean =>
+      isCurrent(round) && (round.evictions.length > 0 || !isSpent(state, policy, round));
+    return this.field.trySave(policy, this.of(policy).filter(isNeeded));
+  }
+
+  /** The wait begins at the policy's `retryAfterSeconds`, and doubles. */
+  private afterFailure(
+    { strategy, policy, revision, origin }: Move,
+    last: Round | undefined,
+    why: Reason,
+  ): Round | undefined {
+    // A failure counts once, however often its undoing is tried.
+    const isCounted = last?.startedAt === origin?.startedAt && last?.evictions.length === 0;
+    if (!policy || !revision || !origin || isCounted) return undefined;
+    const { startedAt, generation, replicas, expectedMisplaced } = origin;
+    const failures = last?.failures ?? 0;
+    const firstMs = policy.rebalance?.retryAfterMs ?? 0;
+    const waitMs = Math.max(doubled(firstMs, failures, LONGEST_BACKOFF_MS[strategy]), firstMs);
+    return {
+      workload: nameIn(policy, revision.workload),
+      revisionUID: revision.uid,
+      startedAt,
+      generation,
+      replicas,
+      expectedMisplaced,
+      evictions: [],
+      failures: failures + 1,
+      retryAt: timestamp(this.context.clock.now() + waitMs),
+      lastFailure: word(why),
+    };
+  }
+
+  /** To make room, a back-off that has run out is forgotten. */
+  private with(policy: PolicyRecord, round: Round): Round[] {
+    const now = this.context.clock.now();
+    const others = this.of(policy).filter(({ workload }) => workload !== round.workload);
+    const idle =
+      others.length >= MOST_ROUNDS && others.find((one) => one.evictions.length === 0 && !backsOff(one, now));
+    const isWorthKeeping = round.evictions.length + round.failures > 0;
+    return [...others.filter((one) => one !== idle), ...(isWorthKeeping ? [round] : [])];
+  }
+}

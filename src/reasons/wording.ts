@@ -1,0 +1,131 @@
+/** The words for every reason, by its code. A function's parameter gives the facts that the reason must carry. */
+import { REQUIRE_POLICY, TEMPLATE_HASH } from '../api/annotations.js';
+import type { MoveStatus } from '../api/policy-status.js';
+import { clip, listSome, plural } from '../kube/text.js';
+import { whyNoSeat } from './seats.js';
+
+type Groups = readonly string[];
+
+const joined = (groups: Groups): string => groups.join('+');
+const podsAre = (pods?: number): string => (pods ? plural(pods, 'pod') : 'the pod is');
+const quoted = ({ message }: { message: string }): string => message;
+
+/** Why a pod may have no node for now. */
+const HELD = {
+  UnseenOwner: "kube-apportion has not seen the pod's owner yet",
+  PolicyRequired: `waiting for a PropagationPolicy to select its workload (${REQUIRE_POLICY})`,
+  InvalidPolicy: ({ policy, fault }: { policy: string; fault: string }) =>
+    `policy ${policy} is invalid: ${clip(fault, 200)}`,
+  Restarted: ({ policy }: { policy: string }) =>
+    `policy ${policy}: kube-apportion has restarted and is waiting for earlier binds`,
+};
+
+/** Why a gated pod gets no pin, and why a pinned one is replaced. */
+const PINNING = {
+  NoPolicy: 'no policy selects it, or a cluster policy leaves it alone',
+  NoInject: 'its policy has no inject',
+  VolumeOutside: "its volume is on nodes outside the policy's groups",
+  ClaimMissing: ({ claims }: { claims: readonly string[] }) =>
+    `one of its volume claims (${listSome(claims)}) or their volumes is missing`,
+  NoSeat: whyNoSeat,
+  GroupMissing: ({ groups }: { groups: Groups }) =>
+    `its seat is in ${listSome(groups)}, which is missing or invalid, or has no selector and lists no node`,
+  NoLongerPinned: 'no policy pins it any longer',
+  PinOutdated: ({ pin }: { pin: Groups }) => `its pin to ${joined(pin)} is out of date`,
+  PinGotNoNode: ({ pin, other }: { pin: Groups; other: Groups }) =>
+    `no node of ${joined(pin)} took it, so ${joined(other)} is tried next`,
+  SeatVacant: ({ pin, other }: { pin: Groups; other: Groups }) =>
+    `it waits for ${joined(pin)}, and ${joined(other)} has a vacant seat`,
+  EveryPinTried: ({ groups }: { groups: Groups }) =>
+    `no node of ${listSome(groups)} took its pods; backing off`,
+  PodsGated: ({ pods }: { pods?: number }) => `${podsAre(pods)} gated`,
+  PinRefused: ({ pods }: { pods?: number }) => `${podsAre(pods)} gated, because the pin was refused`,
+  ReplacementRefused: ({ pods }: { pods?: number }) =>
+    `${podsAre(pods)} not replaced, because the eviction was refused`,
+  NoExtender:
+    'no scheduler calls kube-apportion, so its pods are placed without the policy (set inject: NodeAffinity)',
+};
+
+const HOLDERS = {
+  annotation: 'a do-not-evict annotation',
+  device: 'a device claim, for which room cannot be judged',
+  spread: 'their topology spread, a volume or a maximum',
+  volume: 'a volume or a maximum',
+};
+
+/** Why no move starts. */
+const BLOCKED = {
+  RunsToCompletion: 'its pods run to their end, since an eviction can fail a Job',
+  Immovable: ({ by }: { by: keyof typeof HOLDERS }) => `its misplaced pods are held by ${HOLDERS[by]}`,
+  RolloutInProgress: 'waiting for a rollout to finish',
+  PodsNotReady: 'waiting until every replica is available',
+  JustCreated: 'a pod has only just been created',
+  CannotSurge: 'it cannot surge',
+  LastAvailablePod: 'its only pod is not evicted without strategy: Evict, and it cannot surge',
+  NotADeployment: 'only a Deployment can',
+  NoMaxSurge: 'its strategy allows no extra pod',
+  NoTemplateHash: `its ReplicaSet does not select by ${TEMPLATE_HASH}`,
+  HasClaims: 'its pods have a volume claim or a device claim',
+  WrongScheduler: 'its replacements would be placed without the policy',
+  NoRoom: ({ entries }: { entries: readonly { name: string; obstacle: string }[] }) =>
+    `no room in ${entries
+      .map(({ name, obstacle }) => `${name} (${obstacle})`)
+      .sort()
+      .join(' or ')}`,
+  NextProbe: 'the next probe is',
+  OtherProbe: 'another pod is probing for a node',
+  Queued: ({ most }: { most: number }) => `${most} workloads are moving or backing off`,
+  BackingOff: ({ failure }: { failure: string }) => `${failure}; the next try is`,
+};
+
+/** What a move waits for, and why it ends early. */
+const MOVES = {
+  Moving: ({ pod, nodeGroupNames, probe, phase }: Omit<MoveStatus, 'message'>) => {
+    const to = nodeGroupNames.length > 0 ? ` to ${joined(nodeGroupNames)}` : '';
+    return `moving ${pod}${to}${probe ? ' as a probe' : ''} (${phase})`;
+  },
+  Started: ({ pods }: { pods: number }) => `moving ${plural(pods, 'pod')}`,
+  Released: 'it is released from its ReplicaSet, and serves until its replacement is available',
+  NotEnded: 'the pod has not ended yet',
+  NotCreated: 'no replacement has been created',
+  NoNode: ({ pod }: { pod: string }) => `${pod} has no node`,
+  NotAvailable: ({ pod }: { pod: string }) => `${pod} is not available`,
+  NotCounted: ({ kind, available }: { kind: string; available: number }) =>
+    `its ${kind} counts ${available} available`,
+  Available: 'its replacement is available',
+  AvailableIn: ({ groups }: { groups: Groups }) => `its replacement in ${joined(groups)} is available`,
+  HasRoom: ({ groups }: { groups: Groups }) => `${joined(groups)} is behind and has room`,
+  Deadline: 'if that lasts, the move is undone',
+  WrongPlace: 'a replacement landed in the wrong place',
+  NotEvicted: 'it could not be evicted',
+  MoveUnreadable: 'its move cannot be read',
+  OwnerGone: 'its workload is gone, or is being deleted',
+  PolicyGone: 'its policy no longer selects it',
+  PolicyEdited: 'its policy was edited',
+  Rolled: 'its Deployment is being rolled or deleted',
+  Scaled: ({ kind }: { kind: string }) => `its ${kind} was scaled`,
+  PodLost: 'another pod of its Deployment was lost',
+  Annotated: ({ pod }: { pod: string }) => `${pod} now has a do-not-evict annotation`,
+  PutBack: 'somebody else put it back',
+  EndedEarly: 'it ended before it was evicted',
+};
+
+/** Why a request was not carried out. All but the first are in the API server's words. */
+const REFUSALS = {
+  Rechecking: 'the cluster changed just before an eviction',
+  Quoted: quoted,
+  DisruptionBudget: quoted,
+  EvictionRefused: quoted,
+  ReleaseRefused: quoted,
+  UndoRefused: quoted,
+};
+
+export const WORDING = { ...HELD, ...PINNING, ...BLOCKED, ...MOVES, ...REFUSALS };
+
+/** A condition gives a reason's code as it is, but for these. */
+export const CONDITION_REASONS: Partial<Record<keyof typeof WORDING, string>> = {
+  RunsToCompletion: 'Immovable',
+  JustCreated: 'PodsNotReady',
+  Started: 'Moving',
+  EveryPinTried: 'BackingOff',
+};

@@ -1,0 +1,35 @@
+/** What only the leader can know of a policy, as its status has it. */
+import type { Cause } from '../api/policy-status.js';
+import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
+import { describeCause } from '../reasons/reason.js';
+import type { Workload } from '../seats/selection.js';
+import type { Problem } from './problem.js';
+
+const SCHEDULED_REASONS = ['NoExtender', 'PinRefused', 'PodsGated', 'ReplacementRefused', 'BackingOff'];
+// Such as `shop/Deployment/web: `, at the start of a message or of one of its parts.
+const WORKLOAD = /(?:^|; )((?:[a-z0-9-]+\/)?[A-Z]\w*\/[a-z0-9.-]+): /;
+
+/** A status of 0.2.0 has no `causes`. Its condition's message has them, each after the name of its workload. */
+export function storedCauses({ status }: PolicyRecord, condition: Cause['condition']): Cause[] {
+  if (status.causes) return status.causes.filter((cause) => cause.condition === condition);
+  const { reason = '', message = '' } = status.conditions.find(({ type }) => type === condition) ?? {};
+  if (condition === 'Scheduled' && !SCHEDULED_REASONS.includes(reason)) return [];
+  const [, ...parts] = message.split(WORKLOAD);
+  return parts.flatMap((workload, at) =>
+    at % 2 ? [] : { condition, reason, workload, message: parts[at + 1] ?? '' },
+  );
+}
+
+export function causesAbout(
+  policy: PolicyRecord,
+  workload: Workload,
+  condition: Cause['condition'],
+): Cause[] {
+  return storedCauses(policy, condition).filter((cause) => cause.workload === nameIn(policy, workload));
+}
+
+/** With `now`, its time is given from then on. */
+export function problemOfCause(cause: Cause, now?: number): Problem {
+  const { reason, workload } = cause;
+  return { condition: 'Scheduled', reason, message: describeCause(cause, now), workload };
+}

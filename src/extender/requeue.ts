@@ -4,7 +4,7 @@
  */
 import { REQUEUE } from '../api/annotations.js';
 import type { Context } from '../leader/context.js';
-import { checkQueue, onCurrent, reconciler } from '../leader/queues.js';
+import { checkQueue, onAnyChange, reconciler } from '../leader/queues.js';
 import { annotatePod } from '../leader/writes.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { callsUs } from '../seats/placing.js';
@@ -110,7 +110,5 @@ export function requeueRefusedPods(context: Context): void {
   }, signal);
   state.reservations.changes.add(checkRevision, signal);
   state.restartHold.releases.add(checkRevision, signal);
-  for (const { changes } of [state.membership, state.resolver, state.claims, state.volumes])
-    changes.add(checkAll, signal);
-  onCurrent(context, checkAll);
+  onAnyChange(context, [state.membership, state.resolver, state.claims, state.volumes], checkAll);
 }

@@ -1,4 +1,5 @@
 import { WorkQueue } from '../kube/work-queue.js';
+import type { Listeners } from '../state/listeners.js';
 import type { Context } from './context.js';
 
 /** Runs jobs that only read the state. It skips them while the state is behind, so `onCurrent` must add them again. */
@@ -43,4 +44,14 @@ export function onCurrent({ state, signal }: Context, checkAll: () => void): voi
   };
   state.syncChanges.add(check, signal);
   check();
+}
+
+/** Calls `check` at each change of these, now, and whenever the state has caught up again. */
+export function onAnyChange(
+  context: Context,
+  sources: readonly { changes: { add: Listeners<[]>['add'] } }[],
+  check: () => void,
+): void {
+  for (const { changes } of sources) changes.add(check, context.signal);
+  onCurrent(context, check);
 }

@@ -5,7 +5,7 @@ import { reportMoves } from '../moves/move-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { sum } from '../reports/counts.js';
-import { reportPolicyInTurns } from '../reports/policy-report.js';
+import { PolicyReport } from '../reports/policy-report.js';
 import type { UsageCounter } from '../reports/usage-counter.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
@@ -28,12 +28,16 @@ export async function countPolicy(
   policy: PolicyRecord,
   usage: UsageCounter,
 ): Promise<PolicyCounts> {
-  const { entries, total, summaries } = await reportPolicyInTurns(state, clock, policy, 0, (workload) =>
-    usage.addWorkload(policy, workload),
-  );
+  const report = new PolicyReport(state, policy);
   const lacking = new Map<string, number>();
-  for (const { name, placed, minimum } of summaries.flatMap(({ belowMinimum }) => belowMinimum))
-    addTo(lacking, name, minimum - placed);
+  let [gated, pinned] = [0, 0];
+  await report.countInTurns(clock, (workload) => {
+    usage.addWorkload(policy, workload);
+    for (const { name, placed, minimum } of workload.belowMinimum) addTo(lacking, name, minimum - placed);
+    gated += workload.status.gated ?? 0;
+    pinned += workload.status.pinned ?? 0;
+  });
+  const { entries, total } = report;
   return {
     policy: keyOf(policy),
     entries: entries.map(({ name, desired, placed }) => ({
@@ -42,10 +46,9 @@ export async function countPolicy(
       placed,
       below_minimum: lacking.get(name) ?? 0,
     })),
-    waiting: total.waiting,
-    misplaced: total.misplaced,
-    gated: sum(summaries, ({ status }) => status.gated ?? 0),
-    pinned: sum(summaries, ({ status }) => status.pinned ?? 0),
+    ...total,
+    gated,
+    pinned,
     moves: policy.rebalance && reportMoves(state, policy, clock.now()).map(({ phase }) => phase),
   };
 }

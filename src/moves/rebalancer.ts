@@ -4,7 +4,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Cause } from '../api/policy-status.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
-import { onCurrent } from '../leader/queues.js';
+import { onAnyChange } from '../leader/queues.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { causeOf, type Reason } from '../reasons/reason.js';
@@ -38,7 +38,7 @@ export class Rebalancer {
   private causes = new Map<string, readonly Cause[]>();
 
   constructor(private readonly context: Context) {
-    const { state, clock, signal } = context;
+    const { state, clock } = context;
     const queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
       this.pass(),
     );
@@ -54,9 +54,7 @@ export class Rebalancer {
     this.mover = new Mover(context, this.parts);
     const check = (): void => queue.add('', SETTLE_MS);
     const { pods, nodes, membership, resolver, workloads, claims, volumes, groups } = state;
-    for (const { changes } of [pods, nodes, membership, resolver, workloads, claims, volumes, groups])
-      changes.add(check, signal);
-    onCurrent(context, check);
+    onAnyChange(context, [pods, nodes, membership, resolver, workloads, claims, volumes, groups], check);
   }
 
   /** Undefined until a pass has looked at the policy. */

@@ -54,7 +54,7 @@ function whyOvertaken(
   state: ClusterState,
   { surge, pods }: Move,
   { generation, replicas }: Origin,
-  { policy, revision, bound, unbound }: Distribution,
+  { policy, revision, pods: present }: Distribution,
   now: number,
 ): Reason | undefined {
   if (policy.generation !== generation || !policy.rebalance) return { code: 'PolicyEdited' };
@@ -63,7 +63,7 @@ function whyOvertaken(
     return { code: 'Scaled', kind: revision.workload.kind };
   if (!surge) return undefined;
   // A lost pod's successor could not be told from a replacement, and must be free to spill.
-  const older = [...bound, ...unbound].filter(({ created = 0 }) => created <= surge.newestPod);
+  const older = present.filter(({ created = 0 }) => created <= surge.newestPod);
   if (older.length < replicas - surge.batchSize) return { code: 'PodLost' };
   const annotated = recordsOf(state, pods).find((pod) => isDoNotEvict(pod, now));
   return annotated && { code: 'Annotated', pod: annotated.name };
@@ -93,13 +93,13 @@ function surgeStep(
   started: number,
   progress?: Progress,
 ): Step {
-  const { compiled, revision, bound, unbound } = distribution;
+  const { compiled, revision, pods } = distribution;
   const { minReadySeconds, replicaFailure } = revision.owner;
   if (progress?.phase === 'Creating')
     return { ...progress, deadline: started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS) };
 
   // An autoscaler adds a node only for a pinned pod.
-  const isPinned = [...bound, ...unbound].some(({ pin }) => pin);
+  const isPinned = pods.some(({ pin }) => pin);
   const nodeWaitMs = Math.max(
     isPinned ? Math.min(compiled.pinnedWaitMs, LONGEST_NODE_WAIT_MS) : 0,
     PENDING_MS,

@@ -29,5 +29,5 @@ export function startControllers(options: Omit<Context, 'recorder'>): void {
   if (!context.noExtender) requeueRefusedPods(context);
   keepDeletionCosts(context);
   keepGroupStatus(context);
-  keepPolicyStatus(context, new Rebalancer(context), podNotes);
+  keepPolicyStatus(context, { rebalancer: new Rebalancer(context), podNotes });
 }

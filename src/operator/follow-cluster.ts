@@ -8,6 +8,7 @@ import { messageOf, SetupError } from '../kube/errors.js';
 import { Election } from '../kube/lease.js';
 import type { Runtime } from '../kube/runtime.js';
 import type { Metrics } from '../metrics/metrics.js';
+import type { Placers } from '../seats/placing.js';
 import { checkAccess } from '../sources/access.js';
 import { watchInto } from '../sources/watches.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -30,6 +31,10 @@ interface Parts extends Runtime {
   metrics: Metrics;
   /** Undefined without --leader-elect. */
   election: Election | undefined;
+}
+
+export function placersOf({ schedulerName = [], webhookPort, extender }: ClusterOptions): Placers {
+  return { schedulerNames: schedulerName, hasWebhook: webhookPort !== undefined, noExtender: !extender };
 }
 
 export function electionFor(
@@ -68,13 +73,7 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     setMaxListeners(0, term);
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
-    startControllers({
-      ...parts,
-      signal: term,
-      schedulerNames: options.schedulerName ?? [],
-      hasWebhook: options.webhookPort !== undefined,
-      noExtender: !options.extender,
-    });
+    startControllers({ ...parts, ...placersOf(options), signal: term });
   };
   if (election) await election.run(lead);
   else if (!options.readOnly) lead(signal);

@@ -9,7 +9,7 @@ import type { Connection } from '../kube/kubeconfig.js';
 import type { Runtime } from '../kube/runtime.js';
 import { Metrics } from '../metrics/metrics.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type ClusterOptions, electionFor, followCluster } from './follow-cluster.js';
+import { type ClusterOptions, electionFor, followCluster, placersOf } from './follow-cluster.js';
 import { buildWebhookServer, type WebhookOptions } from './webhook-server.js';
 
 export interface OperatorOptions extends ClusterOptions, WebhookOptions {
@@ -37,6 +37,7 @@ interface Parts extends Runtime {
 export async function runOperator(parts: Parts, options: OperatorOptions): Promise<void> {
   const { state, connection, clock, log, signal } = parts;
   const { metricsPort, webhookPort, tlsCertFile: cert, tlsKeyFile: key, tlsClientCaFile: clientCa } = options;
+  const { nodeWindow, maxBodyMib } = options;
   const metrics = new Metrics(state, clock);
   const client =
     connection && new ApiClient(connection, (request, code) => metrics.observeApiCall(request, code));
@@ -48,29 +49,12 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
   const app = buildServer(log, tls);
   const health = buildServer(log);
   for (const server of [app, health]) addHealthRoutes(server, state, metrics);
-  if (options.extender)
-    addRoutes(app, {
-      ...parts,
-      nodeWindow: options.nodeWindow,
-      maxBodyBytes: options.maxBodyMib * 2 ** 20,
-      observe: (verb, outcome, seconds) => metrics.observeRequest(verb, outcome, seconds),
-    });
+  const shared = { ...parts, ...placersOf(options), metrics, observe: metrics.observeRequest.bind(metrics) };
+  if (options.extender) addRoutes(app, { ...shared, nodeWindow, maxBodyBytes: maxBodyMib * 2 ** 20 });
   const hasLeader = (): boolean => !signal.aborted && (election?.hasLeader ?? !options.readOnly);
-  const schedulerNames = options.schedulerName ?? [];
-  const webhook =
-    webhookPort === undefined
-      ? undefined
-      : await buildWebhookServer(
-          {
-            ...parts,
-            cluster,
-            metrics,
-            schedulerNames,
-            noExtender: !options.extender,
-            hasLeader,
-          },
-          options,
-        );
+  const webhook = shared.hasWebhook
+    ? await buildWebhookServer({ ...shared, cluster, hasLeader }, options)
+    : undefined;
 
   try {
     const url = await listen(app, options.host, options.port);

@@ -8,8 +8,7 @@ import type { Runtime } from '../kube/runtime.js';
 import type { Metrics } from '../metrics/metrics.js';
 import { CertificateKeeper } from '../pinning/webhook/certificate-keeper.js';
 import { expiryOf } from '../pinning/webhook/certificate.js';
-import type { InjectorOptions } from '../pinning/webhook/injector.js';
-import { addWebhookRoute } from '../pinning/webhook/route.js';
+import { addWebhookRoute, type WebhookRouteOptions } from '../pinning/webhook/route.js';
 
 export interface WebhookOptions {
   webhookHost: string;
@@ -20,7 +19,7 @@ export interface WebhookOptions {
   webhookConfiguration: string;
 }
 
-interface Parts extends Runtime, InjectorOptions {
+interface Parts extends Runtime, WebhookRouteOptions {
   /** Undefined when the state came from files. The namespace is that of the Secret. */
   cluster: { client: ApiClient; namespace: string } | undefined;
   metrics: Metrics;
@@ -34,15 +33,10 @@ export interface WebhookServer {
 
 export async function buildWebhookServer(parts: Parts, options: WebhookOptions): Promise<WebhookServer> {
   const { cluster, log, metrics } = parts;
-  const {
-    webhookCertFile: cert,
-    webhookKeyFile: key,
-    webhookSecret: secret,
-    webhookConfiguration: configuration,
-  } = options;
+  const { webhookCertFile: cert, webhookKeyFile: key, webhookSecret: secret } = options;
   // Until there is a certificate handshakes fail at once, and the API server goes on without us.
   const app = buildServer(log, {});
-  addWebhookRoute(app, { ...parts, observe: (...request) => metrics.observeRequest(...request) });
+  addWebhookRoute(app, parts);
   const expiry = metrics.addCertificateExpiry();
   const use = (pair: KeyPair): void => {
     useTls(app, pair);
@@ -55,6 +49,12 @@ export async function buildWebhookServer(parts: Parts, options: WebhookOptions):
   }
   if (!cluster)
     throw new SetupError('without a cluster, the webhook needs --webhook-cert-file and --webhook-key-file');
-  const keeper = new CertificateKeeper({ ...parts, ...cluster, secret, configuration, use });
+  const keeper = new CertificateKeeper({
+    ...parts,
+    ...cluster,
+    secret,
+    configuration: options.webhookConfiguration,
+    use,
+  });
   return { app, keepCertificate: () => keeper.run() };
 }

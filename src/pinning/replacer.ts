@@ -6,7 +6,7 @@ import { compareText } from '../kube/text.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import { type Context, podIn, recordOnPolicy } from '../leader/context.js';
 import { evict, STALE } from '../leader/eviction.js';
-import { onCurrent, writeQueue } from '../leader/queues.js';
+import { onAnyChange, writeQueue } from '../leader/queues.js';
 import type { StatusField } from '../leader/status-field.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -61,9 +61,7 @@ export class Replacer {
       if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
     }, signal);
     const { resolver, groups, membership, workloads, claims, volumes } = state;
-    for (const { changes } of [resolver, groups, membership, workloads, claims, volumes])
-      changes.add(check, signal);
-    onCurrent(context, check);
+    onAnyChange(context, [resolver, groups, membership, workloads, claims, volumes], check);
   }
 
   private async pass(): Promise<void> {

@@ -6,7 +6,7 @@ import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { type Obstacle, obstacleAmong } from './entry-obstacle.js';
-import { pinsEveryPod, type PolicyReport } from './policy-report.js';
+import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith, workloadProblem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { isDefeatedBy } from './selection-problems.js';
@@ -101,10 +101,9 @@ function obstaclesUnder(
 /** An empty entry is no fault where pins have an autoscaler fill it, and a missing group is reported as such. */
 function* emptyEntries(state: ClusterState, report: PolicyReport): Generator<Problem> {
   const { compiled } = report.policy;
-  const isPinned = pinsEveryPod(report);
   for (const [entry, { name, groups }] of compiled?.entries.entries() ?? []) {
     const present = groups.flatMap((group) => state.groups.get(group) ?? []);
-    const mayGrow = isPinned && present.some(({ spec }) => !isEmptySelector(spec));
+    const mayGrow = report.pinsEveryPod && present.some(({ spec }) => !isEmptySelector(spec));
     if (compiled?.mayGetPods(entry) && !state.hasNodes(compiled, entry) && present.length > 0 && !mayGrow)
       yield problemsWith('GroupsReady')('EntryEmpty', `no node counts in entry ${name}`);
   }
@@ -114,9 +113,10 @@ function* emptyEntries(state: ClusterState, report: PolicyReport): Generator<Pro
 export function checkPolicy(
   state: ClusterState,
   report: PolicyReport,
+  workloads: readonly WorkloadReport[],
   unknown: readonly Subject[],
 ): CheckedProblem[] {
-  const { policy, workloads, leftAlone } = report;
+  const { policy, leftAlone } = report;
   const obstaclesFor = obstaclesUnder(state, policy);
   const defeating = new Set(leftAlone.filter((one) => isDefeatedBy(report, one)).map(describeWorkload));
   const fails = ({ reason, workload = '' }: Problem): boolean => {
@@ -124,7 +124,7 @@ export function checkPolicy(
     return reason === 'WrongScheduler' ? !policy.inject : !HARMLESS.includes(reason);
   };
   return [
-    ...problemsOf(state, report, policy.status.schedulerNames),
+    ...problemsOf(state, report),
     ...emptyEntries(state, report),
     ...workloads.flatMap((one) => [...fitProblems(state, one, obstaclesFor)]),
   ]

@@ -13,7 +13,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
 import { type CheckedProblem, checkPolicy, type Subject } from './plan-check.js';
-import { type PolicyReport, reportPolicy } from './policy-report.js';
+import { PolicyReport } from './policy-report.js';
 import type { WorkloadReport } from './workload-report.js';
 
 export interface PlannedMove {
@@ -115,7 +115,8 @@ export function planPolicy(
   { sizes, unknown, now, ...scope }: PlanQuery,
 ): PolicyPlan {
   const { namespace, name, compiled, selectors } = policy;
-  const report = reportPolicy(state, policy, isClusterPolicy(policy) ? scope.namespace : undefined);
+  const report = new PolicyReport(state, policy);
+  const workloads = report.count(isClusterPolicy(policy) ? scope.namespace : undefined);
   // Exact ties are broken by the workload's name, so use a real one if there is any.
   const named = selectors.find((selector) => selector.name)?.name ?? name;
   const seats = compiled?.seatsFor(report.selected[0] ?? { namespace, name: named });
@@ -133,9 +134,9 @@ export function planPolicy(
     pins,
     workloads:
       compiled && !unknown.includes('nodes')
-        ? report.workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
+        ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
         : [],
     leftAlone: unaskedFirst(report.leftAlone),
-    problems: [...checkPolicy(state, report, unknown), ...hostnameProblems(state, pins)],
+    problems: [...checkPolicy(state, report, workloads, unknown), ...hostnameProblems(state, pins)],
   };
 }

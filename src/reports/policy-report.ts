@@ -1,107 +1,83 @@
-import type { Counts, EntryStatus, LeftAlone } from '../api/policy-status.js';
+import type { EntryStatus, LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import type { Clock } from '../kube/clock.js';
 import { inTurns } from '../kube/turns.js';
 import { isClusterPolicy, type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
+import type { Placing } from '../seats/placing.js';
 import { closeness, type Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { addCounts, totalOf } from './counts.js';
 import { whyLeftAlone } from './left-alone.js';
-import { reportWorkload, type WorkloadReport, type WorkloadSummary } from './workload-report.js';
+import type { Problem } from './problem.js';
+import { workloadProblems } from './workload-problems.js';
+import { reportWorkload, type WorkloadReport } from './workload-report.js';
 
-export interface PolicyReport {
-  policy: PolicyRecord;
+/** A policy's workloads, counted one by one. */
+export class PolicyReport {
   /** Every workload that it selects, by name, whether or not another policy wins it. */
-  selected: Workload[];
+  readonly selected: Workload[] = [];
   /** Those of them that another policy wins, or that a cluster policy does not place. */
-  leftAlone: LeftAlone[];
+  readonly leftAlone: LeftAlone[] = [];
   /** Its selectors that select nothing. */
-  unmatched: Set<ResourceSelector>;
-  /** The workloads that it governs, by name. Empty if it is invalid. */
-  summaries: WorkloadSummary[];
-  /** The same workloads in full, or as many of them as were asked for. */
-  workloads: WorkloadReport[];
-  entries: readonly EntryStatus[];
-  total: Counts;
-}
+  readonly unmatched: Set<ResourceSelector>;
+  /** The workloads that it governs, and how each is placed. Empty if it is invalid. */
+  readonly placings = new Map<Workload, Placing>();
+  /** What is wrong with those. */
+  readonly problems: Problem[] = [];
+  readonly entries: readonly EntryStatus[];
+  readonly total = totalOf([]);
 
-/** Whether none of the policy's pods is left to the extender. */
-export function pinsEveryPod({ policy, summaries }: PolicyReport): boolean {
-  return (
-    policy.inject === 'NodeAffinity' || (summaries.length > 0 && summaries.every(({ pinning }) => pinning))
-  );
-}
+  constructor(
+    private readonly state: ClusterState,
+    readonly policy: PolicyRecord,
+    private readonly schedulerNames: readonly string[] = policy.status.schedulerNames,
+  ) {
+    this.unmatched = new Set(policy.selectors);
+    this.entries = (policy.compiled?.entries ?? []).map(({ name }) => ({ name, ...totalOf([]) }));
+  }
 
-function emptyReport(policy: PolicyRecord): PolicyReport {
-  const entries = (policy.compiled?.entries ?? []).map(({ name }) => ({ name, ...totalOf([]) }));
-  const unmatched = new Set(policy.selectors);
-  return {
-    policy,
-    selected: [],
-    leftAlone: [],
-    unmatched,
-    summaries: [],
-    workloads: [],
-    entries,
-    total: totalOf([]),
-  };
-}
+  /** Whether none of the policy's pods is left to the extender. */
+  get pinsEveryPod(): boolean {
+    const placings = new Set(this.placings.values());
+    return this.policy.inject === 'NodeAffinity' || (placings.size === 1 && placings.has('Pinned'));
+  }
 
-/** Returns the workload's full report, if the policy governs it. */
-function addWorkload(
-  state: ClusterState,
-  report: PolicyReport,
-  workload: Workload,
-): WorkloadReport | undefined {
-  const { policy, selected, leftAlone, unmatched, summaries, entries, total } = report;
-  if (!state.resolver.keysFor(workload).includes(keyOf(policy))) return undefined;
-  selected.push(workload);
-  for (const selector of unmatched) if (closeness(selector, workload) < Infinity) unmatched.delete(selector);
-  // Jobs that have ended stay in a cluster by the thousand.
-  if (adapterFor(workload)?.runsToCompletion && state.workloads.get(workload.uid)?.replicas === 0)
-    return undefined;
-  const why = whyLeftAlone(state, policy, workload);
-  if (why) return void leftAlone.push({ ...workloadNameIn(policy, workload), ...why });
-  const added = reportWorkload(state, policy, workload);
-  if (!added) return undefined;
-  summaries.push(added.summary);
-  addCounts(total, added.status);
-  entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
-  return added;
-}
+  /** Returns the workloads that it governs. With a namespace, only those of that one are counted. */
+  count(namespace?: string): WorkloadReport[] {
+    // A selector may match in another namespace.
+    if (namespace !== undefined && isClusterPolicy(this.policy)) this.unmatched.clear();
+    return [...this.state.resolver.candidatesFor(this.policy)]
+      .filter((one) => namespace === undefined || one.namespace === namespace)
+      .flatMap((one) => this.add(one) ?? []);
+  }
 
-/** With a namespace, only its workloads are counted. */
-export function reportPolicy(state: ClusterState, policy: PolicyRecord, namespace?: string): PolicyReport {
-  const report = emptyReport(policy);
-  // A selector may match in another namespace.
-  if (namespace !== undefined && isClusterPolicy(policy)) report.unmatched.clear();
-  const workloads = [...state.resolver.candidatesFor(policy)]
-    .filter((one) => namespace === undefined || one.namespace === namespace)
-    .flatMap((one) => addWorkload(state, report, one) ?? []);
-  return { ...report, workloads };
-}
+  /** For a server, which must go on answering and stay small. Each workload is counted at a moment of its own. */
+  countInTurns(clock: Clock, onWorkload: (report: WorkloadReport) => void): Promise<void> {
+    return inTurns(clock, this.state.resolver.candidatesFor(this.policy), (workload) => {
+      const added = this.add(workload);
+      if (added) onWorkload(added);
+    });
+  }
 
-/**
- * For a server, which must go on answering and stay small. Each workload is counted at a moment of its own, and at most
- * `inFull` are kept in full, the unbalanced first. `onWorkload` sees them all.
- */
-export async function reportPolicyInTurns(
-  state: ClusterState,
-  clock: Clock,
-  policy: PolicyRecord,
-  inFull: number,
-  onWorkload?: (added: WorkloadReport) => void,
-): Promise<PolicyReport> {
-  const report = emptyReport(policy);
-  const [unbalanced, balanced]: [WorkloadReport[], WorkloadReport[]] = [[], []];
-  await inTurns(clock, state.resolver.candidatesFor(policy), (workload) => {
-    const added = addWorkload(state, report, workload);
-    if (!added) return;
-    onWorkload?.(added);
-    const kept = added.summary.balanced ? balanced : unbalanced;
-    if (kept.length < inFull) kept.push(added);
-  });
-  return { ...report, workloads: [...unbalanced, ...balanced].slice(0, inFull) };
+  private add(workload: Workload): WorkloadReport | undefined {
+    const { state, policy, unmatched } = this;
+    if (!state.resolver.keysFor(workload).includes(keyOf(policy))) return undefined;
+    this.selected.push(workload);
+    for (const selector of unmatched)
+      if (closeness(selector, workload) < Infinity) unmatched.delete(selector);
+    // Jobs that have ended stay in a cluster by the thousand.
+    if (adapterFor(workload)?.runsToCompletion && state.workloads.get(workload.uid)?.replicas === 0)
+      return undefined;
+    const why = whyLeftAlone(state, policy, workload);
+    if (why) return void this.leftAlone.push({ ...workloadNameIn(policy, workload), ...why });
+    const added = reportWorkload(state, policy, workload);
+    if (!added) return undefined;
+    this.placings.set(workload, added.placing);
+    this.problems.push(...workloadProblems(state, added, this.schedulerNames));
+    addCounts(this.total, added.status);
+    this.entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
+    return added;
+  }
 }

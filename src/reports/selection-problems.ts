@@ -16,8 +16,8 @@ function describe({ kind, name, labelSelector }: ResourceSelector): string {
 }
 
 /** Whether losing the workload to another policy defeats this one. It does not defeat a default, which expects exceptions. */
-export function isDefeatedBy({ policy, summaries }: PolicyReport, { kind, name }: LeftAlone): boolean {
-  return summaries.length === 0 || policy.selectors.some((one) => one.kind === kind && one.name === name);
+export function isDefeatedBy({ policy, placings }: PolicyReport, { kind, name }: LeftAlone): boolean {
+  return placings.size === 0 || policy.selectors.some((one) => one.kind === kind && one.name === name);
 }
 
 function selectorProblem(

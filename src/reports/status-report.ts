@@ -6,7 +6,7 @@ import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects
 import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
-import { reportPolicy } from './policy-report.js';
+import { PolicyReport } from './policy-report.js';
 import type { Problem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { problemOfCause, storedCauses } from './stored-causes.js';
@@ -43,8 +43,9 @@ export interface StatusQuery {
 }
 
 function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: StatusQuery): PolicySummary {
-  const { namespace, schedulerNames = policy.status.schedulerNames, now } = query;
-  const report = reportPolicy(state, policy, namespace);
+  const { namespace, schedulerNames, now } = query;
+  const report = new PolicyReport(state, policy, schedulerNames);
+  const workloads = report.count(namespace).map(({ status }) => status);
   const relativeTo = query.relativeTimes ? now : undefined;
   const isInScope = ({ workload }: { workload?: string }): boolean =>
     !workload || !namespace || !isClusterPolicy(policy) || workload.startsWith(`${namespace}/`);
@@ -53,7 +54,7 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
       .filter(isInScope)
       .map((cause) => problemOfCause(cause, relativeTo)),
   );
-  const counted = problemsOf(state, report, schedulerNames).filter(
+  const counted = problemsOf(state, report).filter(
     (problem) => isInScope(problem) && !stored.some(({ message }) => message === problem.message),
   );
   const problems = [...stored, ...counted];
@@ -70,7 +71,7 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     balanced: problems.every(({ condition }) => condition !== 'Balanced'),
     ...report.total,
     entries: report.entries,
-    workloads: report.workloads.map(({ status }) => status),
+    workloads,
     leftAlone: unaskedFirst(report.leftAlone),
     problems,
     moves: reportMoves(state, policy, now)

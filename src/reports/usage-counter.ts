@@ -61,7 +61,7 @@ export class UsageCounter {
     for (const { uid } of state.workloads.revisionsOf(workload)) this.counted.add(uid);
     // So that rows come in the policy's order.
     compiled.groups.forEach(cellOf);
-    const pods = [...distributions.flatMap(({ bound, unbound }) => [...bound, ...unbound]), ...released];
+    const pods = [...distributions.flatMap((one) => one.pods), ...released];
     const [all, podsByGroup] = [noAmounts(), new Map<GroupRef | undefined, number>()];
     for (const pod of pods) {
       addAmounts(all, pod.requirements.requests);

@@ -1,7 +1,7 @@
 /** What the policies buy: each node group's part of what pods request, as the `usage` command shows it. */
 import { compareText } from '../kube/text.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { reportPolicy } from './policy-report.js';
+import { PolicyReport } from './policy-report.js';
 import {
   addAmounts,
   type Amounts,
@@ -91,7 +91,7 @@ export function reportUsage(
 ): UsageReport {
   const counter = new UsageCounter(state);
   for (const policy of state.policies.values())
-    for (const workload of reportPolicy(state, policy, namespace).workloads)
+    for (const workload of new PolicyReport(state, policy).count(namespace))
       counter.addWorkload(policy, workload);
   for (const pod of state.pods.values())
     if (namespace === undefined || pod.namespace === namespace) counter.addPod(pod);

@@ -1,48 +1,22 @@
 /** One workload's pods, counted against its split. */
-import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
+import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import { type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
-import { LAST_SEAT } from '../seats/seating.js';
 import type { Workload } from '../seats/selection.js';
 import type { Distribution } from '../split/distribution.js';
 import { entryOf, NO_ENTRY } from '../split/occupancy.js';
-import { surgesAwaiting } from '../split/released-pods.js';
 import { viewWorkload, type WorkloadView } from '../split/workload-view.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
 import { sum, totalOf } from './counts.js';
-import { spreadObstacle } from './spread-obstacle.js';
-
-/** What can be wrong with a workload. Its size does not grow with the policy's entries. */
-export interface WorkloadSummary {
-  status: Omit<WorkloadStatus, 'entries'>;
-  /** The policy's rules, as the workload's own constraints leave them. */
-  compiled: CompiledPolicy;
-  balanced: boolean;
-  /** The entries that have fewer of its pods than their minimum, or than their share if that is lower. */
-  belowMinimum: readonly { name: string; placed: number; minimum: number }[];
-  /** The entries that pods are waiting for. */
-  awaited: readonly EntryStatus[];
-  /** Unbound pods that the scheduler has tried and failed to place, and for which no released pod serves. */
-  refused: number;
-  /** What keeps those from the room that there is, if it is their topology spread. */
-  obstacle: string | undefined;
-  foreignCosts: number;
-  /** How many of its pods, of those that need the extender, name each scheduler. */
-  schedulers: ReadonlyMap<string, number>;
-  /** Its new pods are meant to be pinned. */
-  pinning: boolean;
-  /** Pods that were meant to be pinned, and have neither a pin nor our gate. */
-  unpinned: number;
-}
 
 export interface WorkloadReport extends WorkloadView {
   /** Its counts include pods outside every entry, which those of its entries do not. */
   status: WorkloadStatus;
-  summary: WorkloadSummary;
+  balanced: boolean;
+  /** The entries that have fewer of its pods than their minimum, or than their share if that is lower. */
+  belowMinimum: readonly { name: string; placed: number; minimum: number }[];
 }
 
 const isReady = ({ readySince }: PodRecord): number => Number(readySince !== undefined);
@@ -52,18 +26,6 @@ function targetsOfUnwatched(revisions: readonly Revision[]): number[] {
   const sizes = revisions.map(({ owner }) => owner.replicas);
   const total = sum(sizes, (size) => size);
   return revisions.every(({ replicas }) => total <= replicas) ? [total] : sizes;
-}
-
-function obstacleIn(state: ClusterState, distributions: readonly Distribution[]): string | undefined {
-  for (const distribution of distributions) {
-    const pod = distribution.unbound.find(({ spread, unbound }) => spread && unbound?.refusal !== undefined);
-    if (!pod) continue;
-    const entries = pod.pin
-      ? [entryOf(state, distribution.compiled, pod)]
-      : distribution.awaited().flatMap((pods, entry) => (pods > 0 ? entry : []));
-    return spreadObstacle(state, distribution, pod, entries);
-  }
-  return undefined;
 }
 
 /** One split, and the replicas that it is of. */
@@ -118,45 +80,22 @@ export function reportWorkload(
     ...(excluded && { excluded }),
   }));
 
-  const schedulers = new Map<string, number>();
-  let refused = 0;
-  let foreignCosts = 0;
-  let [gated, pinned, unpinned] = [0, 0, 0];
-  const pinning = view.placing === 'Pinned';
-  for (const { revision, placing } of distributions) {
-    const isShort = surgesAwaiting(state, revision).length === 0;
-    for (const pod of state.podIndex.byOwner.get(revision.uid)) {
-      if (pod.unbound?.toPin) gated++;
-      else if (pod.pin) pinned++;
-      else if (placing === 'Pinned') unpinned++;
-      else addTo(schedulers, pod.schedulerName, 1);
-      if (isShort && pod.seat !== LAST_SEAT && pod.unbound?.refusal !== undefined) refused++;
-      if (pod.foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
-    }
-  }
+  const pods = distributions.flatMap((one) => one.pods);
+  const gated = sum(pods, ({ unbound }) => Number(unbound?.toPin !== undefined));
+  const pinned = sum(pods, ({ pin }) => Number(pin !== undefined));
   const status = {
     ...workloadNameIn(policy, workload),
     replicas: sum(targets, ({ replicas }) => replicas),
     ...totalOf([...entries, countsOf(NO_ENTRY)]),
     waiting: sum(distributions, ({ unbound }) => unbound.length),
-    ...((pinning || gated + pinned > 0) && { gated, pinned }),
+    ...((view.placing === 'Pinned' || gated + pinned > 0) && { gated, pinned }),
+    entries,
   };
-  const summary = {
-    status,
-    compiled,
-    belowMinimum: entries.flatMap(({ name, placed, desired }, entry) => {
-      const minimum = Math.min(compiled.entries[entry]?.min ?? 0, desired);
-      return placed < minimum ? { name, placed, minimum } : [];
-    }),
-    balanced:
-      status.waiting + status.misplaced === 0 && entries.every(({ placed, desired }) => placed === desired),
-    awaited: entries.filter(({ waiting }) => waiting > 0),
-    refused,
-    obstacle: refused > 0 ? obstacleIn(state, distributions) : undefined,
-    foreignCosts,
-    schedulers,
-    pinning,
-    unpinned,
-  };
-  return { ...view, status: { ...status, entries }, summary };
+  const belowMinimum = entries.flatMap(({ name, placed, desired }, entry) => {
+    const minimum = Math.min(compiled.entries[entry]?.min ?? 0, desired);
+    return placed < minimum ? { name, placed, minimum } : [];
+  });
+  const balanced =
+    status.waiting + status.misplaced === 0 && entries.every(({ placed, desired }) => placed === desired);
+  return { ...view, status, balanced, belowMinimum };
 }

@@ -66,6 +66,10 @@ export class Distribution implements Governed {
     return compiled && new Distribution(state, governedBy(policy, compiled, revision));
   }
 
+  get pods(): PodRecord[] {
+    return [...this.bound, ...this.unbound];
+  }
+
   /** The entries that have pods, NO_ENTRY among them. */
   get occupied(): number[] {
     return [...this.byEntry.keys()];

@@ -7,12 +7,11 @@ import type { NodeRecord } from '../objects/node.js';
 import { stableHash } from '../seats/hash.js';
 import { addTo } from './counter.js';
 import { Listeners } from './listeners.js';
+import { MultiMap } from './multimap.js';
 import type { Store } from './store.js';
 
 /** A node's groups, sorted. Nodes with the same groups share one array, so that it can be a key. */
 export type Groups = readonly string[];
-
-const NO_NODES: ReadonlySet<string> = new Set();
 
 export class Membership {
   /** Undefined stands for a node that is not in the cluster. */
@@ -20,7 +19,8 @@ export class Membership {
   /** How many nodes have each combination of groups. */
   readonly combinations = new Map<Groups, number>();
   private readonly groupsByNode = new Map<string, Groups>();
-  private readonly members = new Map<string, { nodes: Set<string>; digest: number }>();
+  private readonly members = new MultiMap<string>();
+  private readonly digests = new Map<string, number>();
   private readonly rules = new Map<string, (node: NodeRecord) => boolean>();
   private readonly shared = interner<Groups>();
 
@@ -54,12 +54,12 @@ export class Membership {
   }
 
   nodesOf(group: string): ReadonlySet<string> {
-    return this.members.get(group)?.nodes ?? NO_NODES;
+    return this.members.get(group);
   }
 
   /** A number that changes with the group's members, and is the same in every process. */
   digestOf(group: string): number {
-    return this.members.get(group)?.digest ?? 0;
+    return this.digests.get(group) ?? 0;
   }
 
   private assign(node: string, groups: string[] | undefined): void {
@@ -76,10 +76,8 @@ export class Membership {
   }
 
   private toggle(group: string, node: string): void {
-    const members = this.members.get(group) ?? { nodes: new Set(), digest: 0 };
-    if (!members.nodes.delete(node)) members.nodes.add(node);
-    members.digest ^= stableHash(node);
-    if (members.nodes.size > 0) this.members.set(group, members);
-    else this.members.delete(group);
+    if (!this.members.delete(group, node)) this.members.add(group, node);
+    const digest = this.digestOf(group);
+    addTo(this.digests, group, (digest ^ stableHash(node)) - digest);
   }
 }

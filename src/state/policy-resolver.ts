@@ -143,12 +143,13 @@ export class PolicyResolver {
   }
 
   private index(key: string, policy: PolicyRecord | undefined): void {
-    for (const old of this.selectorsByPolicy.get(key) ?? []) this.selectors.delete(old.terms, old);
+    for (const old of this.selectorsByPolicy.get(key) ?? [])
+      for (const term of old.terms) this.selectors.delete(term, old);
     if (!policy) return void this.selectorsByPolicy.delete(key);
     const { namespace, name, created } = policy;
     const indexed = policy.selectors.map((selector) => {
       const one = { key, name, created, selector, terms: this.selectors.rarestTerms(selector, namespace) };
-      this.selectors.add(one.terms, one);
+      for (const term of one.terms) this.selectors.add(term, one);
       return one;
     });
     this.selectorsByPolicy.set(key, indexed);

@@ -4,6 +4,7 @@ import type { ReflectorStore } from '../kube/reflector.js';
 import type { Resource } from '../kube/resource.js';
 import type { Identity } from '../objects/metadata.js';
 import { Listeners } from './listeners.js';
+import { MultiMap } from './multimap.js';
 
 /** `record` is the later of the two. */
 export type Changes<R> = Listeners<[record: R, before: R | undefined, after: R | undefined]>;
@@ -106,33 +107,14 @@ export class Store<R extends Identity> implements ReflectorStore {
   }
 }
 
-const NOTHING: ReadonlySet<never> = new Set();
-
 /** Records by some other key. A record whose key is undefined is left out. */
-export class Index<R extends Identity> {
-  private readonly sets = new Map<string, Set<R>>();
-
+export class Index<R extends Identity> extends MultiMap<R> {
   constructor(changes: Changes<R>, keyOf: (record: R) => string | undefined) {
+    super();
     changes.add((_, before, after) => {
-      const added = after && keyOf(after);
-      if (after && added !== undefined)
-        this.sets.set(added, (this.sets.get(added) ?? new Set<R>()).add(after));
-      const removed = before && keyOf(before);
-      if (!before || removed === undefined) return;
-      const set = this.sets.get(removed);
-      if (set?.delete(before) && set.size === 0) this.sets.delete(removed);
+      const [removed, added] = [before && keyOf(before), after && keyOf(after)];
+      if (after && added !== undefined) this.add(added, after);
+      if (before && removed !== undefined) this.delete(removed, before);
     });
-  }
-
-  get(key: string): ReadonlySet<R> {
-    return this.sets.get(key) ?? NOTHING;
-  }
-
-  keys(): IterableIterator<string> {
-    return this.sets.keys();
-  }
-
-  all(): R[] {
-    return [...this.sets.values()].flatMap((set) => [...set]);
   }
 }

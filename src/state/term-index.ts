@@ -4,6 +4,7 @@
  */
 import type { ResourceSelector } from '../api/policy.js';
 import type { Workload } from '../seats/selection.js';
+import { MultiMap } from './multimap.js';
 
 export const nameTerm = (namespace: string, name: string): string => `${namespace}/${name}`;
 const labelTerm = (namespace: string, key: string, value: string): string => `${namespace} ${key}=${value}`;
@@ -20,26 +21,7 @@ export function termsOf(workload: Workload, namespace = workload.namespace): str
   ];
 }
 
-const NOTHING: ReadonlySet<never> = new Set();
-
-export class TermIndex<T> {
-  private readonly sets = new Map<string, Set<T>>();
-
-  add(terms: readonly string[], item: T): void {
-    for (const term of terms) this.sets.set(term, (this.sets.get(term) ?? new Set<T>()).add(item));
-  }
-
-  delete(terms: readonly string[], item: T): void {
-    for (const term of terms) {
-      const set = this.sets.get(term);
-      if (set?.delete(item) && set.size === 0) this.sets.delete(term);
-    }
-  }
-
-  get(term: string): ReadonlySet<T> {
-    return this.sets.get(term) ?? NOTHING;
-  }
-
+export class TermIndex<T> extends MultiMap<T> {
   /** Terms of which every workload that the selector selects has one. Of several such lists, the one with the fewest items. */
   rarestTerms({ name, labelSelector }: ResourceSelector, namespace: string): string[] {
     if (name) return [nameTerm(namespace, name)];

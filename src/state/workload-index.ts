@@ -55,8 +55,8 @@ export class WorkloadIndex {
       ...termsOf(owner.parent ?? owner),
     ];
     this.changes.add((_, before, after) => {
-      if (after) this.byTerm.add(termsFor(after), after);
-      if (before) this.byTerm.delete(termsFor(before), before);
+      if (after) for (const term of termsFor(after)) this.byTerm.add(term, after);
+      if (before) for (const term of termsFor(before)) this.byTerm.delete(term, before);
     });
   }
 

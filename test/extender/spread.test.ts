@@ -7,7 +7,7 @@ import { planMoves } from '../../src/moves/plan.js';
 import { podRecord } from '../../src/objects/pod.js';
 import { word } from '../../src/reasons/reason.js';
 import { explainPod } from '../../src/reports/explanation.js';
-import { reportPolicy } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { reportStatus } from '../../src/reports/status-report.js';
 import { planSeats } from '../../src/scale-down/deletion-cost.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';
@@ -279,7 +279,7 @@ function nextMove(running, strategy, rooms = LACKING, weights = undefined) {
   if (weights) cluster.put(policy('web', weights));
   cluster.scale(cluster.run(running, SPREAD).length);
   const { state, clock } = cluster;
-  const [{ distributions }] = reportPolicy(state, state.policies.get('default/web')).workloads;
+  const [{ distributions }] = new PolicyReport(state, state.policies.get('default/web')).count();
   const method = methodFor(state, distributions, { strategy, maxUnavailable: 5 }, clock.now());
   const plan = planMoves({ state, clock, schedulerNames: [] }, method, () => new Capacity(state));
   return {

@@ -4,7 +4,7 @@ import { waitingPodsFirst } from '../../src/capacity/waiting-pods.js';
 import { methodFor } from '../../src/moves/method.js';
 import { planMoves } from '../../src/moves/plan.js';
 import { causeOf } from '../../src/reasons/reason.js';
-import { reportPolicy } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
   deployment,
@@ -32,7 +32,7 @@ function spilled() {
   const plan = (maxUnavailable = 1, schedulerNames = [], strategy = undefined) => {
     const { state, clock } = cluster;
     const capacity = new Capacity(state, waitingPodsFirst(state, 0));
-    const [{ distributions }] = reportPolicy(state, web(cluster)).workloads;
+    const [{ distributions }] = new PolicyReport(state, web(cluster)).count();
     const method = methodFor(state, distributions, { strategy, maxUnavailable }, clock.now());
     const batch = method.code ? method : planMoves({ state, clock, schedulerNames }, method, () => capacity);
     return batch.code ? reasonOf(batch) : batch.map(({ pod }) => pod.name);
@@ -118,7 +118,7 @@ t.test('the strategy and the workload decide how pods move, and how many at once
     const cluster = new FakeCluster();
     cluster.scale(replicas, more);
     cluster.run({ 'on-demand-0': replicas }, ofPods);
-    const [{ distributions }] = reportPolicy(cluster.state, web(cluster)).workloads;
+    const [{ distributions }] = new PolicyReport(cluster.state, web(cluster)).count();
     const { code, surge, most } = methodFor(
       cluster.state,
       distributions,
@@ -153,7 +153,7 @@ t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
     cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), { spec: { priority } });
     const method = methodFor(
       state,
-      reportPolicy(state, web(cluster)).workloads[0].distributions,
+      new PolicyReport(state, web(cluster)).count()[0].distributions,
       { maxUnavailable: 1 },
       clock.now(),
     );

@@ -1,6 +1,5 @@
 import t from 'tap';
 import { policyOf } from '../../src/split/governed.js';
-import { policyStatusOf, reportForStatus } from '../../src/status/policy-status.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
   clusterPolicy,
@@ -112,11 +111,7 @@ t.test('status stays bounded at ten thousand workloads, each with a problem or l
     cluster.put(
       deployment(`app-${i}`, 3, merge({ metadata: { namespace: `team-${i % 500}` } }, kinds[i % 4])),
     );
-  const report = await reportForStatus(cluster, cluster.state.policies.get('all'));
-  const status = policyStatusOf({ ...cluster, schedulerNames: [] }, report, {
-    scheduled: [],
-    rebalancing: [],
-  });
+  const status = await cluster.statusOf('all');
   t.match(status, {
     workloadCount: 5001,
     desired: 15_010,

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { reportPolicy } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { closeness } from '../../src/seats/selection.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { deployment, ownedBy, policy, workload } from '../support/objects.js';
@@ -83,7 +83,9 @@ t.test('the indexes agree with trying every selector on every workload, through 
         one.selectors.some((selector) => closeness(selector, it) < Infinity),
       );
       const byKey = [...all].filter((it) => state.resolver.keysFor(it).includes(`default/${one.name}`));
-      return uids(reportPolicy(state, one).selected) === uids(wanted) && uids(byKey) === uids(wanted);
+      const report = new PolicyReport(state, one);
+      report.count();
+      return uids(report.selected) === uids(wanted) && uids(byKey) === uids(wanted);
     });
   };
   const steps = fc.array(fc.tuple(object, fc.nat(4)), { maxLength: 25, size: 'max' });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import t from 'tap';
-import { reportPolicy } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { FakeCluster, NODES } from '../support/fake-cluster.js';
 import {
   clusterPolicy,
@@ -76,14 +76,17 @@ t.test('a selector that admission added to the pod counts too', async (t) => {
   const cluster = withPod({});
   cluster.run({ 'on-demand-0': 3 });
   t.same(await cluster.passed(cluster.pod(on({ group: 'on-demand' })), ['on-demand-0']), ['on-demand-0']);
-  const report = (key) => reportPolicy(cluster.state, cluster.state.policies.get(key));
+  const report = (key) => {
+    const counted = new PolicyReport(cluster.state, cluster.state.policies.get(key));
+    return Object.assign(counted, { workloads: counted.count() });
+  };
   const newest = { metadata: { creationTimestamp: '2030-01-01T00:00:00Z' } };
   const added = cluster.run({ 'on-demand-0': 7 }, on({ group: 'on-demand' }), newest);
   t.match(report('default/web').total, { placed: 10, misplaced: 0 });
   for (const one of added)
     cluster.put(merge(one, on({ group: 'outside' }), { spec: { nodeName: 'outside-0' } }));
   cluster.state.policies.namespaced.remove(policy('web'));
-  t.match(report('all'), { summaries: { length: 0 }, leftAlone: [{ name: 'web', reason: 'NoNodeFits' }] });
+  t.match(report('all'), { workloads: { length: 0 }, leftAlone: [{ name: 'web', reason: 'NoNodeFits' }] });
   t.same(await cluster.passed(cluster.pod(on({ group: 'outside' })), ['outside-0']), ['outside-0']);
 });
 

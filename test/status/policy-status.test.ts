@@ -1,7 +1,7 @@
 import t from 'tap';
-import { reportPolicy, reportPolicyInTurns } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { Listeners } from '../../src/state/listeners.js';
-import { keepPolicyStatus, policyStatusOf, reportForStatus } from '../../src/status/policy-status.js';
+import { keepPolicyStatus } from '../../src/status/policy-status.js';
 import { fakeApi } from '../support/fake-api.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import { deployment, merge, policy, selecting } from '../support/objects.js';
@@ -11,11 +11,7 @@ import { until } from '../support/until.js';
 t.test('status stays small for a thousand workloads, and shows the troubled ones', async (t) => {
   const cluster = new FakeCluster(undefined, selecting('Deployment'));
   for (let i = 0; i < 1000; i++) cluster.put(deployment(`app-${i}`, i < 900 ? 0 : 1));
-  const status = policyStatusOf(
-    { ...cluster, schedulerNames: [] },
-    await reportForStatus(cluster, cluster.state.policies.get('default/web')),
-    { scheduled: [], rebalancing: [] },
-  );
+  const status = await cluster.statusOf('default/web');
   t.match(status, { workloadCount: 1001, desired: 110, workloads: { length: 50, 0: { name: 'app-900' } } });
   t.ok(JSON.stringify(status).length < 20_000);
 });
@@ -27,15 +23,13 @@ t.test('other work goes on while a large policy is counted', async (t) => {
   let [ms, turns, isDone] = [0, 0, false];
   const count = () => isDone || (turns++, setImmediate(count));
   setImmediate(count);
-  const report = await reportPolicyInTurns(
-    state,
-    { monotonic: () => ms++ },
-    state.policies.get('default/web'),
-    Infinity,
-  );
+  const [inTurns, atOnce] = [1, 2].map(() => new PolicyReport(state, state.policies.get('default/web')));
+  const workloads = [];
+  await inTurns.countInTurns({ monotonic: () => ms++ }, (one) => workloads.push(one));
   isDone = true;
   t.ok(turns >= 30, `${turns} turns for the others`);
-  t.same(report, reportPolicy(state, state.policies.get('default/web')));
+  t.same(workloads, atOnce.count());
+  t.same(inTurns, atOnce);
 });
 
 /** The controller, with a server whose writes reach the state only when `echo` is called. */
@@ -51,7 +45,7 @@ async function keeping(t) {
   };
   const counted = { plans: 0 };
   const rebalancer = { changes: new Listeners(), causesFor: () => void counted.plans++ };
-  keepPolicyStatus(context, rebalancer, { changes: new Listeners(), causesFor: () => [] });
+  keepPolicyStatus(context, { rebalancer, podNotes: { changes: new Listeners(), causesFor: () => [] } });
   const written = async (count) => {
     await until(`write ${count}`, () => cluster.clock.advance(1000).then(() => calls.length === count));
     return JSON.parse(calls.at(-1).body).status;

@@ -3,6 +3,7 @@ import type { FastifyInstance } from 'fastify';
 import { addRoutes } from '../../src/extender/routes.js';
 import { buildServer } from '../../src/http/server.js';
 import { ClusterState } from '../../src/state/cluster-state.js';
+import { planStatus } from '../../src/status/status-plan.js';
 import { FakeClock } from './fake-clock.js';
 import {
   deployment,
@@ -93,6 +94,13 @@ export class FakeCluster {
         ),
       ),
     );
+  }
+
+  /** As the leader would write it while no pod is gated or moves. */
+  async statusOf(key: string): Promise<Json> {
+    const none = { causesFor: () => [] };
+    return (await planStatus({ ...this, schedulerNames: [] }, key, { rebalancer: none, podNotes: none }))
+      .status;
   }
 
   async post(verb: string, body: Json): Promise<Json> {

@@ -3,7 +3,7 @@ import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
 import { pinRequest } from '../../src/pinning/patches.js';
 import { reviewPins } from '../../src/pinning/replacements.js';
-import { reportPolicy } from '../../src/reports/policy-report.js';
+import { PolicyReport } from '../../src/reports/policy-report.js';
 import { policyOf } from '../../src/split/governed.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
@@ -89,9 +89,9 @@ t.test(
       job('ended', 1, { metadata, status: { conditions: [{ type: 'Complete', status: 'True' }] } }),
     );
     t.same(
-      reportPolicy(state, state.policies.get('default/web')).workloads.map(
-        ({ status }) => `${status.kind}/${status.name}`,
-      ),
+      new PolicyReport(state, state.policies.get('default/web'))
+        .count()
+        .map(({ status }) => `${status.kind}/${status.name}`),
       ['CronJob/nightly', 'Job/scaled'],
     );
     t.equal(state.workloads.revision('Job/nightly-1').replicas, 3);
@@ -178,7 +178,7 @@ t.test('near its end a Job lacks no pods, and its shares add up to those that it
   const sharesWith = (counts) => {
     const { cluster, state } = withJob();
     cluster.run(counts);
-    const [{ status }] = reportPolicy(state, state.policies.get('default/web')).workloads;
+    const [{ status }] = new PolicyReport(state, state.policies.get('default/web')).count();
     return [...status.entries.map(({ desired }) => desired), status.misplaced];
   };
   t.same([{ 'on-demand-0': 2 }, { 'on-demand-0': 6 }].map(sharesWith), [

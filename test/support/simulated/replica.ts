@@ -6,7 +6,7 @@ import { buildProgram } from '../../../src/cli/program.js';
 import { addRoutes } from '../../../src/extender/routes.js';
 import { buildServer } from '../../../src/http/server.js';
 import { Metrics } from '../../../src/metrics/metrics.js';
-import { electionFor, followCluster } from '../../../src/operator/follow-cluster.js';
+import { electionFor, followCluster, placersOf } from '../../../src/operator/follow-cluster.js';
 import { addWebhookRoute } from '../../../src/pinning/webhook/route.js';
 import { ClusterState } from '../../../src/state/cluster-state.js';
 import type { Traffic } from '../proxy.js';
@@ -35,7 +35,7 @@ export class SimulatedReplica {
 
   constructor(t: Test, plane: SimulatedPlane, traffic: Traffic, flags: string[]) {
     const options = optionsOf(flags);
-    const { leaseNamespace: ownNamespace = 'default', schedulerName: schedulerNames = [] } = options;
+    const { leaseNamespace: ownNamespace = 'default' } = options;
     const log = pino({ base: null }, { write: (line) => (this.stderr += line) });
     const runtime = (this.runtime = { ...fakeRuntime(t, plane.clock), log });
     const state = (this.state = new ClusterState(plane.clock, ownNamespace));
@@ -54,8 +54,7 @@ export class SimulatedReplica {
     addWebhookRoute((this.webhook = buildServer(log)), {
       ...parts,
       ownNamespace,
-      schedulerNames,
-      noExtender: !options.extender,
+      ...placersOf(options),
       hasLeader: () => election?.hasLeader ?? !options.readOnly,
     });
     this.ended = followCluster({ ...parts, client, metrics, election }, options);

@@ -1,0 +1,85 @@
+/** What is wrong with one workload of a policy. */
+import { listSome, plural } from '../kube/text.js';
+import { describeWorkload } from '../objects/custom-resources.js';
+import { whyNoSeat } from '../reasons/seats.js';
+import { callsUs, DEFAULT_SCHEDULER } from '../seats/placing.js';
+import { LAST_SEAT } from '../seats/seating.js';
+import type { Distribution } from '../split/distribution.js';
+import { entryOf } from '../split/occupancy.js';
+import { surgesAwaiting } from '../split/released-pods.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { addTo } from '../state/counter.js';
+import { type Problem, workloadProblem } from './problem.js';
+import { spreadObstacle } from './spread-obstacle.js';
+import type { WorkloadReport } from './workload-report.js';
+
+const UNINJECTED =
+  'created before the policy had inject, or while the webhook did not answer; roll the workload';
+
+/** What keeps a refused pod from the room that there is, if it is its topology spread. */
+function obstacleIn(state: ClusterState, distributions: readonly Distribution[]): string | undefined {
+  for (const distribution of distributions) {
+    const pod = distribution.unbound.find(({ spread, unbound }) => spread && unbound?.refusal !== undefined);
+    if (!pod) continue;
+    const entries = pod.pin
+      ? [entryOf(state, distribution.compiled, pod)]
+      : distribution.awaited().flatMap((pods, entry) => (pods > 0 ? entry : []));
+    return spreadObstacle(state, distribution, pod, entries);
+  }
+  return undefined;
+}
+
+export function* workloadProblems(
+  state: ClusterState,
+  { status, compiled, placing, distributions, balanced, belowMinimum }: WorkloadReport,
+  schedulerNames: readonly string[],
+): Generator<Problem> {
+  const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
+    workloadProblem(describeWorkload(status), condition, reason, what);
+  const schedulers = new Map<string, number>();
+  let [unpinned, refused, foreignCosts] = [0, 0, 0];
+  for (const { revision, pods, placing } of distributions) {
+    // A surge's replacement is not missed, since the released pod serves.
+    const isShort = surgesAwaiting(state, revision).length === 0;
+    for (const { unbound, pin, schedulerName, seat, foreignCost } of pods) {
+      if (!unbound?.toPin && !pin && placing === 'Pinned') unpinned++;
+      else if (!unbound?.toPin && !pin && !callsUs(schedulerNames, schedulerName))
+        addTo(schedulers, schedulerName, 1);
+      if (isShort && seat !== LAST_SEAT && unbound?.refusal !== undefined) refused++;
+      if (foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
+    }
+  }
+
+  const exclusions = compiled.entries.flatMap(({ name, excluded }) =>
+    excluded ? `${name} ${excluded}` : [],
+  );
+  if (exclusions.length > 0)
+    yield problem('WorkloadsFit', 'EntryExcluded', `${listSome(exclusions)}, and gets no seats`);
+  for (const [scheduler, pods] of [...schedulers].sort()) {
+    const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
+    const injected = placing !== 'Unchanged' && scheduler === DEFAULT_SCHEDULER;
+    const remedy = injected ? UNINJECTED : `set schedulerName: ${schedulerNames[0]}`;
+    yield problem('Scheduled', 'WrongScheduler', `${what} (${remedy})`);
+  }
+  if (refused > 0) {
+    const awaited = status.entries.filter(({ waiting }) => waiting > 0);
+    const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
+    const why = names.length > 0 ? ` for ${listSome(names)}` : `, as ${whyNoSeat(compiled)}`;
+    const obstacle = obstacleIn(state, distributions);
+    const what = `${plural(status.waiting, 'pod')} waiting${why}`;
+    yield problem('Scheduled', 'PodsWaiting', obstacle ? `${what}: ${obstacle}` : what);
+  }
+  if (unpinned > 0)
+    yield problem('Scheduled', 'Unpinned', `${plural(unpinned, 'pod')} without a pin (${UNINJECTED})`);
+  if (foreignCosts > 0) {
+    const what = `somebody else set the deletion cost of ${plural(foreignCosts, 'pod')}, so a scale-down may not keep the split`;
+    yield problem('ScaleDownOrdered', 'ForeignDeletionCost', what);
+  }
+  const floors = belowMinimum.map((one) => `${one.name} has ${one.placed} of its minimum of ${one.minimum}`);
+  const shortfall = refused + status.misplaced > 0 ? 'BelowMinimum' : 'Progressing';
+  if (floors.length > 0) yield problem('MinimumsMet', shortfall, listSome(floors));
+  if (status.misplaced > 0)
+    yield problem('Balanced', 'Misplaced', `${plural(status.misplaced, 'pod')} misplaced`);
+  else if (!balanced)
+    yield problem('Balanced', 'Progressing', `${status.placed} of ${plural(status.replicas, 'pod')} placed`);
+}

@@ -1,0 +1,85 @@
+/** What a policy's status should be. */
+import type { Cause, Condition, MoveStatus, PolicyStatus, WorkloadStatus } from '../api/policy-status.js';
+import { clip } from '../kube/text.js';
+import type { Context } from '../leader/context.js';
+import { moveStatusOf, reportMoves } from '../moves/move-status.js';
+import type { Rebalancer } from '../moves/rebalancer.js';
+import { isClusterPolicy, nameIn, type PolicyRecord } from '../objects/custom-resources.js';
+import type { PodNotes } from '../pinning/pod-notes.js';
+import { causeOf } from '../reasons/reason.js';
+import { unaskedFirst } from '../reports/left-alone.js';
+import { PolicyReport } from '../reports/policy-report.js';
+import type { Problem } from '../reports/problem.js';
+import { problemsOf } from '../reports/problems.js';
+import { problemOfCause, storedCauses } from '../reports/stored-causes.js';
+import { conditionsOf } from './conditions.js';
+
+// Every watcher of policies receives the whole status at each write, so it lists only so many.
+const MOST_LISTED = 50;
+const MOST_ENTRY_ROWS = 500;
+
+/** The controllers that know what the state alone does not tell. */
+export interface CauseSources {
+  rebalancer: Rebalancer;
+  podNotes: PodNotes;
+}
+
+export interface StatusPlan {
+  policy: PolicyRecord;
+  /** A null removes the field. */
+  status: Partial<Omit<PolicyStatus, 'moves'>> & { moves: MoveStatus[] | null };
+  /** The conditions with times such as "in 4m". */
+  forEvents: Condition[];
+}
+
+/** Undefined if the policy has gone, or was edited during the count, which has then asked for another. */
+export async function planStatus(
+  { state, clock, schedulerNames, noExtender }: Context,
+  key: string,
+  { rebalancer, podNotes }: CauseSources,
+): Promise<StatusPlan | undefined> {
+  const counted = state.policies.get(key);
+  if (!counted) return undefined;
+  const report = new PolicyReport(state, counted, schedulerNames);
+  const most = Math.min(MOST_LISTED, Math.floor(MOST_ENTRY_ROWS / (report.entries.length || 1)));
+  const listed: [unbalanced: WorkloadStatus[], balanced: WorkloadStatus[]] = [[], []];
+  await report.countInTurns(clock, ({ balanced, status }) => {
+    const some = listed[balanced ? 1 : 0];
+    if (some.length < most) some.push(status);
+  });
+  const policy = state.policies.get(key);
+  if (policy?.uid !== counted.uid || policy.generation !== counted.generation) return undefined;
+
+  const now = clock.now();
+  const unplaced = noExtender ? [...report.placings].filter(([, placing]) => placing !== 'Pinned') : [];
+  const scheduled = [
+    ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(policy, workload), { code: 'NoExtender' })),
+    ...podNotes.causesFor(policy),
+  ];
+  const rebalancing = rebalancer.causesFor(policy);
+  const problems = problemsOf(state, report);
+  const conditionsFrom = (relativeTo?: number): Condition[] => {
+    const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
+    return conditionsOf(policy, [...scheduled.map(told), ...problems], rebalancing?.map(told), now);
+  };
+  const causes = [scheduled, policy.rebalance ? (rebalancing ?? storedCauses(policy, 'Rebalancing')) : []];
+  const moves = reportMoves(state, policy, now).slice(0, MOST_LISTED);
+  const split = report.entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`);
+  const status = {
+    observedGeneration: policy.generation,
+    schedulerNames,
+    ...report.total,
+    split: clip(split.join(', '), 80),
+    workloadCount: report.placings.size,
+    workloads: listed.flat().slice(0, most),
+    moves: moves.length > 0 ? moves.map((move) => moveStatusOf(move)) : null,
+    conditions: conditionsFrom(),
+    causes: causes.flatMap((some) => some.slice(0, MOST_LISTED)),
+    ...(isClusterPolicy(policy) && {
+      ownNamespace: state.scope.ownNamespace,
+      leftAloneCount: report.leftAlone.length,
+      leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_LISTED),
+    }),
+  };
+  return { policy, status, forEvents: conditionsFrom(now) };
+}

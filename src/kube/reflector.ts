@@ -1,5 +1,6 @@
 /**
  * Keeps a store equal to one collection: list, then watch, and list again when the watch cannot resume.
+ * The client library's informer is not used, because it stops for good after a connection reset and keeps whole objects.
  * Not guaranteed: that every intermediate state is seen, or any order between two reflectors.
  */
 import { randomInt } from 'node:crypto';

@@ -1,4 +1,7 @@
-/** A hard topology spread beside the weights: in which domain a pod leaves the most of the other seats placeable. */
+/**
+ * A hard topology spread beside the weights: in which domain a pod leaves the most of the other seats placeable.
+ * That is a transport problem. Entries supply pods, domains take them, and a cell's room bounds each route.
+ */
 import { mostTransported } from './transport.js';
 
 /** A `DoNotSchedule` constraint that counts the pod's own workload. */

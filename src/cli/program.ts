@@ -19,6 +19,14 @@ import type { UsageOptions } from './usage.js';
 
 const { version } = createRequire(import.meta.url)('../../package.json') as { version: string };
 
+function withExamples(command: Command, ...examples: string[]): Command {
+  const names = [command.parent?.name(), command.name()].join(' ').trim();
+  return command.addHelpText(
+    'after',
+    ['\nExamples:', ...examples.map((one) => `  ${names} ${one}`)].join('\n'),
+  );
+}
+
 function misuseOfServe(options: ServeOptions): string | undefined {
   const { tlsCertFile, tlsKeyFile, tlsClientCaFile, webhookPort, webhookCertFile, webhookKeyFile } = options;
   if (new Set([tlsCertFile, tlsKeyFile, tlsClientCaFile].map(Boolean)).size > 1)
@@ -31,7 +39,9 @@ function misuseOfServe(options: ServeOptions): string | undefined {
   return undefined;
 }
 
-function addServe(command: Command): void {
+function addServe(program: Command): void {
+  const command = program.command('serve').description('run the extender, the webhook and the controllers');
+  withExamples(command, '--context prod', '--from examples/cluster');
   const port = wholeNumber(0, 65535);
   const levels = ['error', 'warn', 'info', 'debug'];
   addSourceOptions(command)
@@ -91,7 +101,14 @@ function addServe(command: Command): void {
     });
 }
 
-function addPlan(command: Command): void {
+function addPlan(program: Command): void {
+  const command = program.command('plan').description('show what a policy would do');
+  withExamples(
+    command,
+    'policy.yaml --replicas 1-10',
+    'policy.yaml --live --check',
+    'policy.yaml --from dump.yaml',
+  );
   addReadOptions(command)
     .argument('[file...]', 'the policies to try: files, folders or -')
     .option('--replicas <counts>', 'replica counts to show, such as 1,2,5,10 or 1-10', replicaCounts)
@@ -105,7 +122,9 @@ function addPlan(command: Command): void {
     });
 }
 
-function addStatus(command: Command): void {
+function addStatus(program: Command): void {
+  const command = program.command('status').description('show placed against desired pods');
+  withExamples(command, '-A --problems', 'web -n shop --watch', '-n shop --check');
   addReadOptions(command)
     .argument('[policy]', 'one policy (default: all)')
     .addOption(schedulerNameOption())
@@ -117,13 +136,19 @@ function addStatus(command: Command): void {
     });
 }
 
-function addUsage(command: Command): void {
+function addUsage(program: Command): void {
+  const command = program
+    .command('usage')
+    .description('show what is requested in each node group, beside the weights');
+  withExamples(command, '-A', '-A --by namespace');
   addReadOptions(command)
     .addOption(new Option('--by <what>', 'also show each part by itself').choices(['namespace', 'policy']))
     .action(async (options: UsageOptions) => (await import('./usage.js')).usage(options));
 }
 
-function addExplain(command: Command): void {
+function addExplain(program: Command): void {
+  const command = program.command('explain').description('say why a pod is where it is');
+  withExamples(command, 'web-7d4b9-x2k4p -n shop');
   addReadOptions(command)
     .usage('[options] <pod>')
     .argument('[pod]', "the pod's name")
@@ -135,7 +160,9 @@ function addExplain(command: Command): void {
     });
 }
 
-function addNodes(command: Command): void {
+function addNodes(program: Command): void {
+  const command = program.command('nodes').description("show a group's nodes and how full they are");
+  withExamples(command, 'spot', '-o json');
   addReadOptions(command)
     .argument('[group]', 'one node group (default: every node)')
     .action(async (group: string | undefined, options: ReadOptions) => {
@@ -143,7 +170,9 @@ function addNodes(command: Command): void {
     });
 }
 
-function addUngate(command: Command): void {
+function addUngate(program: Command): void {
+  const command = program.command('ungate').description('lift our gate from every pod, and undo open moves');
+  withExamples(command, '--context prod', '-n shop');
   addClusterOptions(command)
     .option('-n, --namespace <name>', 'one namespace (default: all)')
     .action(async (options: UngateOptions) => (await import('./ungate.js')).ungate(options));
@@ -155,55 +184,6 @@ export function buildProgram(name: string): Command {
     .version(version)
     .showHelpAfterError('Add --help to see the options and some examples.')
     .exitOverride();
-  const examples = (lines: string[]): string =>
-    `\nExamples:\n${lines.map((line) => `  ${name} ${line}`).join('\n')}`;
-  const command = (verb: string, description: string, ...lines: string[]): Command =>
-    program
-      .command(verb)
-      .description(description)
-      .addHelpText('after', examples(lines.map((line) => `${verb} ${line}`)));
-
-  addServe(
-    command(
-      'serve',
-      'run the extender, the webhook and the controllers',
-      '--context prod',
-      '--from examples/cluster',
-    ),
-  );
-  addPlan(
-    command(
-      'plan',
-      'show what a policy would do',
-      'policy.yaml --replicas 1-10',
-      'policy.yaml --live --check',
-      'policy.yaml --from dump.yaml',
-    ),
-  );
-  addStatus(
-    command(
-      'status',
-      'show placed against desired pods',
-      '-A --problems',
-      'web -n shop --watch',
-      '-n shop --check',
-    ),
-  );
-  addUsage(
-    command(
-      'usage',
-      'show what is requested in each node group, beside the weights',
-      '-A',
-      '-A --by namespace',
-    ),
-  );
-  addExplain(command('explain', 'say why a pod is where it is', 'web-7d4b9-x2k4p -n shop'));
-  addNodes(command('nodes', "show a group's nodes and how full they are", 'spot', '-o json'));
-  addUngate(
-    command('ungate', 'lift our gate from every pod, and undo open moves', '--context prod', '-n shop'),
-  );
-  return program.addHelpText(
-    'after',
-    examples(['plan policy.yaml', 'status -A', 'serve --from examples/cluster']),
-  );
+  for (const add of [addServe, addPlan, addStatus, addUsage, addExplain, addNodes, addUngate]) add(program);
+  return withExamples(program, 'plan policy.yaml', 'status -A', 'serve --from examples/cluster');
 }

@@ -38,7 +38,7 @@ export function decide(
   const candidates = new CandidateNodes(state, compiled, nodes, tied ? state.reachOf(pod) : undefined);
   const hasCandidate = (entry: number): boolean => candidates.groupsOf(entry).length > 0;
   const spillIsDue = now >= spillAt;
-  const preempted = preemptedVacancy(state, eligibility, spillIsDue);
+  const preempted = preemptedVacancy(eligibility, spillIsDue);
   // While its victims are still terminating, a pod waits for their room instead of spilling.
   const maySpill = spillIsDue && trusted && !(preempted && pod.unbound?.nominatedNode);
   const decided = { ...eligibility, candidates, maySpill };
@@ -51,7 +51,7 @@ export function decide(
       ...decided,
       outcome: 'placed',
       eligible,
-      ...steer(state, eligibility, { candidates, eligible }),
+      ...steer(eligibility, { candidates, eligible }),
     };
   if (eligible[0]) return { ...decided, outcome: 'spilled', eligible };
   const reachable = tied ? vacancies.filter(({ entry }) => hasCandidate(entry)) : [];
@@ -60,8 +60,8 @@ export function decide(
 }
 
 /** The seat that /preempt reserved for the pod, if the policy still allows it. */
-function preemptedVacancy(state: ClusterState, managed: Managed, spillIsDue: boolean): Vacancy | undefined {
-  const { query, compiled, vacancies } = managed;
+function preemptedVacancy(managed: Managed, spillIsDue: boolean): Vacancy | undefined {
+  const { state, query, compiled, vacancies } = managed;
   if (!query.attempt || !state.reservations.of(query.pod.uid)?.byPreemption) return undefined;
   const reserved = entryOf(state, compiled, query.pod);
   return vacancies.find(

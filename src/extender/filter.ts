@@ -2,7 +2,6 @@ import { when } from '../kube/text.js';
 import { keyOf } from '../objects/resources.js';
 import { word } from '../reasons/reason.js';
 import { whatIsAwaited, whyClosed } from '../reasons/seats.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import type { Location } from './candidate-nodes.js';
 import { type Decision, type ManagedDecision, passingLocations } from './decision.js';
 import { fingerprintOf, fingerprintTag } from './fingerprint.js';
@@ -24,14 +23,14 @@ export function filterFailure(message: string): FilterReply {
 }
 
 /** The reason for each location whose nodes do not pass: one for each entry, never one for each node. */
-function reasonsOf(state: ClusterState, decision: ManagedDecision): Map<Location, string> {
-  const { query, policy, compiled, occupancy, vacancies, spillAt } = decision;
+function reasonsOf(decision: ManagedDecision): Map<Location, string> {
+  const { state, query, policy, compiled, occupancy, vacancies, spillAt } = decision;
   const notes: string[] = [];
   let tag = '';
   if (decision.outcome === 'refused') {
     notes.push(whatIsAwaited(occupancy, vacancies, (entry) => state.hasNodes(compiled, entry)));
     if (query.now < spillAt && spillAt < Infinity) notes.push(`may spill ${when('at', spillAt)}`);
-    if (query.attempt) tag = fingerprintTag(fingerprintOf(state, decision, decision.maySpill));
+    if (query.attempt) tag = fingerprintTag(fingerprintOf(decision, decision.maySpill));
   }
   const say = (why: string): string =>
     `policy ${keyOf(policy)}: ${[why, ...notes].filter(Boolean).join('; ')}${tag}`;
@@ -54,7 +53,6 @@ function positionsLeft(nodeNames: readonly string[], passed: readonly number[]):
 }
 
 export function filterReply(
-  state: ClusterState,
   window: NodeWindow,
   { nodeNames, nodeObjects }: NodesRequest,
   decision: Decision,
@@ -65,8 +63,7 @@ export function filterReply(
   let passed: number[] | 'all' = decision.kind === 'free' ? 'all' : [];
 
   if (decision.kind === 'held') {
-    const reason =
-      word(decision.reason) + (attempt ? fingerprintTag(fingerprintOf(state, decision, false)) : '');
+    const reason = word(decision.reason) + (attempt ? fingerprintTag(fingerprintOf(decision, false)) : '');
     for (const name of nodeNames) failed[name] = reason;
   } else if (decision.kind === 'managed') {
     const { candidates } = decision;
@@ -76,7 +73,7 @@ export function filterReply(
       .sort((a, b) => a - b);
     // Nobody reads the reasons when a pod gets a node, and naming 5,000 nodes slows the scheduler by a third.
     const named = committed ? candidates.unknown : positionsLeft(nodeNames, passed);
-    const reasons = named.length > 0 ? reasonsOf(state, decision) : undefined;
+    const reasons = named.length > 0 ? reasonsOf(decision) : undefined;
     for (const position of named)
       failed[nodeNames[position] ?? ''] = reasons?.get(candidates.at(position)) ?? '';
   }

@@ -1,21 +1,15 @@
 import { word } from '../reasons/reason.js';
 import { shortHash } from '../seats/hash.js';
 import type { Eligibility } from '../split/eligibility.js';
-import type { ClusterState } from '../state/cluster-state.js';
 
 /**
  * A short hash of everything that decides which nodes a pod may have. Refusals end with it, so the scheduler
  * stores it in the pod's status, and any replica can tell later whether that refusal still stands.
  */
-export function fingerprintOf(
-  state: ClusterState,
-  eligibility: Eligibility,
-  maySpill: boolean,
-  withNodes = true,
-): string {
+export function fingerprintOf(eligibility: Eligibility, maySpill: boolean, withNodes = true): string {
   let facts: unknown = eligibility.kind === 'held' ? word(eligibility.reason) : eligibility.kind;
   if (eligibility.kind === 'managed') {
-    const { compiled, vacancies, tied } = eligibility;
+    const { state, compiled, vacancies, tied } = eligibility;
     const allowed = vacancies.filter(({ status }) => status === 'open' || (maySpill && status === 'spill'));
     const entries = allowed.map(({ entry }) => entry).sort((a, b) => a - b);
     // Earlier entries count too, because they take the nodes that they share with an allowed one.

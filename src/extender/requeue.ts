@@ -59,7 +59,7 @@ export function planRequeue(
   const spillAt = eligibility.kind === 'managed' ? eligibility.spillAt : Infinity;
   const checkAt = now < spillAt ? spillAt : Infinity;
   // A pod that fitted no node needs no word of new nodes: the scheduler retries it for those itself.
-  const fingerprint = fingerprintOf(state, eligibility, now >= spillAt, stated !== undefined);
+  const fingerprint = fingerprintOf(eligibility, now >= spillAt, stated !== undefined);
   const [written = '', serial] = requeueMark.split('/');
   const last = remembered ?? { fingerprint: written, serial: Number(serial) || 0, tries: 0, at: 0 };
   // A refusal has no fingerprint when no node fitted and /filter was never called. The annotation stands in for it.

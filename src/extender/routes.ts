@@ -91,7 +91,7 @@ export function addRoutes(
     for (const prefix of ['', '/schedule']) app.post(`${prefix}/${verb}`, { onError }, handler);
   }
 
-  route('filter', readNodesRequest, (request, decision) => filterReply(state, window, request, decision));
-  route('prioritize', readNodesRequest, (request, decision) => prioritizeReply(state, request, decision));
+  route('filter', readNodesRequest, (request, decision) => filterReply(window, request, decision));
+  route('prioritize', readNodesRequest, prioritizeReply);
   route('preempt', readPreemptRequest, preemptReply);
 }

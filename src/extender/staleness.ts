@@ -8,10 +8,10 @@ import type { Decision, ManagedDecision } from './decision.js';
 const NODES_REMEMBERED = 5000;
 
 /** A pod that its owner has no room for, and has not counted either, means that the owner has changed since we saw it. */
-function ownerMayHaveGrown({ podIndex }: ClusterState, { revision, occupancy }: ManagedDecision): boolean {
+function ownerMayHaveGrown({ state, revision, occupancy }: ManagedDecision): boolean {
   const { replicas, countedReplicas } = revision.owner;
   const { fixedSeat = 1 } = occupancy;
-  const pods = podIndex.byOwner.get(revision.uid).size;
+  const pods = state.podIndex.byOwner.get(revision.uid).size;
   return pods > countedReplicas && (pods > replicas || fixedSeat < 1 || fixedSeat > replicas);
 }
 
@@ -34,7 +34,7 @@ export class Staleness {
     if (state.sync === 'behind' || this.hasNewNodes(decision)) return true;
     // Pod events come in order. Once this pod has arrived, so has the end of the one that it replaces.
     const isUnseen = !state.pods.get(pod.uid) || !state.knowsVolumesOf(pod);
-    return now < caughtUpAt(pod) && (isUnseen || ownerMayHaveGrown(state, decision));
+    return now < caughtUpAt(pod) && (isUnseen || ownerMayHaveGrown(decision));
   }
 
   private hasNewNodes({ candidates, query: { now } }: ManagedDecision): boolean {

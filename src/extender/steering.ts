@@ -38,13 +38,8 @@ function offersOf(topology: Topology, candidates: CandidateNodes): Offers {
 }
 
 /** The revision as it stands, with the room that there is; then with any room that could come, at this size and the next few. */
-function layoutsOf(
-  state: ClusterState,
-  managed: Managed,
-  topology: Topology,
-  offers: Offers,
-): [Layout, ...Layout[]] {
-  const { query, compiled, revision, occupancy } = managed;
+function layoutsOf(managed: Managed, topology: Topology, offers: Offers): [Layout, ...Layout[]] {
+  const { state, query, compiled, revision, occupancy } = managed;
   const { seats, replicas, taken, fixedSeat = replicas } = occupancy;
   const reserved = state.reservations.inRevision(revision.uid, query.pod.uid).map(({ group, domain }) => ({
     entry: compiled.firstOf([group])?.entry,
@@ -90,19 +85,15 @@ function maySteer({ reservations }: ClusterState, { pod, attempt, preemption }: 
 }
 
 /** Undefined if the choice can be left to the scheduler. `eligible` are open vacancies that have a candidate. */
-export function steer(
-  state: ClusterState,
-  managed: Managed,
-  { candidates, eligible }: Steering,
-): Steering | undefined {
-  const { query, compiled, revision } = managed;
-  const topology = maySteer(state, query) && Topology.of(state, compiled, query.pod);
+export function steer(managed: Managed, { candidates, eligible }: Steering): Steering | undefined {
+  const { state, query, revision } = managed;
+  const topology = maySteer(state, query) && Topology.of(managed, query.pod);
   if (!topology) return undefined;
   const offers = offersOf(topology, candidates);
   const cells = eligible
     .flatMap(({ entry }) => topology.domains.map((_, domain) => ({ entry, domain })))
     .filter(offers.inCell);
-  const [asItStands, ...withAnyRoom] = layoutsOf(state, managed, topology, offers);
+  const [asItStands, ...withAnyRoom] = layoutsOf(managed, topology, offers);
   const layouts = query.preemption ? withAnyRoom : [asItStands, ...withAnyRoom];
   // In a surge, the scheduler counts a pod that is about to leave.
   if (layouts.every(hasRoomEverywhere) && state.podIndex.releasedFrom(revision.owner).length === 0)

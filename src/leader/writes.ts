@@ -17,7 +17,10 @@ export async function write<R extends Identity>(
   store.assume(store.read(reply));
 }
 
-/** It names the UID, so that it fails if the object was re-created. Returns false then, or if it is gone. */
+/**
+ * Returns false if the object is gone, or was re-created, which naming its UID shows. The server passes over that
+ * UID in the status of a custom resource, so a status may reach a namesake, and is then planned anew.
+ */
 async function patch<R extends Identity>(
   context: Context,
   store: Store<R>,

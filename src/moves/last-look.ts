@@ -113,7 +113,7 @@ export async function mayEvictFirst(
     isWorkloadAsKnown(context, policy, revision, alreadyEvicted),
     room && isRoomAsKnown(context, compiled, pod, room),
   ]);
-  const present = new Distribution(state, planned);
+  const present = new Distribution(planned);
   const available = present.bound.filter((one) => availableAt(revision, one) <= clock.now());
   return (
     looks.every(Boolean) &&

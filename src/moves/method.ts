@@ -6,8 +6,6 @@ import { isRolling, type OwnerRecord } from '../objects/owner.js';
 import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { newestAmong } from '../split/released-pods.js';
-import type { ClusterState } from '../state/cluster-state.js';
-import type { Revision } from '../state/workload-index.js';
 import { isRollingOut, progressOf } from './progress.js';
 
 // A batch is stored in the policy's status, which must stay small.
@@ -33,7 +31,7 @@ export interface Method {
   surge: Releasable | undefined;
 }
 
-function releasable(state: ClusterState, { revision, bound }: Distribution): Releasable | Reason {
+function releasable({ state, revision, bound }: Distribution): Releasable | Reason {
   const deployment = state.workloads.parentOf(revision.owner);
   const templateHash = labelOf(revision.owner.selector?.matchLabels ?? {}, TEMPLATE_HASH);
   if (deployment?.maxSurge === undefined) return { code: 'NotADeployment' };
@@ -45,7 +43,7 @@ function releasable(state: ClusterState, { revision, bound }: Distribution): Rel
 }
 
 /** Whether a rollout is under way, or a controller has yet to act on an edit of the workload. */
-function isBusy(state: ClusterState, revision: Revision): boolean {
+function isBusy({ state, revision }: Distribution): boolean {
   return (
     isRollingOut(state, revision) ||
     [revision.owner, state.workloads.get(revision.workload.uid)].some(isRolling)
@@ -67,21 +65,19 @@ function whyNotNow(distribution: Distribution, now: number): Blocked | undefined
 
 /** `distributions` are those of the workload's revisions that have pods. */
 export function methodFor(
-  state: ClusterState,
   [distribution, ...older]: readonly Distribution[],
   { strategy, maxUnavailable }: Rebalance,
   now: number,
 ): Method | Blocked {
   if (distribution?.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
-  if (!distribution || older.length > 0 || isBusy(state, distribution.revision))
-    return { code: 'RolloutInProgress' };
+  if (!distribution || older.length > 0 || isBusy(distribution)) return { code: 'RolloutInProgress' };
   const blocked = whyNotNow(distribution, now);
   if (blocked) return blocked;
 
   // Where one replacement lands decides where a topology spread lets the next one go.
   const most = distribution.bound[0]?.spread ? 1 : Math.min(maxUnavailable, MOST_MOVES);
   if (strategy === 'Evict') return { distribution, most, surge: undefined };
-  const surge = releasable(state, distribution);
+  const surge = releasable(distribution);
   if ('deployment' in surge)
     return { distribution, most: Math.min(most, surge.deployment.maxSurge ?? 0), surge };
   if (strategy === 'Surge') return { code: 'CannotSurge', because: surge };

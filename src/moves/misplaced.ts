@@ -4,7 +4,6 @@ import { byDispensability } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
 import { NO_ENTRY } from '../split/occupancy.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { SpreadOfMoves } from './spread.js';
@@ -40,13 +39,12 @@ export class Transfers {
   private readonly nextSeats: (number | undefined)[] = [];
 
   constructor(
-    private readonly state: ClusterState,
     private readonly distribution: Distribution,
     private readonly now: number,
   ) {
     this.counts = [...distribution.counts];
     this.outside = distribution.misplacedIn(NO_ENTRY);
-    this.spread = distribution.misplaced > 0 ? SpreadOfMoves.of(state, distribution) : undefined;
+    this.spread = distribution.misplaced > 0 ? SpreadOfMoves.of(distribution) : undefined;
   }
 
   /** How many pods are misplaced after the moves so far. */
@@ -155,9 +153,7 @@ export class Transfers {
     to: number,
     accept: Accept<Target>,
   ): Transfer<Target> | undefined {
-    const stays =
-      this.spread?.allows(pod, to) === false ||
-      isTiedAwayFrom(this.state, this.distribution.compiled, pod, [to]);
+    const stays = this.spread?.allows(pod, to) === false || isTiedAwayFrom(this.distribution, pod, [to]);
     const target = stays ? undefined : accept(pod, to);
     return target === undefined ? undefined : { pod, from, to, target };
   }
@@ -219,8 +215,8 @@ export class Transfers {
 }
 
 /** As many pods of each entry as it has too many: those that would be moved, and then those that cannot be. */
-export function misplacedPods(state: ClusterState, distribution: Distribution, now: number): Set<PodRecord> {
-  const moves = new Transfers(state, distribution, now);
+export function misplacedPods(distribution: Distribution, now: number): Set<PodRecord> {
+  const moves = new Transfers(distribution, now);
   const candidates = moves.candidates();
   const named = new Map<number, number>();
   const misplaced = new Set<PodRecord>();

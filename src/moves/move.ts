@@ -61,9 +61,11 @@ export function moveOfReleased(state: ClusterState, released: Iterable<PodRecord
   };
 }
 
-export function surgesIn(state: ClusterState): Move[] {
+/** Each is read when its turn comes, because the caller may wait for a request in between. */
+export function* surgesIn(state: ClusterState): Generator<Move> {
   const { released } = state.podIndex;
-  return [...released.keys()].sort().map((key) => moveOfReleased(state, released.get(key)));
+  for (const key of [...released.keys()].sort())
+    if (released.get(key).size > 0) yield moveOfReleased(state, released.get(key));
 }
 
 /** The leader passes its own `rounds`, which are in force even if they could not be stored. */
@@ -88,8 +90,8 @@ export function evictionsOf(
 }
 
 export function movesOf(state: ClusterState, policy: PolicyRecord, rounds?: Round[]): Move[] {
-  const surges = surgesIn(state).filter((move) => move.policy && move.surge?.policy.uid === policy.uid);
-  return [...surges, ...evictionsOf(state, policy, rounds)];
+  const isOwn = (move: Move): boolean => move.policy !== undefined && move.surge?.policy.uid === policy.uid;
+  return [...[...surgesIn(state)].filter(isOwn), ...evictionsOf(state, policy, rounds)];
 }
 
 /** Those of a move's old pods that still exist. */

@@ -42,7 +42,7 @@ export class Mover {
   unplaced(): MovingPod[] {
     const isPlaced = ({ strategy }: Move, { uid }: MovingPod): boolean =>
       strategy === 'Surge' && ['Starting', 'Evicting'].includes(this.phases.get(uid) ?? '');
-    return this.open().flatMap((move) => move.pods.filter((pod) => !isPlaced(move, pod)));
+    return [...this.open()].flatMap((move) => move.pods.filter((pod) => !isPlaced(move, pod)));
   }
 
   /** Returns the refusal if not even the first pod could start. */
@@ -61,6 +61,7 @@ export class Mover {
         refusal = await surges.release(distribution, surge, one, batch);
       else refusal ??= await evictFirst(context, this.parts.rounds, distribution, one, batch.startedAt);
       if (refusal) return index === 0 ? refusal : undefined;
+      if (!surge) continue;
       const released = state.podIndex.releasedFrom(distribution.revision.owner);
       this.announcePhase(moveOfReleased(state, released), { phase: 'Creating', why: { code: 'Released' } });
     }
@@ -71,10 +72,9 @@ export class Mover {
   async advance(mayAct: () => boolean): Promise<Map<string, Reason[]>> {
     const { state, clock } = this.context;
     const notes = new Map<string, Reason[]>();
-    const open = this.open();
-    const uids = new Set(open.flatMap(({ pods }) => pods.map(({ uid }) => uid)));
+    const uids = new Set([...this.open()].flatMap(({ pods }) => pods.map(({ uid }) => uid)));
     this.phases = new Map([...this.phases].filter(([uid]) => uids.has(uid)));
-    for (const move of open) {
+    for (const move of this.open()) {
       if (!mayAct()) break;
       const step = reviewMove(state, move, clock.now());
       const podMoves = this.announcePhase(move, step);
@@ -85,12 +85,10 @@ export class Mover {
     return notes;
   }
 
-  private open(): Move[] {
+  private *open(): Generator<Move> {
     const { state } = this.context;
-    const evictions = state.policies
-      .values()
-      .flatMap((one) => evictionsOf(state, one, this.parts.rounds.of(one)));
-    return [...surgesIn(state), ...evictions];
+    yield* surgesIn(state);
+    for (const one of state.policies.values()) yield* evictionsOf(state, one, this.parts.rounds.of(one));
   }
 
   private async take(move: Move, step: Step): Promise<Refusal | undefined> {

@@ -4,12 +4,10 @@ import type { Capacity, NodeRule } from '../capacity/capacity.js';
 import type { Context } from '../leader/context.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { Occupant, PodRequirements } from '../seats/fit.js';
 import type { Placers } from '../seats/placing.js';
-import type { Distribution } from '../split/distribution.js';
+import type { Governed } from '../split/governed.js';
 import { entryOf } from '../split/occupancy.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import type { Blocked, Method } from './method.js';
 import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
 import { replacementsIn } from './replacements.js';
@@ -48,12 +46,7 @@ function immovable(misplaced: readonly PodRecord[], now: number): Blocked {
 }
 
 /** The scheduler chooses its victims itself, so no replacement is sent to wait for room where one might be a Job's pod. */
-function mayPreemptJob(
-  state: ClusterState,
-  compiled: CompiledPolicy,
-  entry: number,
-  { requirements }: PodRecord,
-): boolean {
+function mayPreemptJob({ state, compiled }: Governed, entry: number, { requirements }: PodRecord): boolean {
   const isAtRisk = (pod: PodRecord): boolean =>
     pod.requirements.priority < requirements.priority && state.groupOf(compiled, pod.node)?.entry === entry;
   return requirements.preempts && state.podIndex.ofJobs.all().some(isAtRisk);
@@ -61,17 +54,17 @@ function mayPreemptJob(
 
 /** Free room if there is any, and else room that the replacement can take from pods of lower priority. */
 function findRoom(
-  state: ClusterState,
   capacity: Capacity,
-  { compiled }: Distribution,
+  governed: Governed,
   to: number,
   forms: readonly PodRecord[],
   ruleFor: (form: PodRecord) => NodeRule | undefined,
 ): Target | string {
+  const { compiled } = governed;
   const tries = [
     ...forms.map((form) => [form, -Infinity] as const),
     ...forms.flatMap((form) =>
-      form.requirements.preempts && !mayPreemptJob(state, compiled, to, form)
+      form.requirements.preempts && !mayPreemptJob(governed, to, form)
         ? [[form, form.requirements.priority] as const]
         : [],
     ),
@@ -99,14 +92,14 @@ export function planMoves(
 ): PlannedMove[] | Unplanned {
   const { state } = context;
   const now = context.clock.now();
-  const replacementsOf = replacementsIn(state, distribution, context);
+  const replacementsOf = replacementsIn(distribution, context);
   if (!replacementsOf) return { code: 'WrongScheduler' };
 
-  const misplaced = misplacedPods(state, distribution, now);
+  const misplaced = misplacedPods(distribution, now);
   const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
   /** Room only shrinks, so the entries that had none for one pod have none for the pods that are like it. */
   const refused = new Map<object, Set<string>>();
-  const spreadRuleFor = spreadRules(state, distribution, surge !== undefined);
+  const spreadRuleFor = spreadRules(distribution, surge !== undefined);
   const accept = (pod: PodRecord, to: number): Target | undefined => {
     const kind = pod.claims.length > 0 ? pod : pod.requirements;
     const route = `${pod.spread && state.nodes.get(pod.node)?.labels[pod.spread.topologyKey]} ${to}`;
@@ -114,7 +107,7 @@ export function planMoves(
     if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
       return undefined;
     const forms = replacementsOf(pod, to);
-    const found = findRoom(state, capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
+    const found = findRoom(capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
     if (typeof found !== 'string') return found;
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     if (!full.has(to)) full.set(to, { pod, forms, why: found });
@@ -123,7 +116,7 @@ export function planMoves(
   const moves: PlannedMove[] = [];
   // Under a spread, which pod can move depends on the domains that have room.
   const among = distribution.bound[0]?.spread ? undefined : misplaced;
-  for (const move of new Transfers(state, distribution, now).choose(accept, among))
+  for (const move of new Transfers(distribution, now).choose(accept, among))
     if (moves.push(move) === most) break;
   if (moves.length > 0) return moves;
 
@@ -138,7 +131,7 @@ export function planMoves(
   const canGrow = (group: string): boolean => !isEmptySelector(state.groups.get(group)?.spec);
   const probes = (surge ? [...full] : []).flatMap(([to, { pod, forms }]) =>
     forms.flatMap((form) =>
-      form.pin?.some(canGrow) && !mayPreemptJob(state, compiled, to, form)
+      form.pin?.some(canGrow) && !mayPreemptJob(distribution, to, form)
         ? [{ pod, from: entryOf(state, compiled, pod), to, target: { nodeGroupNames: form.pin } }]
         : [],
     ),

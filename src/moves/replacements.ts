@@ -24,8 +24,7 @@ function withoutIgnoredResources(state: ClusterState, pod: PodRecord): PodRecord
  * Undefined if replacements would be placed without the policy.
  */
 export function replacementsIn(
-  state: ClusterState,
-  { policy, compiled, revision, bound }: Distribution,
+  { state, policy, compiled, revision, bound }: Distribution,
   placers: Placers,
 ): ((pod: PodRecord, entry: number) => PodRecord[]) | undefined {
   // Without the webhook, a policy's inject does nothing.

@@ -51,10 +51,9 @@ export const ended = (outcome: MoveOutcome, why: Reason): Step => ({ phase: 'Und
 
 /** The change since a move began that leaves it without a purpose, if there is one. */
 function whyOvertaken(
-  state: ClusterState,
   { surge, pods }: Move,
   { generation, replicas }: Origin,
-  { policy, revision, pods: present }: Distribution,
+  { state, policy, revision, pods: present }: Distribution,
   now: number,
 ): Reason | undefined {
   if (policy.generation !== generation || !policy.rebalance) return { code: 'PolicyEdited' };
@@ -87,13 +86,8 @@ function firstRefusal({ unbound }: Distribution, started: number): number {
 }
 
 /** The old pods serve until the replacements are available, so the replacements may take their time. */
-function surgeStep(
-  state: ClusterState,
-  distribution: Distribution,
-  started: number,
-  progress?: Progress,
-): Step {
-  const { compiled, revision, pods } = distribution;
+function surgeStep(distribution: Distribution, started: number, progress?: Progress): Step {
+  const { state, compiled, revision, pods } = distribution;
   const { minReadySeconds, replicaFailure } = revision.owner;
   if (progress?.phase === 'Creating')
     return { ...progress, deadline: started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS) };
@@ -153,14 +147,14 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
   const progress = progressOf(distribution, now);
   const isPlaced = !progress || progress.phase === 'Starting';
   // An eviction cannot be undone, so the room for its replacement stays set aside whatever has changed.
-  const overtaken = (surge ?? isPlaced) && whyOvertaken(state, move, origin, distribution, now);
+  const overtaken = (surge ?? isPlaced) && whyOvertaken(move, origin, distribution, now);
   if (overtaken) return ended('cancelled', overtaken);
   if (isPlaced && !hasLandedWell(distribution, move, origin)) return ended('failed', { code: 'WrongPlace' });
   if (isPlaced && !surge) return ended('succeeded', { code: 'Available' });
 
   const step =
     surge || !progress
-      ? surgeStep(state, distribution, started, progress)
+      ? surgeStep(distribution, started, progress)
       : evictStep(distribution, origin, progress, old.length > 0, now);
   if (!progress || now < (step.deadline ?? Infinity)) return step;
   const isProbe = move.pods.some(({ node }) => node === undefined);

@@ -4,7 +4,6 @@ import type { PodRecord } from '../objects/pod.js';
 import { admittingDomains, withChange } from '../seats/spread.js';
 import type { Distribution } from '../split/distribution.js';
 import { Topology } from '../split/topology.js';
-import type { ClusterState } from '../state/cluster-state.js';
 
 /** A revision's pods by domain, as a series of moves would leave them. */
 export class SpreadOfMoves {
@@ -14,14 +13,12 @@ export class SpreadOfMoves {
   ) {}
 
   /** Undefined without a spread, and where each pin has a spread of its own, which the other entries' pods are no part of. */
-  static of(
-    state: ClusterState,
-    { compiled, revision, placing, bound: [pod] }: Distribution,
-  ): SpreadOfMoves | undefined {
+  static of(distribution: Distribution): SpreadOfMoves | undefined {
+    const [pod] = distribution.bound;
     if (!pod?.spread) return undefined;
-    const isPinned = pod.pin !== undefined || placing === 'Pinned';
-    const topology = !(isPinned && pod.spread.honorsAffinity) && Topology.of(state, compiled, pod);
-    return topology ? new SpreadOfMoves(topology, topology.countFor(revision)) : undefined;
+    const isPinned = pod.pin !== undefined || distribution.placing === 'Pinned';
+    const topology = !(isPinned && pod.spread.honorsAffinity) && Topology.of(distribution, pod);
+    return topology ? new SpreadOfMoves(topology, topology.countFor(distribution.revision)) : undefined;
   }
 
   /** An entry without nodes may get them in any domain. */
@@ -56,15 +53,17 @@ export class SpreadOfMoves {
  * surge the scheduler must also let it in while the old pod still counts.
  */
 export function spreadRules(
-  state: ClusterState,
-  { compiled, revision }: Distribution,
+  distribution: Distribution,
   isSurge: boolean,
 ): (replacement: PodRecord, old: PodRecord) => NodeRule | undefined {
   const known = new Map<object, { topology: Topology; pods: number[] } | undefined>();
   return (replacement, old) => {
     if (!known.has(replacement.requirements)) {
-      const topology = Topology.of(state, compiled, replacement);
-      known.set(replacement.requirements, topology && { topology, pods: topology.countFor(revision) });
+      const topology = Topology.of(distribution, replacement);
+      known.set(
+        replacement.requirements,
+        topology && { topology, pods: topology.countFor(distribution.revision) },
+      );
     }
     const { topology, pods = [] } = known.get(replacement.requirements) ?? {};
     if (!topology) return undefined;

@@ -53,12 +53,7 @@ export class MoveStarter {
     // The pass may have begun long ago. An edit brings another.
     if (state.policies.get(keyOf(policy))?.generation !== policy.generation) return STALE;
     // After a failure, one pod shows whether its cause has gone.
-    const method = methodFor(
-      state,
-      distributions,
-      last ? { ...rebalance, maxUnavailable: 1 } : rebalance,
-      now,
-    );
+    const method = methodFor(distributions, last ? { ...rebalance, maxUnavailable: 1 } : rebalance, now);
     if ('code' in method) return method;
     const attempt = attemptOf(method);
     const blocked = parts.retries.waiting(attempt) ?? this.whyQueued(policy, now);

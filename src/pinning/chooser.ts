@@ -59,8 +59,7 @@ export class PinChooser {
 
   /** Every pin that the policy allows, the best first. Undefined if the pod's volume is outside every entry. */
   optionsFor(query: PinQuery): PinOption[] | undefined {
-    const { state } = this;
-    const { pod, compiled, occupancy, now } = query;
+    const { state, pod, compiled, occupancy, now } = query;
     const vacancies = vacanciesOf(occupancy);
     const open = withStatus(vacancies, 'open');
     const beyond = withStatus(vacancies, 'spill');
@@ -68,8 +67,7 @@ export class PinChooser {
     if (vacancies.every(({ seat }) => seat > occupancy.replicas) && occupancy.fixedSeat === undefined)
       open.push(...beyond.splice(0, 1));
 
-    const isTied = (some: readonly Vacancy[]): boolean =>
-      isTiedAwayFrom(state, compiled, pod, entriesOf(some));
+    const isTied = (some: readonly Vacancy[]): boolean => isTiedAwayFrom(query, pod, entriesOf(some));
     if (isTied(open)) {
       const reaches = state.reachOf(pod) ?? ((): boolean => true);
       const within = vacancies.filter(

@@ -44,13 +44,13 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   if (governed.kind === 'held')
     return { action: 'wait', why: governed.reason, until: patient ? patientUntil : undefined };
 
-  const { policy, compiled, revision } = governed;
+  const { policy, revision } = governed;
   // The webhook gates a pod whose owner it has not seen. It is then too late to change the pod's scheduler.
   if (governed.placing === 'Unchanged') return { action: 'ungate', why: { code: 'NoInject' } };
   if (!state.knowsVolumesOf(pod))
     return { action: 'wait', why: { code: 'ClaimMissing', claims: pod.claims } };
 
-  const occupancy = occupancyOf(state, compiled, revision, pod);
+  const occupancy = occupancyOf(governed, pod);
   const query = { ...governed, pod, hasOwnTerms: Boolean(pod.requirements.affinity?.length), occupancy, now };
   const options = chooser.optionsFor(query);
   if (!options) return { action: 'ungate', why: { code: 'VolumeOutside' } };

@@ -67,25 +67,24 @@ class Reviewer implements PinReview {
   private readonly strays: number[] | undefined;
 
   constructor(
-    private readonly state: ClusterState,
     private readonly chooser: PinChooser,
     private readonly governed: Governed,
     private readonly asked: ReviewQuery,
     public shortage: Shortage | undefined,
   ) {
-    this.strays = straysOf(state, governed.compiled, governed.revision);
+    this.strays = straysOf(governed);
   }
 
   review(pods: readonly PodRecord[]): void {
     // All shortages are noted first, so that no pod is sent where a sibling has just waited in vain.
-    const capacity = new Capacity(this.state);
+    const capacity = new Capacity(this.governed.state);
     const overdue = new Set(pods.filter((pod) => this.noteIfOverdue(pod, capacity)));
     for (const pod of pods) this.judge(pod, overdue.has(pod));
   }
 
   private optionsFor(pod: PodRecord): { query: PinQuery; options: PinOption[]; own: PinOption | undefined } {
-    const { state, chooser, governed } = this;
-    const { policy, compiled, revision } = governed;
+    const { chooser, governed } = this;
+    const { state, policy, compiled, revision } = governed;
     const isOwn = ({ hash }: { hash: string }): boolean => hash === pod.unbound?.pinHash;
     const entry = compiled.entries[entryOf(state, compiled, pod)];
     const [narrowing, whole] = [true, false].map(
@@ -97,11 +96,11 @@ class Reviewer implements PinReview {
     const affinity = narrowing && affinityBefore(pod.requirements.affinity ?? [], narrowing);
     const replacement = narrowing || whole ? changeRequirements(fromTemplate, { affinity }) : fromTemplate;
     const rules = state.fit.rulesFor(policy, templateFor(revision, replacement.requirements));
-    const present = occupancyOf(state, rules ?? compiled, revision, pod, this.strays);
+    const narrowed = { ...governed, compiled: rules ?? compiled };
+    const present = occupancyOf(narrowed, pod, this.strays);
     const taken = present.taken.map((pods, entry) => pods + (this.shifts.get(entry) ?? 0));
     const query = {
-      ...governed,
-      compiled: rules ?? compiled,
+      ...narrowed,
       pod: replacement,
       hasOwnTerms: Boolean(narrowing ?? replacement.requirements.affinity?.length),
       occupancy: { ...present, taken },
@@ -162,7 +161,7 @@ class Reviewer implements PinReview {
       if (this.strays && isStray(seats, entry, fixedSeat))
         this.strays[entry] = (this.strays[entry] ?? 0) + by;
     };
-    shift(entryOf(this.state, query.compiled, pod), -1);
+    shift(entryOf(query.state, query.compiled, pod), -1);
     shift(next?.entry ?? NO_ENTRY, 1);
     if (next) this.chooser.book(query, next);
   }
@@ -193,12 +192,12 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
   if (policy && !policy.compiled) return unchanged;
   const governed =
     policy?.compiled &&
-    governedBy(policy, state.fit.rulesFor(policy, owner.template) ?? policy.compiled, revision);
+    governedBy(state, policy, state.fit.rulesFor(policy, owner.template) ?? policy.compiled, revision);
   if (governed?.placing !== 'Pinned') {
     const evictions = new Map<PodRecord, Reason>(pods.map((pod) => [pod, { code: 'NoLongerPinned' }]));
     return { ...unchanged, evictions, shortage: undefined };
   }
-  const reviewer = new Reviewer(state, chooser, governed, query, shortage);
+  const reviewer = new Reviewer(chooser, governed, query, shortage);
   reviewer.review(pods);
   return reviewer;
 }

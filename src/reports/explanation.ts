@@ -56,13 +56,8 @@ export interface Explanation extends Finding {
 // Seats from here on are too far away to be of any use to a reader.
 const FAR = 2 ** 31;
 
-function entryVerdicts(
-  state: ClusterState,
-  capacity: Capacity,
-  managed: Managed,
-  distribution: Distribution,
-): EntryVerdict[] {
-  const { query, compiled, occupancy, vacancies } = managed;
+function entryVerdicts(capacity: Capacity, managed: Managed, distribution: Distribution): EntryVerdict[] {
+  const { state, query, compiled, occupancy, vacancies } = managed;
   const { pod } = query;
   // A gated pod is judged with the pin that it would get.
   const forms = (entry: number): PodRecord[] => {
@@ -128,18 +123,18 @@ function explainPlace(
   }
 
   const { compiled } = eligibility;
-  const distribution = new Distribution(state, eligibility);
+  const distribution = new Distribution(eligibility);
   const entry = entryOf(state, compiled, pod);
   const seat = fixedSeatOf(eligibility.revision, pod) ?? distribution.seating(({ seat }) => seat).get(pod);
   const capacity = new Capacity(state);
   const finding = pod.node
-    ? judgeBound(state, eligibility, distribution, entry, seat)
-    : (gated ?? (pod.pin ? judgePinned : judgeWaiting)(state, capacity, eligibility));
+    ? judgeBound(eligibility, distribution, entry, seat)
+    : (gated ?? (pod.pin ? judgePinned : judgeWaiting)(capacity, eligibility));
   return {
     ...chain,
     entry: compiled.entries[entry]?.name ?? null,
     seat: seat ?? null,
-    entries: entryVerdicts(state, capacity, eligibility, distribution),
+    entries: entryVerdicts(capacity, eligibility, distribution),
     ...schedulerFinding(eligibility, finding, schedulerNames ?? eligibility.policy.status.schedulerNames),
   };
 }

@@ -99,8 +99,11 @@ function obstaclesUnder(
 }
 
 /** An empty entry is no fault where pins have an autoscaler fill it, and a missing group is reported as such. */
-function* emptyEntries(state: ClusterState, report: PolicyReport): Generator<Problem> {
-  const { compiled } = report.policy;
+function* emptyEntries(report: PolicyReport): Generator<Problem> {
+  const {
+    state,
+    policy: { compiled },
+  } = report;
   for (const [entry, { name, groups }] of compiled?.entries.entries() ?? []) {
     const present = groups.flatMap((group) => state.groups.get(group) ?? []);
     const mayGrow = report.pinsEveryPod && present.some(({ spec }) => !isEmptySelector(spec));
@@ -111,12 +114,11 @@ function* emptyEntries(state: ClusterState, report: PolicyReport): Generator<Pro
 
 /** The problems that `plan` shows. */
 export function checkPolicy(
-  state: ClusterState,
   report: PolicyReport,
   workloads: readonly WorkloadReport[],
   unknown: readonly Subject[],
 ): CheckedProblem[] {
-  const { policy, leftAlone } = report;
+  const { state, policy, leftAlone } = report;
   const obstaclesFor = obstaclesUnder(state, policy);
   const defeating = new Set(leftAlone.filter((one) => isDefeatedBy(report, one)).map(describeWorkload));
   const fails = ({ reason, workload = '' }: Problem): boolean => {
@@ -124,8 +126,8 @@ export function checkPolicy(
     return reason === 'WrongScheduler' ? !policy.inject : !HARMLESS.includes(reason);
   };
   return [
-    ...problemsOf(state, report),
-    ...emptyEntries(state, report),
+    ...problemsOf(report),
+    ...emptyEntries(report),
     ...workloads.flatMap((one) => [...fitProblems(state, one, obstaclesFor)]),
   ]
     .filter(({ condition, reason }) => !PRESENT.includes(condition) && !PRESENT.includes(reason))

@@ -3,7 +3,6 @@ import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
 import { Transfers } from '../moves/misplaced.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { NodeTerm } from '../seats/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../seats/pins.js';
 import { placingOf } from '../seats/placing.js';
@@ -49,8 +48,7 @@ export interface PolicyPlan {
 
 function plannedMoves(
   state: ClusterState,
-  compiled: CompiledPolicy,
-  { distributions, released }: WorkloadReport,
+  { compiled, distributions, released }: WorkloadReport,
   now: number,
 ): PlannedMove[] {
   const { entries } = compiled;
@@ -59,7 +57,7 @@ function plannedMoves(
     return to === undefined ? [] : { from: entryOf(state, compiled, pod), to };
   });
   const planned = distributions.flatMap((one) => {
-    const series = new Transfers(state, one, now);
+    const series = new Transfers(one, now);
     const missing = Math.max(one.revision.owner.replicas - one.bound.length, 0);
     for (const { to } of begun.slice(0, missing)) series.expect(to);
     return [...series.choose(() => true)];
@@ -73,7 +71,7 @@ function plannedMoves(
   return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);
 }
 
-function plannedPins(state: ClusterState, { policy, selected }: PolicyReport): PlannedPin[] {
+function plannedPins({ state, policy, selected }: PolicyReport): PlannedPin[] {
   const workload = isClusterPolicy(policy) ? undefined : selected[0];
   const [revision] = workload ? state.workloads.revisionsOf(workload) : [];
   if (placingOf(policy.inject, revision?.owner.template) !== 'Pinned') return [];
@@ -120,7 +118,7 @@ export function planPolicy(
   // Exact ties are broken by the workload's name, so use a real one if there is any.
   const named = selectors.find((selector) => selector.name)?.name ?? name;
   const seats = compiled?.seatsFor(report.selected[0] ?? { namespace, name: named });
-  const pins = plannedPins(state, report);
+  const pins = plannedPins(report);
   return {
     namespace,
     name,
@@ -134,9 +132,9 @@ export function planPolicy(
     pins,
     workloads:
       compiled && !unknown.includes('nodes')
-        ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, compiled, one, now) }))
+        ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one, now) }))
         : [],
     leftAlone: unaskedFirst(report.leftAlone),
-    problems: [...checkPolicy(state, report, workloads, unknown), ...hostnameProblems(state, pins)],
+    problems: [...checkPolicy(report, workloads, unknown), ...hostnameProblems(state, pins)],
   };
 }

@@ -30,7 +30,7 @@ export class PolicyReport {
   readonly total = totalOf([]);
 
   constructor(
-    private readonly state: ClusterState,
+    readonly state: ClusterState,
     readonly policy: PolicyRecord,
     private readonly schedulerNames: readonly string[] = policy.status.schedulerNames,
   ) {
@@ -75,7 +75,7 @@ export class PolicyReport {
     const added = reportWorkload(state, policy, workload);
     if (!added) return undefined;
     this.placings.set(workload, added.placing);
-    this.problems.push(...workloadProblems(state, added, this.schedulerNames));
+    this.problems.push(...workloadProblems(added, this.schedulerNames));
     addCounts(this.total, added.status);
     this.entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
     return added;

@@ -34,8 +34,8 @@ function* groupProblems(state: ClusterState, compiled: CompiledPolicy): Generato
   }
 }
 
-function* injectionProblems(state: ClusterState, report: PolicyReport): Generator<Problem> {
-  const { policy } = report;
+function* injectionProblems(report: PolicyReport): Generator<Problem> {
+  const { state, policy } = report;
   if (policy.inject !== 'SchedulerName' || report.pinsEveryPod) return;
   for (const { name } of policy.compiled?.groups ?? []) {
     const fields = Object.keys(state.groups.get(name)?.spec.podOverrides ?? {}).filter(
@@ -46,14 +46,14 @@ function* injectionProblems(state: ClusterState, report: PolicyReport): Generato
   }
 }
 
-export function problemsOf(state: ClusterState, report: PolicyReport): Problem[] {
-  const { policy } = report;
+export function problemsOf(report: PolicyReport): Problem[] {
+  const { state, policy } = report;
   const problems: Problem[] = [
     ...(policy.compiled
       ? groupProblems(state, policy.compiled)
       : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
-    ...selectionProblems(state, report),
-    ...injectionProblems(state, report),
+    ...selectionProblems(report),
+    ...injectionProblems(report),
     ...report.problems,
   ];
   if (report.placings.size === 0) {

@@ -3,7 +3,6 @@ import type { LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { hasCustomGroup } from '../seats/selection.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import { isUnasked } from './left-alone.js';
 import type { PolicyReport } from './policy-report.js';
@@ -20,12 +19,8 @@ export function isDefeatedBy({ policy, placings }: PolicyReport, { kind, name }:
   return placings.size === 0 || policy.selectors.some((one) => one.kind === kind && one.name === name);
 }
 
-function selectorProblem(
-  state: ClusterState,
-  report: PolicyReport,
-  selector: ResourceSelector,
-): Problem | undefined {
-  const { policy, selected, unmatched } = report;
+function selectorProblem(report: PolicyReport, selector: ResourceSelector): Problem | undefined {
+  const { state, policy, selected, unmatched } = report;
   const unserved = whyUnserved(selector, policy.namespace);
   if (unserved) return problem('UnsupportedSelector', `${describe(selector)}: ${unserved}`);
   const unreadable = state.workloads.storeOf(selector)?.unreadable;
@@ -41,8 +36,8 @@ function selectorProblem(
   return problem('NoMatch', `${describe(selector)} matches nothing in ${where}${hint}`);
 }
 
-export function* selectionProblems(state: ClusterState, report: PolicyReport): Generator<Problem> {
-  const { policy, selected, leftAlone } = report;
+export function* selectionProblems(report: PolicyReport): Generator<Problem> {
+  const { state, policy, selected, leftAlone } = report;
   if (isClusterPolicy(policy) && selected.length === 0) {
     const { unreadable } = state.namespaces;
     if (unreadable) yield problem('Unreadable', `namespaceSelector: ${unreadable}`);
@@ -50,7 +45,7 @@ export function* selectionProblems(state: ClusterState, report: PolicyReport): G
       yield problem('NoMatch', 'namespaceSelector matches no namespace that a cluster policy may cover');
   }
   for (const selector of policy.selectors) {
-    const found = selectorProblem(state, report, selector);
+    const found = selectorProblem(report, selector);
     if (found) yield found;
   }
   for (const one of leftAlone) {

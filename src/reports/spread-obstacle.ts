@@ -3,16 +3,15 @@ import type { PodRecord } from '../objects/pod.js';
 import { admittingDomains } from '../seats/spread.js';
 import type { Governed } from '../split/governed.js';
 import { Topology } from '../split/topology.js';
-import type { ClusterState } from '../state/cluster-state.js';
 
 /** What a waiting pod's topology spread allows, if that alone keeps it from the room that these entries have. */
 export function spreadObstacle(
-  state: ClusterState,
-  { compiled, revision }: Pick<Governed, 'compiled' | 'revision'>,
+  governed: Governed,
   pod: PodRecord,
   entries: readonly number[],
 ): string | undefined {
-  const topology = Topology.of(state, compiled, pod);
+  const { compiled, revision } = governed;
+  const topology = Topology.of(governed, pod);
   if (!topology) return undefined;
   const { spread, domains } = topology;
   const admits = admittingDomains(spread, topology.countFor(revision));

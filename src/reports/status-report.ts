@@ -54,7 +54,7 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
       .filter(isInScope)
       .map((cause) => problemOfCause(cause, relativeTo)),
   );
-  const counted = problemsOf(state, report).filter(
+  const counted = problemsOf(report).filter(
     (problem) => isInScope(problem) && !stored.some(({ message }) => message === problem.message),
   );
   const problems = [...stored, ...counted];

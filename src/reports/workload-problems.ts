@@ -7,7 +7,6 @@ import { LAST_SEAT } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { entryOf } from '../split/occupancy.js';
 import { surgesAwaiting } from '../split/released-pods.js';
-import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { type Problem, workloadProblem } from './problem.js';
 import { spreadObstacle } from './spread-obstacle.js';
@@ -17,20 +16,19 @@ const UNINJECTED =
   'created before the policy had inject, or while the webhook did not answer; roll the workload';
 
 /** What keeps a refused pod from the room that there is, if it is its topology spread. */
-function obstacleIn(state: ClusterState, distributions: readonly Distribution[]): string | undefined {
+function obstacleIn(distributions: readonly Distribution[]): string | undefined {
   for (const distribution of distributions) {
     const pod = distribution.unbound.find(({ spread, unbound }) => spread && unbound?.refusal !== undefined);
     if (!pod) continue;
     const entries = pod.pin
-      ? [entryOf(state, distribution.compiled, pod)]
+      ? [entryOf(distribution.state, distribution.compiled, pod)]
       : distribution.awaited().flatMap((pods, entry) => (pods > 0 ? entry : []));
-    return spreadObstacle(state, distribution, pod, entries);
+    return spreadObstacle(distribution, pod, entries);
   }
   return undefined;
 }
 
 export function* workloadProblems(
-  state: ClusterState,
   { status, compiled, placing, distributions, balanced, belowMinimum }: WorkloadReport,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
@@ -38,7 +36,7 @@ export function* workloadProblems(
     workloadProblem(describeWorkload(status), condition, reason, what);
   const schedulers = new Map<string, number>();
   let [unpinned, refused, foreignCosts] = [0, 0, 0];
-  for (const { revision, pods, placing } of distributions) {
+  for (const { state, revision, pods, placing } of distributions) {
     // A surge's replacement is not missed, since the released pod serves.
     const isShort = surgesAwaiting(state, revision).length === 0;
     for (const { unbound, pin, schedulerName, seat, foreignCost } of pods) {
@@ -65,7 +63,7 @@ export function* workloadProblems(
     const awaited = status.entries.filter(({ waiting }) => waiting > 0);
     const names = awaited.map(({ name, placed, desired }) => `${name} (${placed} of ${desired})`);
     const why = names.length > 0 ? ` for ${listSome(names)}` : `, as ${whyNoSeat(compiled)}`;
-    const obstacle = obstacleIn(state, distributions);
+    const obstacle = obstacleIn(distributions);
     const what = `${plural(status.waiting, 'pod')} waiting${why}`;
     yield problem('Scheduled', 'PodsWaiting', obstacle ? `${what}: ${obstacle}` : what);
   }

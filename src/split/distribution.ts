@@ -15,6 +15,7 @@ import { entryOf, NO_ENTRY } from './occupancy.js';
 
 export class Distribution implements Governed {
   readonly kind = 'managed';
+  readonly state: ClusterState;
   readonly policy: PolicyRecord;
   readonly compiled: CompiledPolicy;
   readonly revision: Revision;
@@ -31,10 +32,8 @@ export class Distribution implements Governed {
   private readonly pinnedByEntry = new Map<number, PodRecord[]>();
   private readonly unpinned: PodRecord[] = [];
 
-  constructor(
-    private readonly state: ClusterState,
-    { policy, compiled, revision, placing }: Governed,
-  ) {
+  constructor({ state, policy, compiled, revision, placing }: Governed) {
+    this.state = state;
     this.policy = policy;
     this.compiled = compiled;
     this.revision = revision;
@@ -63,7 +62,7 @@ export class Distribution implements Governed {
     policy = state.resolver.policyFor(revision.workload),
   ): Distribution | undefined {
     const compiled = policy && state.fit.rulesFor(policy, admittedTemplate(state, revision));
-    return compiled && new Distribution(state, governedBy(policy, compiled, revision));
+    return compiled && new Distribution(governedBy(state, policy, compiled, revision));
   }
 
   get pods(): PodRecord[] {

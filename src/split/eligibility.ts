@@ -1,7 +1,6 @@
 /** Which entries a pod may go to, whatever the nodes. The extender and `explain` start here. */
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { entriesOf, type Occupancy, vacanciesOf, type Vacancy, withStatus } from '../seats/vacancies.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt } from '../state/lag.js';
@@ -37,18 +36,18 @@ export function eligibilityOf(state: ClusterState, query: Query): Eligibility {
   const mayLag = state.sync === 'behind' || now < caughtUpAt(pod);
   const governed = policyOf(state, mayLag ? query : { ...query, attempt: false });
   if (governed.kind !== 'managed') return governed;
-  const { policy, compiled, revision } = governed;
+  const { policy, revision } = governed;
   if (attempt && state.restartHold.holds(revision.uid))
     return { kind: 'held', reason: { code: 'Restarted', policy: keyOf(policy) } };
 
-  const occupancy = occupancyOf(state, compiled, revision, pod);
+  const occupancy = occupancyOf(governed, pod);
   const vacancies = vacanciesOf(occupancy);
-  const spillAt = (pod.created === undefined ? now : pod.created * 1000) + spillDelayOf(state, governed);
-  const tied = isTiedAwayFrom(state, compiled, pod, entriesOf(withStatus(vacancies, 'open')));
+  const spillAt = (pod.created === undefined ? now : pod.created * 1000) + spillDelayOf(governed);
+  const tied = isTiedAwayFrom(governed, pod, entriesOf(withStatus(vacancies, 'open')));
   return { ...governed, query, occupancy, vacancies, spillAt, tied };
 }
 
-function spillDelayOf(state: ClusterState, { policy, compiled, revision }: Governed): number {
+function spillDelayOf({ state, policy, compiled, revision }: Governed): number {
   const { spillAfterMs } = compiled;
   if (spillAfterMs === undefined || surgesAwaiting(state, revision).length > 0) return Infinity;
   // The scheduler preempts only for a pod that has been refused every node.
@@ -64,8 +63,7 @@ function spillDelayOf(state: ClusterState, { policy, compiled, revision }: Gover
  * zone, so they rule out only a volume that is on one particular node.
  */
 export function isTiedAwayFrom(
-  state: ClusterState,
-  compiled: CompiledPolicy,
+  { state, compiled }: Governed,
   pod: PodRecord,
   entries: readonly number[],
 ): boolean {

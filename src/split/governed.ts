@@ -12,6 +12,7 @@ import { templateOfPod } from './admitted-template.js';
 
 export interface Governed {
   kind: 'managed';
+  state: ClusterState;
   policy: PolicyRecord;
   /** Without the seats that the pods' own constraints rule out. */
   compiled: CompiledPolicy;
@@ -30,14 +31,14 @@ export interface PolicyQuery {
   guessedRevision?: Revision;
 }
 
-export function governedBy(policy: PolicyRecord, compiled: CompiledPolicy, revision: Revision): Governed {
-  return {
-    kind: 'managed',
-    policy,
-    compiled,
-    revision,
-    placing: placingOf(policy.inject, revision.owner.template),
-  };
+export function governedBy(
+  state: ClusterState,
+  policy: PolicyRecord,
+  compiled: CompiledPolicy,
+  revision: Revision,
+): Governed {
+  const placing = placingOf(policy.inject, revision.owner.template);
+  return { kind: 'managed', state, policy, compiled, revision, placing };
 }
 
 /** The policy of one pod. This counts nothing. */
@@ -55,7 +56,7 @@ export function policyOf(state: ClusterState, query: PolicyQuery): Ungoverned | 
   const { fault } = policy;
   if (fault) return { kind: 'held', reason: { code: 'InvalidPolicy', policy: keyOf(policy), fault } };
   const compiled = state.fit.rulesFor(policy, templateOfPod(revision, pod));
-  return compiled ? governedBy(policy, compiled, revision) : { kind: 'free' };
+  return compiled ? governedBy(state, policy, compiled, revision) : { kind: 'free' };
 }
 
 /** False if `policyOf` would neither find a policy for a new pod, nor wait for one to show. It reads less of the pod. */

@@ -7,6 +7,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Place } from '../state/pod-index.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
+import type { Governed } from './governed.js';
 
 /** Stands for "in no entry" wherever an entry's index is expected. */
 export const NO_ENTRY = -1;
@@ -67,11 +68,7 @@ export function isStray(seats: Seats, entry: number, fixedSeat = 0): boolean {
 }
 
 /** The strays in each entry. This reads each of the revision's pods, so it is undefined unless a maximum needs it. */
-export function straysOf(
-  state: ClusterState,
-  compiled: CompiledPolicy,
-  revision: Revision,
-): number[] | undefined {
+export function straysOf({ state, compiled, revision }: Governed): number[] | undefined {
   const { entries, spillAfterMs } = compiled;
   const maySpillToMaximum = spillAfterMs !== undefined && entries.some(({ max }) => max < Infinity);
   if (!revision.adapter.fixedSeat || !maySpillToMaximum) return undefined;
@@ -97,13 +94,8 @@ function releasedByEntry(state: ClusterState, compiled: CompiledPolicy, { owner 
 }
 
 /** `entryOf` summed over the revision, without the pod itself unless it is bound. Only the strays need its pods read. */
-export function occupancyOf(
-  state: ClusterState,
-  compiled: CompiledPolicy,
-  revision: Revision,
-  pod: PodRecord,
-  allStrays = straysOf(state, compiled, revision),
-): Occupancy {
+export function occupancyOf(governed: Governed, pod: PodRecord, allStrays = straysOf(governed)): Occupancy {
+  const { state, compiled, revision } = governed;
   const { entries } = compiled;
   const taken = podsByEntry(state, compiled, [revision.uid]);
   const isCounted = pod.pin ? !pod.node : state.reservations.of(pod.uid)?.revision === revision.uid;

@@ -2,7 +2,6 @@
 import { labelOf } from '../api/selector.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import {
   copiesThatFit,
   type PodRequirements,
@@ -13,6 +12,7 @@ import {
 import type { Cell, Spread } from '../seats/spread.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
+import type { Governed } from './governed.js';
 
 // Entries times domains. It bounds the work of one request, and holds twenty entries in three zones.
 const MOST_CELLS = 60;
@@ -32,11 +32,7 @@ export class Topology {
   ) {}
 
   /** Undefined if the pod has no such spread, or there are too many domains. */
-  static of(
-    state: ClusterState,
-    compiled: CompiledPolicy,
-    { spread, requirements }: PodRecord,
-  ): Topology | undefined {
+  static of({ state, compiled }: Governed, { spread, requirements }: PodRecord): Topology | undefined {
     if (!spread) return undefined;
     const topology = new Topology(state, spread, requirements);
     const { domains, nodes } = topology;

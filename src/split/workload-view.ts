@@ -35,7 +35,7 @@ export function viewWorkload(
     .filter(({ uid }) => state.podIndex.byOwner.get(uid).size > 0)
     .map(
       (one) =>
-        Distribution.of(state, one, policy) ?? new Distribution(state, governedBy(policy, compiled, one)),
+        Distribution.of(state, one, policy) ?? new Distribution(governedBy(state, policy, compiled, one)),
     );
   const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
   const placing = placingOf(policy.inject, revisions[0]?.owner.template);

@@ -57,7 +57,7 @@ export async function planStatus(
     ...podNotes.causesFor(policy),
   ];
   const rebalancing = rebalancer.causesFor(policy);
-  const problems = problemsOf(state, report);
+  const problems = problemsOf(report);
   const conditionsFrom = (relativeTo?: number): Condition[] => {
     const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
     return conditionsOf(policy, [...scheduled.map(told), ...problems], rebalancing?.map(told), now);

@@ -15,10 +15,10 @@ function standing(...groups) {
   const { compiled } = state.policies.get('default/web');
   const distribution = Distribution.of(state, state.workloads.revision(db.metadata.uid));
   const moves = (accept = () => true) =>
-    [...new Transfers(state, distribution, 0).choose(accept)].map(
+    [...new Transfers(distribution, 0).choose(accept)].map(
       ({ pod, to }) => `${pod.name} ${compiled.entries[to].name}`,
     );
-  return { moves, misplaced: [...misplacedPods(state, distribution, 0)].map(({ name }) => name) };
+  return { moves, misplaced: [...misplacedPods(distribution, 0)].map(({ name }) => name) };
 }
 
 t.test('ordinals that have swapped entries stay', async (t) => {
@@ -48,7 +48,7 @@ t.test('an entry that holds a tied seat does not close any of the vacant ones', 
   const shares = compiled.seatsFor(revision.workload).split(5);
   cluster.run(Object.fromEntries(groups.map((group, entry) => [`${group}-0`, shares[entry] === 1 ? 3 : 1])));
   for (const roomy of [0, 1, 2].filter((entry) => shares[entry] === 2)) {
-    const moves = new Transfers(state, Distribution.of(state, revision), 0);
+    const moves = new Transfers(Distribution.of(state, revision), 0);
     t.match([...moves.choose((_, to) => to === roomy || undefined)], [{ to: roomy }]);
     t.equal(moves.misplaced, 0);
   }

@@ -33,7 +33,7 @@ function spilled() {
     const { state, clock } = cluster;
     const capacity = new Capacity(state, waitingPodsFirst(state, 0));
     const [{ distributions }] = new PolicyReport(state, web(cluster)).count();
-    const method = methodFor(state, distributions, { strategy, maxUnavailable }, clock.now());
+    const method = methodFor(distributions, { strategy, maxUnavailable }, clock.now());
     const batch = method.code ? method : planMoves({ state, clock, schedulerNames }, method, () => capacity);
     return batch.code ? reasonOf(batch) : batch.map(({ pod }) => pod.name);
   };
@@ -120,7 +120,6 @@ t.test('the strategy and the workload decide how pods move, and how many at once
     cluster.run({ 'on-demand-0': replicas }, ofPods);
     const [{ distributions }] = new PolicyReport(cluster.state, web(cluster)).count();
     const { code, surge, most } = methodFor(
-      cluster.state,
       distributions,
       { strategy, maxUnavailable: 5 },
       cluster.clock.now(),
@@ -152,7 +151,6 @@ t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
     cluster.run({ 'on-demand-0': 10 });
     cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), { spec: { priority } });
     const method = methodFor(
-      state,
       new PolicyReport(state, web(cluster)).count()[0].distributions,
       { maxUnavailable: 1 },
       clock.now(),

@@ -52,7 +52,7 @@ function surging(more = {}, damage = {}) {
   const released = cluster.put(merge(old, { metadata: { ...marks, ownerReferences: [] } }));
   const fresh = cluster.pod({ metadata: { creationTimestamp: at(101) } });
   const replace = (...fields) => state.pods.get(cluster.put(merge(fresh, ...fields)).metadata.uid);
-  const review = (seconds) => reviewMove(state, surgesIn(state)[0], seconds * 1000);
+  const review = (seconds) => reviewMove(state, [...surgesIn(state)][0], seconds * 1000);
   return { cluster, state, old, released, replace, review, policy: state.policies.get('default/web') };
 }
 

@@ -4,12 +4,10 @@ import { isDoNotEvict, misplacedPods } from '../../moves/misplaced.js';
 import { describeCause } from '../../reasons/reason.js';
 import type { Distribution } from '../../split/distribution.js';
 import type { Managed } from '../../split/eligibility.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { causesAbout } from '../stored-causes.js';
 import { finding, type Finding, misplaced } from './finding.js';
 
 export function judgeBound(
-  state: ClusterState,
   { query, policy, compiled, revision, tied }: Managed,
   distribution: Distribution,
   entry: number,
@@ -18,7 +16,7 @@ export function judgeBound(
   const { pod, now } = query;
   const fixed = distribution.fixedEntryOf(pod);
   const here = compiled.entries[entry]?.name;
-  if (!misplacedPods(state, distribution, now).has(pod)) {
+  if (!misplacedPods(distribution, now).has(pod)) {
     const holdsSeat = seat !== undefined && seat <= revision.replicas && (fixed ?? entry) === entry;
     return finding('Placed')(
       holdsSeat

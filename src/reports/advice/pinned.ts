@@ -36,8 +36,8 @@ export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Fi
   );
 }
 
-export function judgePinned(state: ClusterState, capacity: Capacity, managed: Managed): Finding {
-  const { query, policy, compiled, revision } = managed;
+export function judgePinned(capacity: Capacity, managed: Managed): Finding {
+  const { state, query, policy, compiled, revision } = managed;
   const { pod, now } = query;
   const pinned = `It is pinned to ${pod.pin?.join('+')}`;
   if (pod.unbound?.gated) return waiting(`${pinned}, and has another scheduling gate.`, OTHER_GATES);
@@ -58,13 +58,13 @@ export function judgePinned(state: ClusterState, capacity: Capacity, managed: Ma
     );
 
   const entry = entryOf(state, compiled, pod);
-  const obstacle = spreadObstacle(state, managed, pod, [entry]);
+  const obstacle = spreadObstacle(managed, pod, [entry]);
   if (obstacle) return waiting(`${pinned}, but ${obstacle}.`, EASE_SPREAD);
   const found = entry === NO_ENTRY ? 'no nodes' : capacity.find(compiled, entry, pod);
   if (typeof found !== 'string')
     return waiting(`${pinned}, and node ${found.name} seems to have room.`, whyRoomIsUnused(pod));
   const advice = [
-    (entry !== NO_ENTRY && adviceByCause(state, managed, entry)) ||
+    (entry !== NO_ENTRY && adviceByCause(managed, entry)) ||
       'A node autoscaler should add a node that meets its affinity. Without one, add a node or make room.',
   ];
   const dueAt = Math.max(refusedSince(pod) + compiled.pinnedWaitMs, now);

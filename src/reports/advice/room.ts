@@ -3,14 +3,9 @@ import { plural } from '../../kube/text.js';
 import { whyUnfit } from '../../seats/fit.js';
 import type { Managed } from '../../split/eligibility.js';
 import { entryOf } from '../../split/occupancy.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { obstacleAmong } from '../entry-obstacle.js';
 
-function rolloutAdvice(
-  state: ClusterState,
-  { compiled, revision }: Managed,
-  entry: number,
-): string | undefined {
+function rolloutAdvice({ state, compiled, revision }: Managed, entry: number): string | undefined {
   const old = state.workloads
     .revisionsOf(revision.workload)
     .filter(({ uid, adapter }) => uid !== revision.uid && !adapter.runsToCompletion)
@@ -23,8 +18,8 @@ function rolloutAdvice(
 }
 
 /** Undefined if the entry simply has no nodes, or full ones. */
-export function adviceByCause(state: ClusterState, managed: Managed, entry: number): string | undefined {
-  const { query, policy, compiled } = managed;
+export function adviceByCause(managed: Managed, entry: number): string | undefined {
+  const { state, query, policy, compiled } = managed;
   const { requirements, pin } = query.pod;
   const { name } = compiled.entries[entry] ?? {};
   const nodes = [...state.nodesOf(compiled, entry)];
@@ -43,5 +38,5 @@ export function adviceByCause(state: ClusterState, managed: Managed, entry: numb
     return `Even an empty node of ${name} is ${obstacle.why}. Lower its requests, or use larger nodes.`;
   if (nodes.length > 0 && nodes.every((node) => whyUnfit(node, { ...requirements, requests: {} }, {})))
     return `The nodes of ${name} that would suit it are not Ready, cordoned, or starting or leaving. Restore one, or add another.`;
-  return rolloutAdvice(state, managed, entry);
+  return rolloutAdvice(managed, entry);
 }

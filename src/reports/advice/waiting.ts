@@ -4,7 +4,6 @@ import { when } from '../../kube/text.js';
 import { whyNoSeat } from '../../reasons/seats.js';
 import { entriesOf, withStatus } from '../../seats/vacancies.js';
 import type { Managed } from '../../split/eligibility.js';
-import type { ClusterState } from '../../state/cluster-state.js';
 import { spreadObstacle } from '../spread-obstacle.js';
 import { EASE_SPREAD, type Finding, OTHER_GATES, SET_SPILL, waiting, whyRoomIsUnused } from './finding.js';
 import { adviceByCause } from './room.js';
@@ -15,8 +14,8 @@ function spillAdvice(spillAt: number, now: number): string {
   return 'It may spill now, to any entry below its maximum that has a node for it.';
 }
 
-export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: Managed): Finding {
-  const { query, compiled, vacancies, spillAt, tied } = managed;
+export function judgeWaiting(capacity: Capacity, managed: Managed): Finding {
+  const { state, query, compiled, vacancies, spillAt, tied } = managed;
   const { pod, now } = query;
   if (pod.unbound?.gated) {
     return waiting('It has scheduling gates.', OTHER_GATES);
@@ -45,7 +44,7 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
     .filter((group) => !state.groups.get(group))
     .map((group) => `Create NodeGroup ${group}, which does not exist.`);
   const spilling = spillAdvice(spillAt, now);
-  const obstacle = spreadObstacle(state, managed, pod, entriesOf(open));
+  const obstacle = spreadObstacle(managed, pod, entriesOf(open));
   if (obstacle) return waiting(`Its seat is in ${names}, but ${obstacle}.`, EASE_SPREAD, spilling);
   const roomy = open
     .map(({ entry }) => capacity.find(compiled, entry, pod))
@@ -63,7 +62,7 @@ export function judgeWaiting(state: ClusterState, capacity: Capacity, managed: M
       : `Add a node to ${group}, or make room on one. A node autoscaler sees the need only with inject: NodeAffinity.`;
   const advice = open.flatMap(
     ({ entry }) =>
-      adviceByCause(state, managed, entry) ??
+      adviceByCause(managed, entry) ??
       compiled.groupsOf(entry).flatMap(({ name }) => (state.groups.get(name) ? addNode(name) : [])),
   );
   return waiting(`Its seat is in ${names}, where no node can take it.`, ...missing, ...advice, spilling);

@@ -280,10 +280,10 @@ function nextMove(running, strategy, rooms = LACKING, weights = undefined) {
   cluster.scale(cluster.run(running, SPREAD).length);
   const { state, clock } = cluster;
   const [{ distributions }] = new PolicyReport(state, state.policies.get('default/web')).count();
-  const method = methodFor(state, distributions, { strategy, maxUnavailable: 5 }, clock.now());
+  const method = methodFor(distributions, { strategy, maxUnavailable: 5 }, clock.now());
   const plan = planMoves({ state, clock, schedulerNames: [] }, method, () => new Capacity(state));
   return {
-    misplaced: [...misplacedPods(state, distributions[0], 0)].map(({ node }) => node).sort(),
+    misplaced: [...misplacedPods(distributions[0], 0)].map(({ node }) => node).sort(),
     moves: plan.code ? word(plan) : plan.map(({ pod, target }) => `${pod.node} ${target.room.node.name}`),
   };
 }

@@ -34,7 +34,7 @@ t.test('the counters that a request reads agree with entryOf, pod by pod', async
         .filter((pod) => pod !== asking || pod.node)
         .map((pod) => entryOf(state, compiled, pod));
       deepStrictEqual(
-        occupancyOf(state, compiled, revision, asking).taken,
+        occupancyOf({ state, compiled, revision }, asking).taken,
         names.map((_, entry) => counted.filter((one) => one === entry).length),
       );
     }

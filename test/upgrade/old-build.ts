@@ -1,4 +1,5 @@
 /** An earlier release, built from this repository's history with the dependencies that it had. */
+import { chmodSync } from 'node:fs';
 import { join } from 'node:path';
 import { run, scratch, succeed } from '../support/processes.js';
 
@@ -16,7 +17,18 @@ export async function buildCommit(commit: string): Promise<OldBuild> {
       `This test builds commit ${commit}, so it needs a git clone with history; in a shallow one, run "git fetch --unshallow". (${stderr.trim()})`,
     );
   await succeed('tar', ['-xf', archive], { cwd });
-  // Its `prepare` script builds it.
-  await succeed('npm', ['ci', '--prefer-offline', '--no-audit'], { cwd });
-  return { bin: join(cwd, 'dist/cli/main.js'), chart: join(cwd, 'charts/kube-apportion') };
+  // Its tools for development take longer to install than all the rest, so our compiler builds it.
+  await succeed('npm', ['ci', '--omit=dev', '--ignore-scripts', '--prefer-offline', '--no-audit'], { cwd });
+  await succeed('npx', [
+    'tsc',
+    '--noCheck',
+    '--noResolve',
+    '--types',
+    'null',
+    '-p',
+    join(cwd, 'tsconfig.build.json'),
+  ]);
+  const bin = join(cwd, 'dist/cli/main.js');
+  chmodSync(bin, 0o755);
+  return { bin, chart: join(cwd, 'charts/kube-apportion') };
 }

@@ -5,7 +5,7 @@ import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
 import { annotatePod } from '../leader/writes.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
-import { inWritingOrder, LAST_SEAT, seatAnnotations } from '../seats/seating.js';
+import { COST_BASE, inWritingOrder, LAST_SEAT, OLD_COST_BASE, seatAnnotations } from '../seats/seating.js';
 import type { Workload } from '../seats/selection.js';
 import { Distribution } from '../split/distribution.js';
 import { hasPodsOut } from '../split/released-pods.js';
@@ -36,6 +36,15 @@ export function planSeats(
   return distribution && inWritingOrder(distribution.seating(presentSeat), presentSeat);
 }
 
+/**
+ * Every cost of 0.1.0 is above every new one. A ReplicaSet's costs therefore keep their order if the old ones are
+ * rewritten from the last seat, one at a time, and until then a seat before that one gets an old one too.
+ */
+function lastWithOldCost(pods: Iterable<PodRecord>, except?: PodRecord): PodRecord | undefined {
+  const old = [...pods].filter((pod) => pod.hasOldCost && pod !== except);
+  return old.sort((a, b) => (b.seat ?? 0) - (a.seat ?? 0))[0];
+}
+
 export function keepDeletionCosts(context: Context): void {
   const { state, clock, signal } = context;
   const wanted = new Map<string, number | undefined>();
@@ -48,9 +57,11 @@ export function keepDeletionCosts(context: Context): void {
     const pod = state.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;
+    const lastOldSeat = lastWithOldCost(state.podIndex.byOwner.get(pod.owner?.uid ?? ''), pod)?.seat ?? 0;
+    const base = seat !== undefined && seat < lastOldSeat ? OLD_COST_BASE : COST_BASE;
     try {
       sending.set(uid, { seat });
-      await annotatePod(context, pod, seatAnnotations(seat));
+      await annotatePod(context, pod, seatAnnotations(seat, base));
     } catch (error) {
       if (!wanted.has(uid)) wanted.set(uid, seat);
       if (pod.owner) plans.add(pod.owner.uid, SETTLE_MS);
@@ -58,7 +69,7 @@ export function keepDeletionCosts(context: Context): void {
     } finally {
       sending.delete(uid);
     }
-    if (pod.hasOldCost && pod.owner) plans.add(pod.owner.uid);
+    if ((pod.hasOldCost || lastOldSeat > 0) && pod.owner) plans.add(pod.owner.uid);
   });
   const want = (pod: PodRecord, seat: number | undefined, mustRewrite = false): void => {
     // A gated pod gets its cost with its pin.
@@ -81,11 +92,11 @@ export function keepDeletionCosts(context: Context): void {
   const plans = checkQueue(context, 'seating', (uid) => {
     if (settling.has(uid)) return;
     const plan = planSeats(state, uid, presentSeat);
-    // Every cost of 0.1.0 is above every new one, so they keep their order if the last seat's is rewritten first.
-    const [lastOld] = [...(plan?.keys() ?? [])]
-      .filter(({ hasOldCost }) => hasOldCost)
-      .sort((a, b) => (b.seat ?? 0) - (a.seat ?? 0));
-    plan?.forEach((seat, pod) => want(pod, seat, pod === lastOld && !sending.has(pod.uid)));
+    if (!plan) return;
+    plan.forEach((seat, pod) => want(pod, seat));
+    const isWriting = [...plan.keys()].some(({ uid }) => wanted.has(uid) || sending.has(uid));
+    const toRewrite = lastWithOldCost(plan.keys());
+    if (toRewrite && !isWriting) want(toRewrite, toRewrite.seat, true);
   });
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);

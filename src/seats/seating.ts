@@ -21,8 +21,11 @@ export function costOf(seat: number, base = COST_BASE): string {
 }
 
 /** The annotations that mark a pod with a seat, or that take the mark away. */
-export function seatAnnotations(seat: number | undefined): Record<string, string | null> {
-  return { [DELETION_COST]: seat === undefined ? null : costOf(seat), [SEAT]: seat?.toString() ?? null };
+export function seatAnnotations(seat: number | undefined, base?: number): Record<string, string | null> {
+  return {
+    [DELETION_COST]: seat === undefined ? null : costOf(seat, base),
+    [SEAT]: seat?.toString() ?? null,
+  };
 }
 
 export interface RankedPod {

@@ -80,10 +80,8 @@ for (const [what, rewritten, isLost, isReplaced] of [
     for (const pod of isReplaced ? cluster.run({ 'spot-0': 1 }) : []) stored.set(pod.metadata.name, pod);
     const wanted = Array.from({ length: stored.size }, (_, i) => 1e6 - i - 1);
     await answerUntil('every new cost', () => costs().join() === wanted.join());
-    // The pod that fills a gap gets a new cost at once, and so is out of order until the rest have theirs.
-    const ordered = moments.map((all) => all.filter((cost) => !isLost || cost !== wanted[0]));
     t.same(
-      ordered.filter((all) => all.some((cost, i) => cost > all[i - 1])),
+      moments.filter((all) => all.some((cost, i) => cost > all[i - 1])),
       [],
       'no later seat ever had a higher cost',
     );

@@ -9,10 +9,17 @@ const SCHEDULED_REASONS = ['NoExtender', 'PinRefused', 'PodsGated', 'Replacement
 // Such as `shop/Deployment/web: `, at the start of a message or of one of its parts.
 const WORKLOAD = /(?:^|; )((?:[a-z0-9-]+\/)?[A-Z]\w*\/[a-z0-9.-]+): /;
 
-/** A status of 0.2.0 has no `causes`. Its condition's message has them, each after the name of its workload. */
+// A condition's message is cut short after twice as many characters.
+const COMPARED = 1000;
+
+/**
+ * 0.2.0 writes no `causes`, and after a rollback leaves those of a later leader standing. Its condition's message
+ * has them, each after the name of its workload.
+ */
 export function storedCauses({ status }: PolicyRecord, condition: Cause['condition']): Cause[] {
-  if (status.causes) return status.causes.filter((cause) => cause.condition === condition);
   const { reason = '', message = '' } = status.conditions.find(({ type }) => type === condition) ?? {};
+  const causes = status.causes?.filter((cause) => cause.condition === condition) ?? [];
+  if (causes[0] && message.startsWith(describeCause(causes[0]).slice(0, COMPARED))) return causes;
   if (condition === 'Scheduled' && !SCHEDULED_REASONS.includes(reason)) return [];
   const [, ...parts] = message.split(WORKLOAD);
   return parts.flatMap((workload, at) =>

@@ -1,5 +1,5 @@
 /** What a policy's status should be. */
-import type { Cause, Condition, MoveStatus, PolicyStatus, WorkloadStatus } from '../api/policy-status.js';
+import type { Cause, Condition, PolicyStatus, WorkloadStatus } from '../api/policy-status.js';
 import { clip } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
@@ -27,10 +27,13 @@ export interface CauseSources {
 export interface StatusPlan {
   policy: PolicyRecord;
   /** A null removes the field. */
-  status: Partial<Omit<PolicyStatus, 'moves'>> & { moves: MoveStatus[] | null };
+  status: { [Field in keyof PolicyStatus]?: PolicyStatus[Field] | null };
   /** The conditions with times such as "in 4m". */
   forEvents: Condition[];
 }
+
+/** An older CRD drops a list that it does not know. An empty one would then be written again and again. */
+const unlessEmpty = <T>(list: T[]): T[] | null => (list.length > 0 ? list : null);
 
 /** Undefined if the policy has gone, or was edited during the count, which has then asked for another. */
 export async function planStatus(
@@ -72,9 +75,9 @@ export async function planStatus(
     split: clip(split.join(', '), 80),
     workloadCount: report.placings.size,
     workloads: listed.flat().slice(0, most),
-    moves: moves.length > 0 ? moves.map((move) => moveStatusOf(move)) : null,
+    moves: unlessEmpty(moves.map((move) => moveStatusOf(move))),
     conditions: conditionsFrom(),
-    causes: causes.flatMap((some) => some.slice(0, MOST_LISTED)),
+    causes: unlessEmpty(causes.flatMap((some) => some.slice(0, MOST_LISTED))),
     ...(isClusterPolicy(policy) && {
       ownNamespace: state.scope.ownNamespace,
       leftAloneCount: report.leftAlone.length,

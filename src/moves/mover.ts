@@ -12,7 +12,7 @@ import { evictionsOf, type Move, moveOfReleased, type MovingPod, surgesIn } from
 import type { PlannedMove } from './plan.js';
 import type { Probes } from './probes.js';
 import type { Attempt, Retries } from './retries.js';
-import { ended, reviewMove, type Step } from './review.js';
+import { ended, RELEASED, reviewMove, type Step } from './review.js';
 import type { Rounds } from './rounds.js';
 import { Surges } from './surges.js';
 
@@ -63,7 +63,7 @@ export class Mover {
       if (refusal) return index === 0 ? refusal : undefined;
       if (!surge) continue;
       const released = state.podIndex.releasedFrom(distribution.revision.owner);
-      this.announcePhase(moveOfReleased(state, released), { phase: 'Creating', why: { code: 'Released' } });
+      this.announcePhase(moveOfReleased(state, released), RELEASED);
     }
     return undefined;
   }

@@ -10,7 +10,7 @@ import type { Governed } from '../split/governed.js';
 import { entryOf } from '../split/occupancy.js';
 import type { Blocked, Method } from './method.js';
 import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
-import { replacementsIn } from './replacements.js';
+import { replacementsIn } from './replacement-forms.js';
 import { spreadRules } from './spread.js';
 
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */

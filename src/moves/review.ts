@@ -23,11 +23,10 @@ const PENDING_MS = 30_000;
 const LONGEST_NODE_WAIT_MS = 15 * 60_000;
 const USUAL_PROGRESS_SECONDS = 600;
 const LONGEST_PROGRESS_SECONDS = 3600;
-// A pod that was to be evicted first, and is still active after this, never was: the leader died in between.
-const UNEVICTED_MS = 30_000;
 const UNPLACED_MS = 10 * 60_000;
 // A start that is further ahead than this was not written by a leader.
 const CLOCK_SKEW_MS = 60_000;
+const UNSEEN_RECHECK_MS = 1000;
 
 export interface Step {
   phase: MovePhase;
@@ -45,6 +44,7 @@ export interface Step {
   unreplacedSince?: string;
 }
 
+export const RELEASED: Step = { phase: 'Creating', why: { code: 'Released' } };
 const LEAVING: Step = { phase: 'Evicting', why: { code: 'NotEnded' } };
 
 export const ended = (outcome: MoveOutcome, why: Reason): Step => ({ phase: 'Undoing', why, outcome });
@@ -140,10 +140,9 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
   if (!distribution) return ended('cancelled', { code: 'PolicyEdited' });
 
   const old = recordsOf(state, move.pods);
-  if (!surge && old.some(({ life }) => life === 'active')) {
-    const checkAt = started + UNEVICTED_MS;
-    return now < checkAt ? { ...LEAVING, checkAt } : ended('cancelled', { code: 'NotEvicted' });
-  }
+  // A watch that has not shown the move's own first step cannot have shown what came of it.
+  if (old.some(({ uid, life }) => state.pods.isAssumed(uid) || (!surge && life === 'active')))
+    return { ...(surge ? RELEASED : LEAVING), checkAt: now + UNSEEN_RECHECK_MS };
   const progress = progressOf(distribution, now);
   const isPlaced = !progress || progress.phase === 'Starting';
   // An eviction cannot be undone, so the room for its replacement stays set aside whatever has changed.
@@ -158,5 +157,8 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
       : evictStep(distribution, origin, progress, old.length > 0, now);
   if (!progress || now < (step.deadline ?? Infinity)) return step;
   const isProbe = move.pods.some(({ node }) => node === undefined);
-  return { ...ended('failed', step.why), gotNoNode: isProbe && distribution.unbound.some(({ pin }) => pin) };
+  return {
+    ...ended('failed', progress.why),
+    gotNoNode: isProbe && distribution.unbound.some(({ pin }) => pin),
+  };
 }

@@ -15,6 +15,8 @@ import type { Step } from './review.js';
 
 // With this many of a policy's workloads moving or backing off, no more are started. It also bounds the status.
 export const MOST_ROUNDS = 50;
+// A pod that was to be evicted, and is still active after this, never was: the request failed, or the leader died.
+const UNEVICTED_MS = 30_000;
 // Each try that evicts first costs an available pod for a while.
 const LONGEST_BACKOFF_MS = { Surge: 60 * 60_000, Evict: 24 * 60 * 60_000 };
 
@@ -25,15 +27,22 @@ export const backsOff = ({ retryAt = '' }: Round, now: number): boolean => Date.
 export function isSpent(
   state: ClusterState,
   policy: PolicyRecord,
-  { revisionUID, generation }: Round,
+  { revisionUID, generation, failures }: Round,
 ): boolean {
   const revision = state.workloads.revision(revisionUID);
   const distribution =
     revision && generation === policy.generation && Distribution.of(state, revision, policy);
-  if (!distribution) return true;
+  if (!distribution || failures === 0) return true;
   // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
   const isShort = distribution.bound.length < revision.owner.replicas;
   return distribution.misplaced === 0 && !isShort && !hasPodsOut(state, revision);
+}
+
+function withoutUnevicted(state: ClusterState, round: Round, now: number): Round {
+  if (now < Date.parse(round.startedAt) + UNEVICTED_MS) return round;
+  const evictions = round.evictions.filter(({ uid }) => state.pods.get(uid)?.life !== 'active');
+  const expectedMisplaced = round.expectedMisplaced + round.evictions.length - evictions.length;
+  return { ...round, evictions, expectedMisplaced };
 }
 
 export class Rounds {
@@ -74,16 +83,17 @@ export class Rounds {
     if (policy && round) await this.field.trySave(policy, this.with(policy, round));
   }
 
-  /** Drops the rounds that have served their purpose. Returns whether the rest are stored. */
+  /** Drops the evictions that never happened, and the rounds that are spent. Returns whether the rest are stored. */
   tidy(policy: PolicyRecord): Promise<boolean> {
-    const { state } = this.context;
+    const { state, clock } = this.context;
     const isCurrent = ({ revisionUID, workload }: Round): boolean => {
       const revision = state.workloads.revision(revisionUID);
       return revision !== undefined && nameIn(policy, revision.workload) === workload;
     };
     const isNeeded = (round: Round): boolean =>
       isCurrent(round) && (round.evictions.length > 0 || !isSpent(state, policy, round));
-    return this.field.trySave(policy, this.of(policy).filter(isNeeded));
+    const rounds = this.of(policy).map((round) => withoutUnevicted(state, round, clock.now()));
+    return this.field.trySave(policy, rounds.filter(isNeeded));
   }
 
   /** The wait begins at the policy's `retryAfterSeconds`, and doubles. */

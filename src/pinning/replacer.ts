@@ -14,7 +14,7 @@ import { keyOf } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
 import { PinChooser } from './chooser.js';
 import type { PodNotes } from './pod-notes.js';
-import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './replacements.js';
+import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './review.js';
 
 const SETTLE_MS = 500;
 // Room may appear where there was a shortage, and back-offs end.

@@ -69,6 +69,11 @@ export class Store<R extends Identity> implements ReflectorStore {
     this.replace(key, record);
   }
 
+  /** Whether the watch has yet to show our last write to an object. */
+  isAssumed(key: string): boolean {
+    return this.assumed.has(key);
+  }
+
   beginList(): () => void {
     // After a restore of etcd, the watch never shows some writes.
     this.assumed.clear();

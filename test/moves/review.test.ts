@@ -166,14 +166,20 @@ t.test(
     const { cluster, pods, policy, round, moveWith, review } = evicted();
     const { state, clock } = cluster;
     t.match(review(29), { phase: 'Evicting', outcome: undefined });
-    t.match(review(31), { outcome: 'cancelled' }, 'an eviction that never happened is forgotten');
+    const client = { json: async () => ({ metadata: { name: 'web' } }) };
+    const rounds = new Rounds({ ...fakeRuntime(t, clock), state, client });
+    await rounds.put(policy, { ...round, startedAt: at(clock.now() / 1000 - 29) });
+    await rounds.tidy(policy);
+    t.equal(rounds.of(policy).length, 1);
+    await clock.advance(2000);
+    await rounds.tidy(policy);
+    t.same(rounds.of(policy), [], 'an eviction that never happened is forgotten');
+
     for (const pod of pods.slice(7)) state.pods.remove(pod);
     cluster.put(cluster.pod(refused('no'), { metadata: { creationTimestamp: at(1) } }));
     t.match(review(20), { phase: 'Scheduling', outcome: undefined });
     t.equal(review(60).outcome, 'failed');
 
-    const client = { json: async () => ({ metadata: { name: 'web' } }) };
-    const rounds = new Rounds({ ...fakeRuntime(t, clock), state, client });
     for (const [failures, minutes] of [
       [0, 5],
       [2, 20],
@@ -198,6 +204,14 @@ t.test('a replacement that is not created is noticed within 30 s', async (t) => 
   t.match(review(25, { unreplacedSince }), { outcome: 'failed', why: { code: 'NotCreated' } });
   cluster.run({ 'spot-0': 1 });
   t.equal(review(25, { unreplacedSince }).outcome, 'succeeded');
+});
+
+t.test('a replacement that is not created is the cause, even while the old pod still ends', async (t) => {
+  const { cluster, pods, review } = evicted();
+  cluster.put(merge(pods[9], { metadata: { deletionTimestamp: at(1) } }));
+  const { unreplacedSince, why } = review(1);
+  t.same(why, { code: 'NotEnded' });
+  t.match(review(25, { unreplacedSince }), { outcome: 'failed', why: { code: 'NotCreated' } });
 });
 
 t.test(

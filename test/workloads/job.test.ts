@@ -2,7 +2,7 @@ import t from 'tap';
 import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
 import { pinRequest } from '../../src/pinning/patches.js';
-import { reviewPins } from '../../src/pinning/replacements.js';
+import { reviewPins } from '../../src/pinning/review.js';
 import { PolicyReport } from '../../src/reports/policy-report.js';
 import { policyOf } from '../../src/split/governed.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';

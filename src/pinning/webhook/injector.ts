@@ -9,7 +9,7 @@ import { DEFAULT_SCHEDULER, type Placers, schedulerCallingUs } from '../../seats
 import { type Governed, policyOf } from '../../split/governed.js';
 import { injectedTolerations } from '../../split/pod-forms.js';
 import type { ClusterState } from '../../state/cluster-state.js';
-import type { AdmittedSpec, NewPod } from './review.js';
+import type { AdmittedSpec, NewPod } from './admission.js';
 
 export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
   state: ClusterState;

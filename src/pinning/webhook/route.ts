@@ -4,7 +4,7 @@ import type { Logger } from 'pino';
 import { acceptBodies, parseBody } from '../../http/body.js';
 import { mayHavePolicy } from '../../split/governed.js';
 import { inject, type InjectorOptions } from './injector.js';
-import { readReview, replyTo } from './review.js';
+import { readReview, replyTo } from './admission.js';
 
 export interface WebhookRouteOptions extends InjectorOptions {
   log: Logger;

@@ -4,7 +4,7 @@ import { when } from '../../kube/text.js';
 import type { PodRecord } from '../../objects/pod.js';
 import { PinChooser } from '../../pinning/chooser.js';
 import { decideGate, type GateQuery } from '../../pinning/gate-decision.js';
-import { reviewPins } from '../../pinning/replacements.js';
+import { reviewPins } from '../../pinning/review.js';
 import { describeCause, type Reason, word } from '../../reasons/reason.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { Governed } from '../../split/governed.js';

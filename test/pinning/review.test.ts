@@ -1,7 +1,7 @@
 import t from 'tap';
 import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
-import { reviewPins } from '../../src/pinning/replacements.js';
+import { reviewPins } from '../../src/pinning/review.js';
 import { word } from '../../src/reasons/reason.js';
 import { pinsOfEntry } from '../../src/split/pod-forms.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';

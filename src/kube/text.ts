@@ -12,7 +12,7 @@ export function plural(count: number, noun: string): string {
   return `${count} ${noun}${count === 1 ? '' : 's'}`;
 }
 
-const MOST_LISTED = 5;
+export const MOST_LISTED = 5;
 
 /** The first few items, and how many are left out. */
 export function listSome(items: readonly string[], separator = ', '): string {

@@ -164,7 +164,8 @@ export class Pinner {
     const { pod, revision, occupancy, now } = query;
     const seatOf = (one: PodRecord): number | undefined =>
       one.unbound?.toPin ? reservations.of(one.uid)?.pin?.seat : one.seat;
-    const held = (this.heldSeats ??= new Set([...podIndex.byOwner.get(revision.uid)].map(seatOf)));
+    const siblings = [...podIndex.byOwner.get(revision.uid)];
+    const held = (this.heldSeats ??= new Set(siblings.map(seatOf)));
     held.delete(seatOf(pod));
     const seat = freeSeat((taken) => occupancy.seats.next(entry, taken), occupancy.taken[entry] ?? 0, held);
     held.add(seat);
@@ -176,7 +177,9 @@ export class Pinner {
       pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
-    const annotations = hasCost ? seatAnnotations(seat) : {};
+    // Among costs of 0.1.0, only their rewriter can tell which base keeps the order.
+    const annotations =
+      hasCost && !siblings.some(({ hasOldCost }) => hasOldCost) ? seatAnnotations(seat) : {};
     return pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now });
   }
 

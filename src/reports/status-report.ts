@@ -54,10 +54,10 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
       .filter(isInScope)
       .map((cause) => problemOfCause(cause, relativeTo)),
   );
-  const counted = problemsOf(report).filter(
-    (problem) => isInScope(problem) && !stored.some(({ message }) => message === problem.message),
-  );
-  const problems = [...stored, ...counted];
+  const counted = problemsOf(report).filter(isInScope);
+  // Causes that were read from a condition's message include what is counted here.
+  const isCounted = ({ message }: Problem): boolean => counted.some((one) => one.message === message);
+  const problems = [...stored.filter((one) => !isCounted(one)), ...counted];
   const causes = moving.map(({ message }) => message);
   const condition = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
   // The condition of a cluster policy speaks of every namespace.

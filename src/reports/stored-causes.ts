@@ -1,5 +1,6 @@
 /** What only the leader can know of a policy, as its status has it. */
 import type { Cause } from '../api/policy-status.js';
+import { MOST_LISTED } from '../kube/text.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import { describeCause } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
@@ -19,7 +20,8 @@ const COMPARED = 1000;
 export function storedCauses({ status }: PolicyRecord, condition: Cause['condition']): Cause[] {
   const { reason = '', message = '' } = status.conditions.find(({ type }) => type === condition) ?? {};
   const causes = status.causes?.filter((cause) => cause.condition === condition) ?? [];
-  if (causes[0] && message.startsWith(describeCause(causes[0]).slice(0, COMPARED))) return causes;
+  const told = causes.slice(0, MOST_LISTED).map((cause) => describeCause(cause));
+  if (causes.length > 0 && message.startsWith(told.join('; ').slice(0, COMPARED))) return causes;
   if (condition === 'Scheduled' && !SCHEDULED_REASONS.includes(reason)) return [];
   const [, ...parts] = message.split(WORKLOAD);
   return parts.flatMap((workload, at) =>

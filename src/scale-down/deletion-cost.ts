@@ -93,10 +93,9 @@ export function keepDeletionCosts(context: Context): void {
     if (settling.has(uid)) return;
     const plan = planSeats(state, uid, presentSeat);
     if (!plan) return;
-    plan.forEach((seat, pod) => want(pod, seat));
-    const isWriting = [...plan.keys()].some(({ uid }) => wanted.has(uid) || sending.has(uid));
-    const toRewrite = lastWithOldCost(plan.keys());
-    if (toRewrite && !isWriting) want(toRewrite, toRewrite.seat, true);
+    const isWriting = [...plan.keys()].some(({ uid }) => sending.has(uid));
+    const toRewrite = !isWriting && lastWithOldCost(plan.keys());
+    plan.forEach((seat, pod) => want(pod, seat, pod === toRewrite));
   });
   const replan = (pod: PodRecord): void => {
     if (pod.owner && adapterFor(pod.owner)?.usesDeletionCost) plans.add(pod.owner.uid, SETTLE_MS);

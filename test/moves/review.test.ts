@@ -5,6 +5,7 @@ import { isSpent, Rounds } from '../../src/moves/rounds.js';
 import { PinChooser } from '../../src/pinning/chooser.js';
 import { decideGate } from '../../src/pinning/gate-decision.js';
 import { explainPod } from '../../src/reports/explanation.js';
+import { word } from '../../src/reasons/reason.js';
 import { planPolicy } from '../../src/reports/plan-report.js';
 import { planSeats } from '../../src/scale-down/deletion-cost.js';
 import { LAST_SEAT, seatAnnotations } from '../../src/seats/seating.js';
@@ -121,7 +122,8 @@ t.test("a released pod counts towards its entry's maximum until it has gone", as
   const pod = state.pods.get(cluster.put(cluster.pod(GATED)).metadata.uid);
   const gate = () =>
     decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, shortagesOf: () => [] });
-  t.match(gate(), { action: 'wait', why: { code: 'NoSeat' } });
+  t.equal(gate().action, 'wait');
+  t.match(word(gate().why), 'at its maximum');
   t.match(await cluster.post('filter?dryRun=true', { Pod: cluster.pod(), NodeNames: NODES }), {
     NodeNames: { length: 0 },
     FailedAndUnresolvableNodes: { 'on-demand-0': 'is at its maximum (3 of 3)' },

@@ -1,4 +1,4 @@
-// Each file in test/fixtures/released lists what one release offered. Such a file is never edited.
+// Each file in test/fixtures/released lists what one release offered. Only that release's own build may write it.
 // To record a new release: RECORD_RELEASE=1 npx tap test/released/interfaces.test.ts
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import t from 'tap';

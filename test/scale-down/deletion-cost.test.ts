@@ -65,7 +65,7 @@ for (const [what, rewritten, isLost, isReplaced] of [
   ['a pod is replaced', 2, true, true],
   ['the last pod takes the seat of a lost one', 0, true, false],
 ])
-  t.test(`old costs end as new ones while ${what} and the watch lags`, async (t) => {
+  t.test(`old costs are rewritten in an order that holds while ${what} and the watch lags`, async (t) => {
     const cluster = new FakeCluster();
     const pods = [...'sossosssos'].flatMap((group, i) =>
       cluster.run({ [group === 's' ? 'spot-0' : 'on-demand-0']: 1 }, marked(i + 1, 1e9 - i - 1)),

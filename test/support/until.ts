@@ -4,6 +4,8 @@ import { type Clock, systemClock } from '../../src/kube/clock.js';
 import type { FakeClock } from './fake-clock.js';
 
 const POLL_MS = 50;
+// A wait that sends requests slows down to this, because other test files need the cores.
+const SLOWEST_POLL_MS = 300;
 const PATIENCE_MS = 90_000;
 // Longer than any of our controllers lets a change settle before it acts.
 const STEADY_MS = 1200;
@@ -20,7 +22,8 @@ export function waitOn(clock: FakeClock): () => void {
 }
 
 /** On a fake clock nothing changes between two timers, so there is no need to look. */
-const pause = (mostMs: number): Promise<unknown> => fakeClock?.step(mostMs) ?? systemClock.sleep(POLL_MS);
+const pause = (mostMs: number, requests: number): Promise<unknown> =>
+  fakeClock?.step(mostMs) ?? systemClock.sleep(Math.min((requests + 1) * POLL_MS, SLOWEST_POLL_MS));
 
 async function poll<T>(
   what: string,
@@ -30,14 +33,13 @@ async function poll<T>(
   longestPauseMs = patienceMs,
 ): Promise<T> {
   const clock = testClock();
+  const deadline = clock.monotonic() + patienceMs;
   let last: unknown;
-  for (
-    const deadline = clock.monotonic() + patienceMs;
-    clock.monotonic() < deadline;
-    await pause(longestPauseMs)
-  ) {
+  for (let requests = 0; clock.monotonic() < deadline; await pause(longestPauseMs, requests)) {
     try {
-      const value = await read();
+      const reading = read();
+      if (reading instanceof Promise) requests++;
+      const value = await reading;
       if (isDone(value)) return value;
       last = value;
     } catch (error) {

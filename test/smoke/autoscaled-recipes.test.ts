@@ -1,0 +1,2 @@
+import './oldest.js';
+import '../e2e/autoscaled-recipes.test.js';

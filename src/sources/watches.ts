@@ -16,9 +16,11 @@ export function watchInto(state: ClusterState, options: WatchOptions): Reflector
   const { client, namespace, stores = state.stores, log } = options;
   const noteAbsence = (store: AnyStore, { absence, source }: Reflector): void => {
     const remedy = absence && (remedyFor(absence, source) ?? absence.message);
-    if (remedy && remedy !== store.unreadable)
-      log.warn({ remedy }, `going on without ${store.resource.plural}`);
+    if (remedy === store.unreadable) return;
+    if (remedy) log.warn({ remedy }, `going on without ${store.resource.plural}`);
     store.unreadable = remedy;
+    // A resource that has no objects would otherwise come or go unnoticed.
+    state.syncChanges.notify();
   };
   const updateSync = (): void => {
     if (!reflectors.every(({ synced }) => synced)) return;

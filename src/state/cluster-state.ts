@@ -63,6 +63,7 @@ export class ClusterState {
   readonly restartHold: RestartHold;
   readonly adoptions: Adoptions;
 
+  /** `sync` has changed, or which resources can be read. */
   readonly syncChanges = new Listeners<[]>();
   private presentSync: SyncStatus = 'loading';
 

@@ -10,6 +10,7 @@ const rows = [
   ['status', 'metrics'],
   ['reports'],
   ['extender', 'pinning', 'moves', 'scale-down'],
+  ['shortages'],
   ['leader', 'capacity', 'http'],
   ['split'],
   ['sources', 'reasons'],

@@ -20,23 +20,30 @@ function verdict(value: number, target: Target | undefined): string {
   return `${'atMost' in target ? `≤ ${target.atMost}` : `≥ ${target.atLeast}`}: ${met ? 'met' : 'missed'}`;
 }
 
-export function printHeading(title: string): void {
-  console.log(`\n### ${title}\n\n| Measure | Ours | Baseline | Ratio | Target |\n|---|---|---|---|---|`);
-}
-
-/** One row of a Markdown table. The ratio is taken within each round, since rounds differ more than neighbours. */
-export function printRatio(
-  measure: string,
-  unit: string,
-  ours: readonly number[],
-  baseline: readonly number[],
-  target?: Target,
-): void {
-  const ratios = ours.map((value, index) => value / (baseline[index] ?? NaN));
+export function printHeading(title: string, comparison = 'Ratio'): void {
   console.log(
-    `| ${measure} | ${spread(ours, unit)} | ${spread(baseline, unit)} | ${spread(ratios)} | ${verdict(median(ratios), target)} |`,
+    `\n### ${title}\n\n| Measure | Ours | Baseline | ${comparison} | Target |\n|---|---|---|---|---|`,
   );
 }
+
+/** Prints one row of a Markdown table. It compares within each round, since rounds differ more than neighbours. */
+const rowPrinter =
+  (compare: (ours: number, baseline: number) => number) =>
+  (
+    measure: string,
+    unit: string,
+    ours: readonly number[],
+    baseline: readonly number[],
+    target?: Target,
+  ): void => {
+    const results = ours.map((value, index) => compare(value, baseline[index] ?? NaN));
+    console.log(
+      `| ${measure} | ${spread(ours, unit)} | ${spread(baseline, unit)} | ${spread(results)} | ${verdict(median(results), target)} |`,
+    );
+  };
+
+export const printRatio = rowPrinter((ours, baseline) => ours / baseline);
+export const printDifference = rowPrinter((ours, baseline) => ours - baseline);
 
 export function printFigure(measure: string, unit: string, values: readonly number[], target?: Target): void {
   console.log(`| ${measure} | ${spread(values, unit)} | | | ${verdict(median(values), target)} |`);

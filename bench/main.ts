@@ -1,6 +1,7 @@
 /** `npm run bench` runs everything; `npm run bench -- memory` one part. The output is Markdown. */
 import { cpus, totalmem } from 'node:os';
-import { benchMemory } from './memory.js';
+import { benchDrought } from './drought.js';
+import { benchEvents, benchMemory } from './memory.js';
 import { benchPinning } from './pinning.js';
 import { benchReaction } from './reaction.js';
 import { benchRequests } from './requests.js';
@@ -15,6 +16,8 @@ const PARTS = new Map(
     webhook: benchWebhook,
     requests: benchRequests,
     memory: benchMemory,
+    events: benchEvents,
+    drought: benchDrought,
     tenants: benchTenants,
     reaction: benchReaction,
   }),

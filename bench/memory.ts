@@ -10,6 +10,7 @@ import { milliseconds, printFigure, printHeading, printRatio } from './figures.j
 import { mebibytes, SyntheticCluster } from './stage.js';
 
 const PODS = 150_000;
+const EVENTS = 100_000;
 
 async function downloadAndParse(server: string): Promise<void> {
   await Promise.all(
@@ -84,4 +85,28 @@ export async function benchMemory(): Promise<void> {
   await cluster.settle();
   printFigure('Resident after the million events', 'MiB', [mebibytes(replica, 'VmRSS')], { atMost: 350 });
   await Promise.all([replica.process.stop(), cluster.server.process.stop()]);
+}
+
+/** The same cluster with 100,000 Events about other pods, against a replica that may not read them. */
+export async function benchEvents(): Promise<void> {
+  const cluster = await SyntheticCluster.start(PODS, 'fleet');
+  const resident = async (events: number | 'forbidden'): Promise<number> => {
+    await cluster.control(`events?count=${events}`);
+    const replica = await cluster.startReplica();
+    await cluster.settle();
+    await scrape(replica);
+    const result = mebibytes(replica, 'VmRSS');
+    await replica.process.stop();
+    return result;
+  };
+  // The first replica writes every status.
+  await resident(0);
+  const [ours, baseline]: [number[], number[]] = [[], []];
+  for (let round = 0; round < 5; round++) {
+    baseline.push(await resident('forbidden'));
+    ours.push(await resident(EVENTS));
+  }
+  printHeading("Watching autoscalers' Events");
+  printRatio('Resident when settled and scraped', 'MiB', ours, baseline, { atMost: 1.05 });
+  await cluster.server.process.stop();
 }

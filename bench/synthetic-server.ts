@@ -2,6 +2,7 @@
  * Lists and watches of a synthetic cluster: `synthetic-server.ts PODS POLICIES`.
  * /control/churn?events=N&perSecond=R replaces pods, /control/expire forces a list of pods,
  * /control/apply adds the objects in its body, /control/status?policy=NAME gives a policy's status,
+ * /control/events?count=N sets the number of Events, or with `forbidden` refuses them,
  * and /control/calls counts the requests so far that were not watches.
  */
 import { once } from 'node:events';
@@ -9,7 +10,8 @@ import { createServer, type IncomingMessage, type ServerResponse } from 'node:ht
 import { json } from 'node:stream/consumers';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { resourceOf } from '../test/support/api.js';
-import type { Json, KubeObject } from '../test/support/objects.js';
+import { eventAbout } from '../test/support/autoscaler-voice.js';
+import { type Json, type KubeObject, merge } from '../test/support/objects.js';
 import { listenOnLoopback } from '../test/support/processes.js';
 import {
   NODE_COUNT,
@@ -43,13 +45,22 @@ const watches = new Map<string, ServerResponse>();
 let version = 1;
 let replacements = 0;
 let calls = 0;
+let mayReadEvents = true;
 
 const podAt = (position: number): string =>
   syntheticPod(position, lives[position] ?? 0, versions[position] ?? 1, policies);
 const event = (type: string, object: string): string => `{"type":"${type}","object":${object}}\n`;
 
+/** One in ten is Karpenter's, and so gets past the field selector. */
+function unrelatedEvent(index: number): KubeObject {
+  const metadata = { namespace: 'batch', name: `task-${index}`, uid: `task-${index}` };
+  const [source, reason] = index % 10 === 0 ? ['karpenter', 'Nominated'] : ['kubelet', 'Pulled'];
+  return merge(eventAbout({ metadata }, source, reason), { metadata: { resourceVersion: '1' } });
+}
+
 function page(plural: string, query: URLSearchParams): string {
-  const all = objects[plural] ?? [];
+  const [, source] = /^source=([^,]*)/.exec(query.get('fieldSelector') ?? '') ?? [];
+  const all = (objects[plural] ?? []).filter((one) => !source || one.reportingComponent === source);
   const generated = plural === 'pods' ? podCount : 0;
   const total = generated + all.length;
   const start = Number(query.get('continue'));
@@ -107,12 +118,20 @@ async function answer(request: IncomingMessage, response: ServerResponse): Promi
       return JSON.stringify(find(kind, query.get('policy'))?.status) ?? '';
     }
     if (last === 'apply') ((await json(request)) as KubeObject[]).forEach(apply);
+    if (last === 'events') {
+      mayReadEvents = query.get('count') !== 'forbidden';
+      objects.events = times(Number(query.get('count')) || 0, unrelatedEvent);
+    }
     if (last === 'churn') await churn(Number(query.get('events')), Number(query.get('perSecond')));
     if (last === 'expire') {
       watches.get('pods')?.end(event('ERROR', '{"code":410}'));
       await once(server, 'watch pods');
     }
     return String(calls);
+  }
+  if (last === 'events' && request.method === 'GET' && !mayReadEvents) {
+    response.statusCode = 403;
+    return '{}';
   }
   if (query.has('watch')) {
     watches.set(last, response);

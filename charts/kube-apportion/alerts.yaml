@@ -41,6 +41,12 @@ groups:
         labels: { severity: info }
         annotations:
           summary: Policy {{ $labels.policy }} has been off its split for hours.
+      - alert: KubeApportionGroupShort
+        expr: min by (group) (kube_apportion_group_available) == 0
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: No node of group {{ $labels.group }} can be had for some pods. kubectl describe nodegroup says for which.
       - alert: KubeApportionPodsGated
         expr: max(kube_apportion_oldest_gated_pod_age_seconds) > 120
         for: 3m

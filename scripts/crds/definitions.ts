@@ -46,6 +46,12 @@ const DEFINITIONS: Definition[] = [
     columns: [
       column('Nodes', 'integer', '.status.nodeCount'),
       column('Ready', 'integer', '.status.readyNodeCount'),
+      column('Available', 'string', '.status.conditions[?(@.type=="Available")].status'),
+      column('Short-For', 'date', '.status.shortages[0].since'),
+      column('Source', 'string', '.status.shortages[0].source'),
+      // A date column cannot show the future.
+      column('Next-Probe', 'string', '.status.shortages[0].retryAt'),
+      column('Message', 'string', '.status.conditions[?(@.status=="False")].message', 1),
     ],
   },
   {

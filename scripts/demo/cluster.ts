@@ -3,38 +3,33 @@ import { SEAT } from '../../src/api/annotations.js';
 import { Autoscaler } from '../../test/support/autoscaler.js';
 import { ControlPlane } from '../../test/support/control-plane.js';
 import type { Kubelet } from '../../test/support/kubelet.js';
-import {
-  deployment,
-  type KubeObject,
-  merge,
-  node,
-  nodeGroup,
-  PINNING,
-  policy,
-  spill,
-} from '../../test/support/objects.js';
-import { inParallel, until } from '../../test/support/until.js';
+import { deployment, merge, node, nodeGroup, PINNING, policy, spill } from '../../test/support/objects.js';
+import { removeNodes } from '../../test/support/reclaim.js';
+import { until } from '../../test/support/until.js';
 import { serveWithWebhook } from '../../test/support/webhook-install.js';
 
-export const SPILL_AFTER_SECONDS = 6;
+// Long enough to be seen. A real node takes a minute or so.
+const BOOT_MS = 2000;
 const PODS_PER_NODE = 4;
 const SPOT_POOL = node('spot', 'spot', PODS_PER_NODE);
 const ON_DEMAND_POOL = node('on-demand', 'on-demand', PODS_PER_NODE);
 const POLICY = policy(
   'web',
   { spot: 7, 'on-demand': { weight: 3, minReplicas: 2 } },
-  merge(PINNING, spill(SPILL_AFTER_SECONDS), { rebalance: { maxUnavailable: 2, retryAfterSeconds: 2 } }),
+  merge(PINNING, spill(300), { rebalance: { maxUnavailable: 2, retryAfterSeconds: 5 } }),
 );
 
 export class DemoCluster {
-  /** Where the autoscaler can get a node just now. */
-  private readonly pools: KubeObject[] = [ON_DEMAND_POOL, SPOT_POOL];
+  private readonly autoscaler: Autoscaler;
 
   private constructor(
     private readonly plane: ControlPlane,
     private readonly kubelet: Kubelet,
   ) {
-    new Autoscaler(plane, this.pools);
+    this.autoscaler = new Autoscaler(plane, [SPOT_POOL, ON_DEMAND_POOL], {
+      source: 'karpenter',
+      bootMs: BOOT_MS,
+    });
   }
 
   /** It has no nodes and no pods yet, and lasts until this process exits. */
@@ -60,22 +55,13 @@ export class DemoCluster {
   }
 
   /** Takes away every spot node with its pods, and lets the autoscaler add none. */
-  async loseSpot(): Promise<void> {
-    const { api } = this.plane;
-    this.pools.splice(this.pools.indexOf(SPOT_POOL), 1);
-    const names = (await api.list('Node', { labelSelector: 'group=spot' })).map(
-      ({ metadata }) => metadata.name,
-    );
-    await inParallel(names, (name) => api.delete('Node', name));
-    // Kubernetes would delete these too, but only after about a minute.
-    const lost = this.kubelet.podsOf('web').filter(({ spec }) => names.includes(spec?.nodeName ?? ''));
-    await inParallel(lost, ({ metadata }) =>
-      api.delete('Pod', metadata?.name ?? '', { gracePeriodSeconds: 0 }),
-    );
+  loseSpot(): Promise<void> {
+    this.autoscaler.dry.add('spot');
+    return removeNodes(this.plane.api, this.kubelet, 'spot');
   }
 
   restoreSpot(): void {
-    this.pools.push(SPOT_POOL);
+    this.autoscaler.dry.clear();
   }
 
   /** Whether the n pods have the first n seats. */

@@ -2,7 +2,7 @@
 import { messageOf } from '../../src/kube/errors.js';
 import type { PolicySummary } from '../../src/reports/status-report.js';
 import { until } from '../../test/support/until.js';
-import { type DemoCluster, SPILL_AFTER_SECONDS } from './cluster.js';
+import type { DemoCluster } from './cluster.js';
 import type { Screen } from './screen.js';
 import type { StatusWatch } from './status-watch.js';
 
@@ -41,11 +41,11 @@ const CHAPTERS: Chapter[] = [
     isOver: ({ entries: [spot], waiting, misplaced }) => spot?.placed === 0 && waiting + misplaced >= 14,
   },
   {
-    caption: `After ${SPILL_AFTER_SECONDS} seconds they spill to on-demand, and all 20 run again.`,
-    isOver: running(0, 20),
+    caption: 'The autoscaler says so, and they spill to on-demand at once. All 20 run again.',
+    isOver: (policy) => running(0, 20)(policy) && policy.shortages.length > 0,
   },
   {
-    caption: 'Spot is back. Pods return, and each old one stays until its new one is ready.',
+    caption: 'Spot is back, and a probe gets a node. Each pod stays until its new one is ready.',
     begin: (cluster) => cluster.restoreSpot(),
     isOver: balancedAt(14, 6),
   },

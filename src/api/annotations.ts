@@ -39,3 +39,6 @@ export const RELEASED = 'kube-apportion/released';
 
 /** On a released pod, set by us: its move, as JSON. */
 export const MOVE = 'kube-apportion/move';
+
+/** A label, set by us on our probes. */
+export const PROBE = 'kube-apportion/probe';

@@ -13,6 +13,22 @@ export const choice = <const T extends string>(
   description: string,
 ): z.ZodOptional<z.ZodType<T>> => z.enum(values).describe(description).optional();
 
+export const conditionSchema = z.object({
+  type: words('What the condition is about.'),
+  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
+  reason: words('The first cause in one word.'),
+  message: words('The causes in full.'),
+  observedGeneration: integer('The generation that it describes.').optional(),
+  lastTransitionTime: time('When its status last changed.'),
+});
+
+export const conditionsSchema = (description: string): z.ZodArray<typeof conditionSchema> =>
+  z.array(conditionSchema).meta({
+    description,
+    'x-kubernetes-list-type': 'map',
+    'x-kubernetes-list-map-keys': ['type'],
+  });
+
 /** What an object's fields must meet together: once for files, and once in CEL for the API server. */
 interface Rule<T> {
   field: string;

@@ -19,7 +19,7 @@ export const surgeSchema = z.object({
   newestPod: z.number(),
   /** The groups that the replacement is meant for. */
   nodeGroupNames: z.array(z.string()),
-  /** The node on which room is set aside. A probe has none. */
+  /** The node on which room is set aside. A move of 0.2.0 may have none. */
   node: z.string().optional(),
 });
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { integer, names, time } from './fields.js';
+import { conditionSchema, conditionsSchema, integer, names, time, words } from './fields.js';
 import { podOverridesSchema } from './pod-overrides.js';
 import { selectorFields } from './selector.js';
 
@@ -17,24 +17,73 @@ export const nodeGroupSpecSchema = z
 
 export type NodeGroupSpec = z.infer<typeof nodeGroupSpecSchema>;
 
+const requirementsSchema = z.array(
+  z.object({
+    key: words("The label's key."),
+    operator: words('How the label is compared.'),
+    values: names('The values that it is compared with.').optional(),
+  }),
+);
+
+const termSchema = z.object({
+  matchExpressions: requirementsSchema.optional().describe("Requirements on a node's labels."),
+  matchFields: requirementsSchema.optional().describe("Requirements on a node's name."),
+});
+
+const tolerationSchema = z.object({
+  key: words("The taint's key.").optional(),
+  operator: words('Equal or Exists.').optional(),
+  value: words("The taint's value.").optional(),
+  effect: words("The taint's effect.").optional(),
+});
+
+export const shapeSchema = z.object({
+  requests: z.record(z.string(), z.number()).describe("The pod's requests, with CPU in millicores."),
+  nodeSelector: z.record(z.string(), z.string()).optional().describe("The pod's own node selector."),
+  affinity: z.array(termSchema).optional().describe("Its own required node affinity, and its volumes'."),
+  tolerations: z.array(tolerationSchema).optional().describe("The pod's own tolerations."),
+});
+
+/** What a pod asks of a node, without its pin. */
+export type Shape = z.infer<typeof shapeSchema>;
+
+/** The source of a shortage of which no autoscaler has spoken. */
+export const TIMEOUT = 'timeout';
+
+const shortageSchema = z.object({
+  shape: shapeSchema.describe('No node can be had for pods that ask at least this much, of no more nodes.'),
+  since: time('When the first such pod began to wait.'),
+  source: words(`The autoscaler that refused a node, or ${TIMEOUT}.`),
+  probedAt: time('When the last probe ended without a node.').optional(),
+  retryAt: time('When the next probe is due.'),
+});
+
+export type Shortage = z.infer<typeof shortageSchema>;
+
 const probeBackOffSchema = z.object({
   failures: integer('Failed probes in a row.'),
-  retryAt: time('No probe starts before this time.'),
-  startedAt: time('When the last probe began. It keeps a new leader from counting that probe again.'),
+  retryAt: time('No probe for a move starts before this time.'),
+  startedAt: time('When the last probe began.'),
 });
 
 export const nodeGroupStatusSchema = z.object({
   containedNodes: names('The names of the members that exist, sorted.'),
   nodeCount: integer('How many members exist.'),
   readyNodeCount: integer('How many members are Ready.'),
-  probe: probeBackOffSchema.optional().describe('Present while probes have brought the group no node.'),
+  conditions: conditionsSchema('Whether nodes can be had, and what keeps kube-apportion from finding out.'),
+  shortages: z.array(shortageSchema).describe('The shapes of pod for which no node can be had, up to 20.'),
+  probe: probeBackOffSchema.optional().describe('A back-off that 0.2.0 left. It is removed when it is over.'),
 });
 
 export type NodeGroupStatus = z.infer<typeof nodeGroupStatusSchema>;
 
 /** The part that is read back. Anything unreadable counts as absent. */
 export const storedGroupStatusSchema = z
-  .looseObject({ probe: probeBackOffSchema.optional().catch(undefined) })
-  .catch({});
+  .looseObject({
+    conditions: z.array(conditionSchema).catch([]),
+    shortages: z.array(shortageSchema).optional().catch(undefined),
+    probe: probeBackOffSchema.optional().catch(undefined),
+  })
+  .catch({ conditions: [] });
 
 export type StoredGroupStatus = z.infer<typeof storedGroupStatusSchema>;

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { integer, names, time, words } from './fields.js';
+import { conditionSchema, conditionsSchema, integer, names, time, words } from './fields.js';
 import { MOVE_PHASES } from './move.js';
 
 const countsSchema = z.object({
@@ -46,17 +46,8 @@ const moveSchema = z.object({
   strategy: z.enum(['Surge', 'Evict']).describe('Surge or Evict.'),
   phase: z.enum(MOVE_PHASES).describe(`One of ${MOVE_PHASES.join(', ')}.`),
   nodeGroupNames: target,
-  probe: z.boolean().describe('No node had room, so the replacement asks an autoscaler for one.'),
+  probe: z.boolean().describe('It began without room, as only a move of 0.2.0 does.'),
   message: words('What the move waits for, or why it is undone.'),
-});
-
-const conditionSchema = z.object({
-  type: words('What the condition is about.'),
-  status: z.enum(['True', 'False', 'Unknown']).describe('Whether it holds.'),
-  reason: words('The first cause in one word.'),
-  message: words('The causes in full.'),
-  observedGeneration: integer('The generation that it describes.').optional(),
-  lastTransitionTime: time('When its status last changed.'),
 });
 
 const causeSchema = z.object({
@@ -95,9 +86,10 @@ const triedPinSchema = z.object({
   nodeGroupNames: names("The pin's node groups."),
   pinHash: words('The hash of its affinity and tolerations.'),
   full: z.boolean().describe('No node had room, so it is tried again when one has.'),
+  refused: z.boolean().optional().describe('An autoscaler said that it could add no node.'),
 });
 
-const shortageSchema = z.object({
+const triedPinsSchema = z.object({
   workload,
   revisionUID,
   updatedAt: time('When a pod last waited in vain.'),
@@ -113,15 +105,11 @@ export const policyStatusSchema = z.object({
   workloadCount: integer('How many workloads the policy governs.'),
   ...countsSchema.shape,
   workloads: z.array(workloadSchema).describe('Up to 50 of the workloads, unbalanced ones first.'),
-  conditions: z.array(conditionSchema).meta({
-    description: 'What is well with the policy, and what is not.',
-    'x-kubernetes-list-type': 'map',
-    'x-kubernetes-list-map-keys': ['type'],
-  }),
+  conditions: conditionsSchema('What is well with the policy, and what is not.'),
   causes: z.array(causeSchema).describe('The causes that only the leader knows, up to 50 of each condition.'),
   moves: z.array(moveSchema).describe('The pods that are being moved, at most 50.'),
   rounds: z.array(roundSchema).describe("Each workload's open evictions, or its back-off from moves."),
-  shortages: z.array(shortageSchema).describe("Where each revision's pinned pods found no node."),
+  shortages: z.array(triedPinsSchema).describe("Where each revision's pinned pods found no node."),
 });
 
 export const clusterPolicyStatusSchema = policyStatusSchema.extend({
@@ -138,7 +126,7 @@ export const storedStatusSchema = z
     conditions: z.array(conditionSchema).catch([]),
     causes: z.array(causeSchema).optional().catch(undefined),
     rounds: z.array(roundSchema).catch([]),
-    shortages: z.array(shortageSchema).catch([]),
+    shortages: z.array(triedPinsSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
     ownNamespace: z.string().optional().catch(undefined),
   })
@@ -153,6 +141,6 @@ export type MoveStatus = z.infer<typeof moveSchema>;
 export type Condition = z.infer<typeof conditionSchema>;
 export type Cause = z.infer<typeof causeSchema>;
 export type Round = z.infer<typeof roundSchema>;
-export type Shortage = z.infer<typeof shortageSchema>;
+export type TriedPins = z.infer<typeof triedPinsSchema>;
 export type PolicyStatus = z.infer<typeof clusterPolicyStatusSchema>;
 export type StoredStatus = z.infer<typeof storedStatusSchema>;

@@ -88,6 +88,12 @@ const placementSchema = z.strictObject({
   spillAfterSeconds: count(
     "How long a pod waits before it spills. Under the extender it is counted from the pod's creation, and the default is 0. For a pinned pod it is counted from when the scheduler finds no node, and the default is 300.",
   ),
+  spillEarly: z
+    .boolean()
+    .optional()
+    .describe(
+      'Whether a pinned pod goes on at once when no node can come for it, or its service is down. The default is true. With false, it waits all of spillAfterSeconds.',
+    ),
 });
 
 const rebalanceSchema = z.strictObject({
@@ -96,7 +102,10 @@ const rebalanceSchema = z.strictObject({
     'Surge starts the replacement first, and leaves alone a workload that cannot surge. Evict evicts the old pod first, even the last one. If absent, a workload surges if it can, and else has pods evicted first, but never its last available one.',
   ),
   maxUnavailable: count('The most pods of one workload that are moved at a time. The default is 1.', 1),
-  retryAfterSeconds: count('The wait after a failed move, which doubles each time. The default is 300.', 1),
+  retryAfterSeconds: count(
+    'The wait between two probes, and after a failed move, where it doubles each time. The default is 300.',
+    1,
+  ),
 });
 
 export const policySpecSchema = z.strictObject({

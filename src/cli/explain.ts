@@ -55,6 +55,7 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
       text ? wrap(terminal, `${label}:`.padEnd(12), text) : [],
     ),
     drawEntries(terminal, explanation),
+    explanation.shortages.flatMap(({ message }) => wrap(terminal, '! ', message, 'yellow')),
     [
       ...wrap(terminal, `${state}: `, explanation.summary, COLOURS[state] ?? 'bold'),
       ...explanation.advice.flatMap((advice) => wrap(terminal, '  - ', advice)),

@@ -1,6 +1,7 @@
 /** The commands and their flags. Each command's code is imported when it runs, so none pays for another's. */
 import { createRequire } from 'node:module';
 import { Command, Option } from 'commander';
+import { systemClock } from '../kube/clock.js';
 import {
   addClusterOptions,
   addReadOptions,
@@ -13,6 +14,7 @@ import {
 } from './options.js';
 import type { PlanOptions } from './plan.js';
 import type { ServeOptions } from './serve.js';
+import { shutdownSignal } from './shutdown.js';
 import type { StatusOptions } from './status.js';
 import type { UngateOptions } from './ungate.js';
 import type { UsageOptions } from './usage.js';
@@ -86,9 +88,15 @@ function addServe(program: Command): void {
     .option('--lease-name <name>', 'the name of the Lease', 'kube-apportion')
     .option(
       '--lease-namespace <name>',
-      "our own namespace, for the Lease and the Secret (default: the context's)",
+      "our own namespace, for the Lease, the Secret and probes (default: the context's)",
     )
     .option('--lease-seconds <number>', 'how long a silent leader keeps the Lease', wholeNumber(2, 3600), 15)
+    .option(
+      '--probe-image <image>',
+      'the image of the placeholder pods that ask for nodes',
+      'registry.k8s.io/pause:3.10',
+    )
+    .option('--probe-priority-class <name>', 'their priority class, which should never preempt')
     .addOption(
       new Option('--log-level <level>', 'debug adds a line for each decision')
         .choices(levels)
@@ -178,12 +186,18 @@ function addUngate(program: Command): void {
     .action(async (options: UngateOptions) => (await import('./ungate.js')).ungate(options));
 }
 
+/** What a probe runs. Its node need only hold it, so it does nothing until it is told to stop. */
+function addPause(program: Command): void {
+  program.command('pause', { hidden: true }).action(() => systemClock.sleep(2 ** 31 - 1, shutdownSignal()));
+}
+
 export function buildProgram(name: string): Command {
   const program = new Command(name)
     .description('Split one workload over node groups by weight, and keep the split.')
     .version(version)
     .showHelpAfterError('Add --help to see the options and some examples.')
     .exitOverride();
-  for (const add of [addServe, addPlan, addStatus, addUsage, addExplain, addNodes, addUngate]) add(program);
+  for (const add of [addServe, addPlan, addStatus, addUsage, addExplain, addNodes, addUngate, addPause])
+    add(program);
   return withExamples(program, 'plan policy.yaml', 'status -A', 'serve --from examples/cluster');
 }

@@ -100,7 +100,8 @@ function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   const problems = policy.problems
     .filter(({ reason }) => reason !== 'Progressing')
     .map(({ message }) => message);
-  const { rebalancing, moves } = policy;
+  const { rebalancing, moves, shortages, warnings } = policy;
+  problems.push(...shortages.map(({ message }) => message), ...warnings);
   // The moves are counted afresh, and so say it better.
   if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== 'Moving'))
     problems.push(...rebalancing.causes.map((cause) => `rebalancing ${cause}`));

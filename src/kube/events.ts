@@ -19,7 +19,7 @@ export interface ClusterEvent {
   message: string;
 }
 
-const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
+export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
 const REPEAT_MS = 10 * 60_000;
 const MOST_REMEMBERED = 4096;
 const LONGEST_MESSAGE = 1024;

@@ -24,8 +24,11 @@ export const hostInUrl = (host: string): string => (host.includes(':') ? `[${hos
 
 export const timestamp = (ms: number): string => new Date(ms).toISOString();
 
+/** As the API server writes times. */
+export const wholeSeconds = (ms: number): string => timestamp(ms).replace(/\.\d+/, '');
+
 /** Such as `45s`, `4m`, `3h20m` or `2d`. */
-function roughly(ms: number): string {
+export function roughly(ms: number): string {
   const [seconds, minutes] = [Math.ceil(ms / 1000), Math.round(ms / 60_000)];
   if (seconds < 100) return `${seconds}s`;
   if (minutes < 60) return `${minutes}m`;

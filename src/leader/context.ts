@@ -1,4 +1,3 @@
-import type { MoveOutcome } from '../api/move.js';
 import type { ApiClient } from '../kube/client.js';
 import type { EventRecorder, EventType } from '../kube/events.js';
 import type { Runtime } from '../kube/runtime.js';
@@ -9,7 +8,7 @@ import type { Placers } from '../seats/placing.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 interface Counter {
-  inc(labels: { policy: string; outcome?: MoveOutcome }, amount?: number): void;
+  inc(labels: Record<string, string | undefined>, amount?: number): void;
 }
 
 /** What every controller works with, for one term of leadership. The signal aborts when the term ends. */
@@ -17,7 +16,7 @@ export interface Context extends Runtime, Placers {
   state: ClusterState;
   client: ApiClient;
   recorder: Pick<EventRecorder, 'record'>;
-  metrics: Record<'evictions' | 'pins' | 'replacements' | 'moves', Counter>;
+  metrics: Record<'evictions' | 'pins' | 'replacements' | 'moves' | 'probes', Counter>;
 }
 
 export function recordOnPolicy(

@@ -8,7 +8,9 @@ import { inTurns } from '../kube/turns.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type UsageCell, UsageCounter } from '../reports/usage-counter.js';
+import { PROBE_OUTCOMES } from '../shortages/prober.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { GROUP_GAUGES } from './group-metrics.js';
 import { countPolicy, POLICY_GAUGES, type PolicyCounts } from './policy-metrics.js';
 import { PREFIX, renderSliced } from './sliced-gauge.js';
 import { USAGE_GAUGES } from './usage-metrics.js';
@@ -41,6 +43,7 @@ export class Metrics {
     'policy',
   );
   readonly moves = this.counter('moves_total', 'Moves of a pod that have ended.', 'policy', 'outcome');
+  readonly probes = this.counter('probes_total', 'Probes that have had an outcome.', 'group', 'outcome');
   private readonly policyCounters = [this.evictions, this.pins, this.replacements];
   private readonly oldestGated = this.gauge(
     'oldest_gated_pod_age_seconds',
@@ -64,6 +67,9 @@ export class Metrics {
     // Gauges whose names end in _total, which promtool rejects. Their per-type siblings remain.
     for (const kind of ['handles', 'requests', 'resources'])
       this.registry.removeSingleMetric(`nodejs_active_${kind}_total`);
+    state.groups.changes.add(({ name: group }, _, after) => {
+      for (const outcome of after ? [] : PROBE_OUTCOMES) this.probes.remove({ group, outcome });
+    });
     state.policies.changes.add((policy, _, after) => {
       if (after) return;
       for (const counter of this.policyCounters) counter.remove({ policy: keyOf(policy) });
@@ -97,6 +103,7 @@ export class Metrics {
     this.update(counts);
     yield await this.registry.metrics();
     for (const gauge of POLICY_GAUGES) yield* renderSliced(gauge, counts);
+    for (const gauge of GROUP_GAUGES) yield* renderSliced(gauge, [...this.state.groups.values()]);
     for (const gauge of USAGE_GAUGES) yield* renderSliced(gauge, cells);
   }
 

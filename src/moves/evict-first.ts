@@ -20,7 +20,7 @@ export async function evictFirst(
   const { pod, to, target } = planned;
   const { evictions = [], failures = 0 } = rounds.find(policy, revision.workload) ?? {};
   const isDue = (): Promise<boolean> => mayEvictFirst(context, distribution, planned, evictions.length);
-  if (!target.room || !(await isDue())) return STALE;
+  if (!(await isDue())) return STALE;
 
   const { node, requirements, lowestPriority } = target.room;
   const eviction = {

@@ -111,7 +111,7 @@ export async function mayEvictFirst(
   const { policy, compiled, revision } = planned;
   const looks = await Promise.all([
     isWorkloadAsKnown(context, policy, revision, alreadyEvicted),
-    room && isRoomAsKnown(context, compiled, pod, room),
+    isRoomAsKnown(context, compiled, pod, room),
   ]);
   const present = new Distribution(planned);
   const available = present.bound.filter((one) => availableAt(revision, one) <= clock.now());
@@ -122,6 +122,6 @@ export async function mayEvictFirst(
     available.length + alreadyEvicted >= revision.owner.replicas &&
     present.podsIn(from).some(({ uid }) => uid === pod.uid) &&
     present.misplacedIn(from) > 0 &&
-    state.groupOf(compiled, room?.node.name)?.entry === to
+    state.groupOf(compiled, room.node.name)?.entry === to
   );
 }

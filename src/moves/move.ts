@@ -16,7 +16,7 @@ export interface MovingPod {
   uid: string;
   /** The groups that its replacement is meant for. */
   nodeGroupNames: readonly string[];
-  /** The node on which room is set aside for `requests`. A probe has none. */
+  /** The node on which room is set aside for `requests`. A move of 0.2.0 may have none. */
   node?: string;
   requests: Resources;
 }

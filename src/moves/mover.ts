@@ -4,13 +4,14 @@ import { timestamp } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { evict, type Refusal, STALE } from '../leader/eviction.js';
 import type { Reason } from '../reasons/reason.js';
+import type { Supply } from '../shortages/supply.js';
 import { announceEnd, announceMoving } from './announce.js';
 import { evictFirst } from './evict-first.js';
 import type { Method } from './method.js';
 import { type PodMove, podMovesOf } from './move-status.js';
 import { evictionsOf, type Move, moveOfReleased, type MovingPod, surgesIn } from './move.js';
 import type { PlannedMove } from './plan.js';
-import type { Probes } from './probes.js';
+import type { Probation } from './probation.js';
 import type { Attempt, Retries } from './retries.js';
 import { ended, RELEASED, reviewMove, type Step } from './review.js';
 import type { Rounds } from './rounds.js';
@@ -18,10 +19,13 @@ import { Surges } from './surges.js';
 
 // How often a move that has evicted its pods is looked at. That sends no request.
 const RECHECK_MS = 5000;
+// A move that is stuck before its replacement is made must not keep others from getting room.
+const LONGEST_RIGHT_OF_WAY_MS = 60_000;
 
 export interface MoveParts {
   rounds: Rounds;
-  probes: Probes;
+  probation: Probation;
+  supply: Supply;
   retries: Retries;
   checkAt: (time: number) => void;
 }
@@ -43,6 +47,30 @@ export class Mover {
     const isPlaced = ({ strategy }: Move, { uid }: MovingPod): boolean =>
       strategy === 'Surge' && ['Starting', 'Evicting'].includes(this.phases.get(uid) ?? '');
     return [...this.open()].flatMap((move) => move.pods.filter((pod) => !isPlaced(move, pod)));
+  }
+
+  /** The groups in which room is set aside for a replacement that is about to be made. */
+  groupsAwaitingPods(): Set<string> {
+    const { state, clock } = this.context;
+    const isAwaited = (move: Move): boolean => {
+      const until = Date.parse(move.origin?.startedAt ?? '') + LONGEST_RIGHT_OF_WAY_MS;
+      if (!(clock.now() < until)) return false;
+      const { phase } = reviewMove(state, move, clock.now());
+      const isEarly = phase === 'Creating' || (phase === 'Evicting' && move.strategy === 'Evict');
+      if (isEarly) this.parts.checkAt(until);
+      return isEarly;
+    };
+    const moves = [...this.open()].filter(isAwaited);
+    return new Set(moves.flatMap(({ pods }) => pods.flatMap(({ nodeGroupNames }) => nodeGroupNames)));
+  }
+
+  /** A move whose pod is soon lost with its node has failed after all. */
+  async reviewProbation(): Promise<void> {
+    for (const { move, pod, failures } of this.parts.probation.takeLosses()) {
+      const step = ended('failed', { code: 'NodeLost', pod: pod.name });
+      await this.parts.rounds.failLate(move, failures, step.why);
+      announceEnd(this.context, move.policy, move.pods, step);
+    }
   }
 
   /** Returns the refusal if not even the first pod could start. */
@@ -118,13 +146,13 @@ export class Mover {
   }
 
   private async end(move: Move, step: Step): Promise<Refusal | undefined> {
-    const { rounds, probes, checkAt } = this.parts;
+    const { rounds, probation, checkAt } = this.parts;
+    if (step.outcome === 'succeeded') probation.begin(move, rounds.failuresOf(move));
     // The back-off comes first, so that a crash cannot make us forget the failure.
-    await (step.gotNoNode ? probes.failed(move) : rounds.close(move, step));
+    await rounds.close(move, step);
     // Its workload may have more to move.
     checkAt(0);
-    if (step.outcome === 'succeeded') await probes.succeeded(move);
-    else if (move.strategy === 'Surge') return this.surges.undo(move, step);
+    if (step.outcome !== 'succeeded' && move.strategy === 'Surge') return this.surges.undo(move, step);
     if (move.strategy === 'Evict') announceEnd(this.context, move.policy, move.pods, step);
     return undefined;
   }

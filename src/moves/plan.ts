@@ -1,17 +1,20 @@
 /** Which pods of a workload to move next, and where there is room for them, or why none. */
-import { isEmptySelector } from '../api/selector.js';
 import type { Capacity, NodeRule } from '../capacity/capacity.js';
 import type { Context } from '../leader/context.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Occupant, PodRequirements } from '../seats/fit.js';
 import type { Placers } from '../seats/placing.js';
+import type { Demand } from '../shortages/demand.js';
+import type { Outlook } from '../shortages/outlook.js';
 import type { Governed } from '../split/governed.js';
-import { entryOf } from '../split/occupancy.js';
+import { demandsFor } from './demands.js';
 import type { Blocked, Method } from './method.js';
 import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
 import { replacementsIn } from './replacement-forms.js';
 import { spreadRules } from './spread.js';
+
+const MOST_DEMANDS = 4;
 
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */
 export interface Room {
@@ -24,15 +27,14 @@ export interface Room {
 
 interface Target {
   nodeGroupNames: readonly string[];
-  /** A probe has none. */
-  room?: Room;
+  room: Room;
 }
 
 export type PlannedMove = Transfer<Target>;
 
 export type Unplanned = Blocked & {
-  /** The moves for which an autoscaler might add a node, the most wanted first. */
-  probes?: PlannedMove[];
+  /** The room that an autoscaler might add. */
+  demands?: Demand[];
 };
 
 function immovable(misplaced: readonly PodRecord[], now: number): Blocked {
@@ -45,7 +47,7 @@ function immovable(misplaced: readonly PodRecord[], now: number): Blocked {
   return { code, by: misplaced.some(({ spread }) => spread) ? 'spread' : 'volume' };
 }
 
-/** The scheduler chooses its victims itself, so no replacement is sent to wait for room where one might be a Job's pod. */
+/** The scheduler chooses its victims itself, so no replacement counts on preemption where one might be a Job's pod. */
 function mayPreemptJob({ state, compiled }: Governed, entry: number, { requirements }: PodRecord): boolean {
   const isAtRisk = (pod: PodRecord): boolean =>
     pod.requirements.priority < requirements.priority && state.groupOf(compiled, pod.node)?.entry === entry;
@@ -86,7 +88,7 @@ function findRoom(
 
 /** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
 export function planMoves(
-  context: Pick<Context, 'state' | 'clock' | keyof Placers>,
+  context: Pick<Context, 'state' | 'clock' | keyof Placers> & { outlook: Outlook },
   { distribution, most, surge }: Method,
   capacity: () => Capacity,
 ): PlannedMove[] | Unplanned {
@@ -96,7 +98,7 @@ export function planMoves(
   if (!replacementsOf) return { code: 'WrongScheduler' };
 
   const misplaced = misplacedPods(distribution, now);
-  const full = new Map<number, { pod: PodRecord; forms: PodRecord[]; why: string }>();
+  const full = new Map<number, { demands: Demand[]; why: string }>();
   /** Room only shrinks, so the entries that had none for one pod have none for the pods that are like it. */
   const refused = new Map<object, Set<string>>();
   const spreadRuleFor = spreadRules(distribution, surge !== undefined);
@@ -110,7 +112,13 @@ export function planMoves(
     const found = findRoom(capacity(), distribution, to, forms, (form) => spreadRuleFor(form, pod));
     if (typeof found !== 'string') return found;
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
-    if (!full.has(to)) full.set(to, { pod, forms, why: found });
+    const known = full.get(to) ?? { demands: [], why: found };
+    // Pods differ in where their volumes are, so one whose zone is short must not speak for all.
+    if (known.demands.length < MOST_DEMANDS)
+      known.demands.push(
+        ...demandsFor(context, distribution, pod, forms, (form) => spreadRuleFor(form, pod)),
+      );
+    full.set(to, known);
     return undefined;
   };
   const moves: PlannedMove[] = [];
@@ -127,14 +135,6 @@ export function planMoves(
     name: compiled.entries[entry]?.name ?? '',
     obstacle: why,
   }));
-  // A group that only lists its nodes cannot grow.
-  const canGrow = (group: string): boolean => !isEmptySelector(state.groups.get(group)?.spec);
-  const probes = (surge ? [...full] : []).flatMap(([to, { pod, forms }]) =>
-    forms.flatMap((form) =>
-      form.pin?.some(canGrow) && !mayPreemptJob(distribution, to, form)
-        ? [{ pod, from: entryOf(state, compiled, pod), to, target: { nodeGroupNames: form.pin } }]
-        : [],
-    ),
-  );
-  return { code: 'NoRoom', entries, checkAt: held.checkAt, probes };
+  const demands = [...full.values()].flatMap((one) => one.demands);
+  return { code: 'NoRoom', entries, checkAt: held.checkAt, demands };
 }

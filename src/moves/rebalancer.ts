@@ -9,10 +9,11 @@ import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { causeOf, type Reason } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
+import type { Supply } from '../shortages/supply.js';
 import { Listeners } from '../state/listeners.js';
 import { type MoveParts, Mover } from './mover.js';
 import type { Unplanned } from './plan.js';
-import { Probes } from './probes.js';
+import { Probation } from './probation.js';
 import { Retries } from './retries.js';
 import { Rounds } from './rounds.js';
 import { MoveStarter } from './starter.js';
@@ -37,7 +38,10 @@ export class Rebalancer {
   /** By policy UID. */
   private causes = new Map<string, readonly Cause[]>();
 
-  constructor(private readonly context: Context) {
+  constructor(
+    private readonly context: Context,
+    supply: Supply,
+  ) {
     const { state, clock } = context;
     const queue = new WorkQueue(context, { name: 'rebalance', perSecond: 1, concurrency: 1 }, () =>
       this.pass(),
@@ -47,14 +51,19 @@ export class Rebalancer {
     };
     this.parts = {
       rounds: new Rounds(context),
-      probes: new Probes(context),
+      probation: new Probation(context),
+      supply,
       retries: new Retries(context, checkAt),
       checkAt,
     };
     this.mover = new Mover(context, this.parts);
     const check = (): void => queue.add('', SETTLE_MS);
     const { pods, nodes, membership, resolver, workloads, claims, volumes, groups } = state;
-    onAnyChange(context, [pods, nodes, membership, resolver, workloads, claims, volumes, groups], check);
+    onAnyChange(
+      context,
+      [pods, nodes, membership, resolver, workloads, claims, volumes, groups, supply.prober],
+      check,
+    );
   }
 
   /** Undefined until a pass has looked at the policy. */
@@ -83,6 +92,7 @@ export class Rebalancer {
       if (clock.monotonic() >= advanced.at + ADVANCE_MS) advanced = await this.advanceOpenMoves();
     };
 
+    if (this.mayAct) await parts.supply.prober.vacate();
     const policies = this.policies();
     const starter = new MoveStarter(context, parts, mover);
     const turns: Turn[] = [];
@@ -91,28 +101,37 @@ export class Rebalancer {
         await betweenTurns();
         if (!this.mayAct) return;
         if (!state.resolver.governs(policy, workload)) continue;
-        const notes =
-          advanced.notes.get(workload.uid) ?? (await starter.start(policy, workload, false)) ?? [];
+        const notes = advanced.notes.get(workload.uid) ?? (await starter.start(policy, workload)) ?? [];
         turns.push({ policy, workload, notes: [notes].flat() });
       }
     }
-    const probers = turns.filter(({ notes }) => notes[0]?.probes?.length);
-    probers.sort((a, b) => parts.probes.turnOf(a.workload) - parts.probes.turnOf(b.workload));
-    for (const turn of probers) {
-      await betweenTurns();
-      if (!this.mayAct) return;
-      turn.notes = [(await starter.start(turn.policy, turn.workload, true)) ?? []].flat();
-      if (turn.notes[0]?.code === 'Started') parts.probes.sent(turn.workload);
-    }
     if (!this.mayAct) return;
     parts.retries.sweep();
+    this.askForRoom(turns);
     this.publish(policies, turns);
+  }
+
+  /** A probe would take the room of a replacement that is still to be made, so it waits for that. */
+  private askForRoom(turns: readonly Turn[]): void {
+    const { prober } = this.parts.supply;
+    const awaited = this.mover.groupsAwaitingPods();
+    const demands = turns.flatMap(({ notes }) => notes[0]?.demands ?? []);
+    prober.demand(
+      'moves',
+      demands.filter(({ group }) => !awaited.has(group)),
+    );
+    for (const turn of turns) {
+      const [note] = turn.notes;
+      const [demand] = note?.demands ?? [];
+      if (note && demand) turn.notes = [{ ...note, next: prober.progressOf(demand) }];
+    }
   }
 
   /** Returns the moves' notes by their workloads' UIDs, and the monotonic time at which it ended. */
   private async advanceOpenMoves(): Promise<{ notes: Map<string, Reason[]>; at: number }> {
     const { clock } = this.context;
     const { rounds, checkAt } = this.parts;
+    if (this.mayAct) await this.mover.reviewProbation();
     const notes = await this.mover.advance(() => this.mayAct);
     for (const policy of this.policies()) {
       if (!this.mayAct) break;

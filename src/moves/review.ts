@@ -8,6 +8,7 @@ import type { MoveOutcome, MovePhase } from '../api/move.js';
 import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
+import { nodeWaitMs } from '../shortages/demand.js';
 import { Distribution } from '../split/distribution.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { isDoNotEvict } from './misplaced.js';
@@ -19,8 +20,6 @@ const UNCREATED_MS = 20_000;
 const REFUSED_CREATION_MS = 5000;
 // The scheduler's longest backoff is 10 s, so a replacement that is refused for this long is stuck.
 const PENDING_MS = 30_000;
-// Cluster Autoscaler gives a node this long to come. A probe also keeps those of other workloads waiting.
-const LONGEST_NODE_WAIT_MS = 15 * 60_000;
 const USUAL_PROGRESS_SECONDS = 600;
 const LONGEST_PROGRESS_SECONDS = 3600;
 const UNPLACED_MS = 10 * 60_000;
@@ -34,8 +33,6 @@ export interface Step {
   why: Reason;
   /** Set if it is over, but for the undoing of a surge. */
   outcome?: MoveOutcome;
-  /** It failed as a probe that got no node, which is no fault of its workload's. */
-  gotNoNode?: boolean;
   /** When it fails if it gets no further, in milliseconds since the epoch. */
   deadline?: number;
   /** When the phase changes by the mere passing of time, if that is sooner. */
@@ -92,15 +89,11 @@ function surgeStep(distribution: Distribution, started: number, progress?: Progr
   if (progress?.phase === 'Creating')
     return { ...progress, deadline: started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS) };
 
-  // An autoscaler adds a node only for a pinned pod.
-  const isPinned = pods.some(({ pin }) => pin);
-  const nodeWaitMs = Math.max(
-    isPinned ? Math.min(compiled.pinnedWaitMs, LONGEST_NODE_WAIT_MS) : 0,
-    PENDING_MS,
-  );
+  // If the scheduler refuses the room that we saw, an autoscaler adds a node, but only for a pinned pod.
+  const waitMs = pods.some(({ pin }) => pin) ? nodeWaitMs(compiled.pinnedWaitMs) : PENDING_MS;
   const { progressDeadlineSeconds = USUAL_PROGRESS_SECONDS } = state.workloads.parentOf(revision.owner) ?? {};
   const startMs = (Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds) * 1000;
-  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + nodeWaitMs;
+  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + waitMs;
   return { ...(progress ?? { phase: 'Evicting', why: { code: 'Available' } }), deadline };
 }
 
@@ -155,10 +148,5 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
     surge || !progress
       ? surgeStep(distribution, started, progress)
       : evictStep(distribution, origin, progress, old.length > 0, now);
-  if (!progress || now < (step.deadline ?? Infinity)) return step;
-  const isProbe = move.pods.some(({ node }) => node === undefined);
-  return {
-    ...ended('failed', progress.why),
-    gotNoNode: isProbe && distribution.unbound.some(({ pin }) => pin),
-  };
+  return !progress || now < (step.deadline ?? Infinity) ? step : ended('failed', progress.why);
 }

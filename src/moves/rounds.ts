@@ -5,6 +5,7 @@ import { timestamp } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { StatusField } from '../leader/status-field.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
+import { keyOf } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import { Distribution } from '../split/distribution.js';
@@ -77,10 +78,30 @@ export class Rounds {
     const { policy, revision, strategy } = move;
     const last = policy && revision && this.find(policy, revision.workload);
     let round: Round | undefined;
-    if (outcome === 'failed') round = this.afterFailure(move, last, why);
+    // A failure counts once, however often its undoing is tried.
+    const isCounted = last?.startedAt === move.origin?.startedAt && last?.evictions.length === 0;
+    if (outcome === 'failed') round = isCounted ? undefined : this.backOff(move, last?.failures ?? 0, why);
     else if (last && outcome === 'succeeded') round = { ...last, evictions: [], failures: 0 };
     else if (last && strategy === 'Evict') round = { ...last, evictions: [] };
     if (policy && round) await this.field.trySave(policy, this.with(policy, round));
+  }
+
+  failuresOf({ policy, revision }: Move): number {
+    return (policy && revision && this.find(policy, revision.workload)?.failures) ?? 0;
+  }
+
+  /** For a move that was closed as a success. `failures` came before it. */
+  async failLate(move: Move, failures: number, why: Reason): Promise<void> {
+    const policy = move.policy && this.context.state.policies.get(keyOf(move.policy));
+    const round = this.backOff(move, failures, why);
+    if (!policy || !round || !move.revision) return;
+    const open = this.find(policy, move.revision.workload);
+    // Evictions that are under way keep the origin by which they are judged.
+    const { retryAt, lastFailure } = round;
+    const merged = open?.evictions.length
+      ? { ...open, failures: round.failures, retryAt, lastFailure }
+      : round;
+    await this.field.trySave(policy, this.with(policy, merged));
   }
 
   /** Drops the evictions that never happened, and the rounds that are spent. Returns whether the rest are stored. */
@@ -97,16 +118,13 @@ export class Rounds {
   }
 
   /** The wait begins at the policy's `retryAfterSeconds`, and doubles. */
-  private afterFailure(
+  private backOff(
     { strategy, policy, revision, origin }: Move,
-    last: Round | undefined,
+    failures: number,
     why: Reason,
   ): Round | undefined {
-    // A failure counts once, however often its undoing is tried.
-    const isCounted = last?.startedAt === origin?.startedAt && last?.evictions.length === 0;
-    if (!policy || !revision || !origin || isCounted) return undefined;
+    if (!policy || !revision || !origin) return undefined;
     const { startedAt, generation, replicas, expectedMisplaced } = origin;
-    const failures = last?.failures ?? 0;
     const firstMs = policy.rebalance?.retryAfterMs ?? 0;
     const waitMs = Math.max(doubled(firstMs, failures, LONGEST_BACKOFF_MS[strategy]), firstMs);
     return {

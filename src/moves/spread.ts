@@ -48,6 +48,11 @@ export class SpreadOfMoves {
   }
 }
 
+export interface SpreadRule extends NodeRule {
+  /** The domains that it rules out. */
+  closed: string[];
+}
+
 /**
  * Returns a function that gives the nodes on which a replacement keeps the spread once the old pod has gone. In a
  * surge the scheduler must also let it in while the old pod still counts.
@@ -55,7 +60,7 @@ export class SpreadOfMoves {
 export function spreadRules(
   distribution: Distribution,
   isSurge: boolean,
-): (replacement: PodRecord, old: PodRecord) => NodeRule | undefined {
+): (replacement: PodRecord, old: PodRecord) => SpreadRule | undefined {
   const known = new Map<object, { topology: Topology; pods: number[] } | undefined>();
   return (replacement, old) => {
     if (!known.has(replacement.requirements)) {
@@ -73,6 +78,7 @@ export function spreadRules(
     const meanwhile = isSurge && !spread.perRevision ? admittingDomains(spread, pods) : afterwards;
     return {
       key: JSON.stringify([spread.topologyKey, topology.domains, afterwards, meanwhile]),
+      closed: topology.domains.filter((_, domain) => !afterwards[domain] || !meanwhile[domain]).sort(),
       whyNot({ name }) {
         const domain = topology.domainOf(name);
         if (!afterwards[domain]) return 'ruled out by topology spread';

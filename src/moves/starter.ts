@@ -5,13 +5,12 @@ import type { Context } from '../leader/context.js';
 import { STALE } from '../leader/eviction.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
-import type { Reason } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import { viewWorkload } from '../split/workload-view.js';
 import { type Blocked, type Method, methodFor } from './method.js';
-import { movesOf, type MovingPod } from './move.js';
+import { movesOf } from './move.js';
 import type { MoveParts, Mover } from './mover.js';
-import { planMoves, type PlannedMove, type Unplanned } from './plan.js';
+import { planMoves, type Unplanned } from './plan.js';
 import type { Attempt } from './retries.js';
 import { backsOff, MOST_ROUNDS } from './rounds.js';
 
@@ -26,9 +25,8 @@ function attemptOf({ distribution: { policy, revision }, surge }: Method): Attem
 }
 
 export class MoveStarter {
-  /** Both hold until a move starts. */
+  /** It holds until a move starts. */
   private capacity: Capacity | undefined;
-  private unplaced: MovingPod[] | undefined;
 
   constructor(
     private readonly context: Context,
@@ -37,7 +35,7 @@ export class MoveStarter {
   ) {}
 
   /** For a workload without an open move. Undefined if it has nothing to move. */
-  async start(policy: PolicyRecord, workload: Workload, mayProbe: boolean): Promise<Unplanned | undefined> {
+  async start(policy: PolicyRecord, workload: Workload): Promise<Unplanned | undefined> {
     const { context, parts } = this;
     const { state } = context;
     const now = context.clock.now();
@@ -59,12 +57,12 @@ export class MoveStarter {
     const blocked = parts.retries.waiting(attempt) ?? this.whyQueued(policy, now);
     if (blocked) return blocked;
 
-    let plan = planMoves(context, method, () => this.currentCapacity());
-    if ('code' in plan && mayProbe) plan = this.chooseProbe(plan, now);
-    if ('code' in plan) return plan;
-    const planned = plan;
-    this.capacity = this.unplaced = undefined;
+    const { shortages: outlook, prober } = parts.supply;
+    const planned = planMoves({ ...context, outlook }, method, () => this.currentCapacity());
+    if ('code' in planned) return planned;
+    this.capacity = undefined;
     const refusal = await parts.retries.attempt(attempt, () => this.mover.start(method, planned));
+    if (!refusal) prober.noteMove(planned.flatMap(({ target }) => target.nodeGroupNames));
     return refusal ?? { code: 'Started', pods: planned.length, checkAt: now };
   }
 
@@ -75,27 +73,12 @@ export class MoveStarter {
     return busy < MOST_ROUNDS ? undefined : { code: 'Queued', most: MOST_ROUNDS };
   }
 
-  private chooseProbe({ probes = [], ...noRoom }: Unplanned, now: number): PlannedMove[] | Blocked {
-    if (probes.length === 0) return noRoom;
-    const probing = (this.unplaced ??= this.mover.unplaced()).filter(({ node }) => node === undefined);
-    const taken = new Set(probing.flatMap(({ nodeGroupNames }) => nodeGroupNames));
-    let at = Infinity;
-    for (const probe of probes) {
-      const groups = probe.target.nodeGroupNames;
-      if (groups.some((group) => taken.has(group))) continue;
-      at = Math.min(at, this.parts.probes.retryAt(groups));
-      if (at <= now) return [probe];
-    }
-    const next: Reason = at < Infinity ? { code: 'NextProbe', at } : { code: 'OtherProbe' };
-    return { ...noRoom, next, checkAt: Math.min(at, noRoom.checkAt ?? at) };
-  }
-
   private currentCapacity(): Capacity {
     if (this.capacity) return this.capacity;
     const { state, clock } = this.context;
     this.capacity = new Capacity(state, waitingPodsFirst(state, clock.now()));
     // Room that has been promised is not for another move to preempt.
-    for (const { node, requests } of (this.unplaced ??= this.mover.unplaced()))
+    for (const { node, requests } of this.mover.unplaced())
       if (node) this.capacity.assume(node, { requests, priority: Infinity });
     return this.capacity;
   }

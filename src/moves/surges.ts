@@ -48,7 +48,7 @@ export class Surges {
       misplaced,
       newestPod: newestAmong(bound),
       nodeGroupNames: [...nodeGroupNames],
-      node: room?.node.name,
+      node: room.node.name,
     };
     try {
       await release(this.patch, pod, templateHash, deployment.name, surge);

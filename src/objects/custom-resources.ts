@@ -36,6 +36,8 @@ export interface GroupRecord extends Identity {
   status: StoredGroupStatus;
 }
 
+export const RETRY_AFTER_SECONDS = 300;
+
 export interface Rebalance {
   /** Undefined: a surge where the workload allows it, and else an eviction. */
   strategy: NonNullable<PolicySpec['rebalance']>['strategy'];
@@ -91,7 +93,7 @@ export function policyRecord(object: unknown, schema: z.ZodType = policySpecSche
     rebalance: valid?.rebalance && {
       strategy: valid.rebalance.strategy,
       maxUnavailable: valid.rebalance.maxUnavailable ?? 1,
-      retryAfterMs: (valid.rebalance.retryAfterSeconds ?? 300) * 1000,
+      retryAfterMs: (valid.rebalance.retryAfterSeconds ?? RETRY_AFTER_SECONDS) * 1000,
     },
     status: storedStatusSchema.parse(envelope.status),
   };

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { labelOf, type Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import { meetsTerms, type NodeInfo, type NodeTerm } from '../seats/fit.js';
+import { bothOf } from '../seats/shape.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { NO_LABELS, nodeSelectorSchema, text } from './schema.js';
 
@@ -19,6 +20,8 @@ export interface ClaimRecord extends Identity {
 export interface VolumeRecord extends Identity {
   /** Tells whether a node can use it; undefined if all can. */
   reaches: ((node: NodeInfo) => boolean) | undefined;
+  /** Where a new node would have to be; undefined if anywhere. */
+  terms: readonly NodeTerm[] | undefined;
   /** It names its nodes, so no new node will ever reach it. */
   local: boolean;
 }
@@ -41,9 +44,11 @@ export function volumeRecord(object: unknown): VolumeRecord {
     const values = labelOf(metadata.labels ?? NO_LABELS, label.key)?.split('__');
     return values ? [{ ...label, values }] : [];
   });
+  const matchExpressions = domains.map(({ current, values }) => ({ key: current, operator: 'In', values }));
   return {
     ...identityOf(metadata),
     reaches: terms || domains.length > 0 ? reachOf(terms, domains) : undefined,
+    terms: bothOf(terms ?? undefined, matchExpressions.length > 0 ? [{ matchExpressions }] : undefined),
     local: terms?.every(namesNodes) ?? false,
   };
 }

@@ -23,6 +23,8 @@ export interface ClusterOptions {
   leaseName: string;
   leaseNamespace?: string;
   leaseSeconds: number;
+  probeImage: string;
+  probePriorityClass?: string;
 }
 
 interface Parts extends Runtime {
@@ -69,11 +71,17 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
   if (signal.aborted) return;
   log.info({ nodes: state.nodes.size, pods: state.pods.size, policies: state.policies.size }, 'ready');
 
+  const probes = {
+    namespace: options.leaseNamespace ?? parts.client.connection.namespace,
+    install: options.leaseName,
+    image: options.probeImage,
+    priorityClass: options.probePriorityClass,
+  };
   const lead = (term: AbortSignal): void => {
     setMaxListeners(0, term);
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
-    startControllers({ ...parts, ...placersOf(options), signal: term });
+    startControllers({ ...parts, ...placersOf(options), signal: term }, probes);
   };
   if (election) await election.run(lead);
   else if (!options.readOnly) lead(signal);

@@ -1,6 +1,7 @@
 /** Which pin a pod gets. Choosing changes nothing in the state. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Shortage } from '../api/policy-status.js';
+import type { Shortage } from '../api/node-group.js';
+import type { TriedPins } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
 import { waitingPodsFirst } from '../capacity/waiting-pods.js';
 import type { NodeRecord } from '../objects/node.js';
@@ -16,10 +17,11 @@ import {
   type Vacancy,
   withStatus,
 } from '../seats/vacancies.js';
+import { type Outlook, shortageFor, storedOutlook } from '../shortages/outlook.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
 import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
-import { pinsOfEntry, withPin } from '../split/pod-forms.js';
+import { pinsOfEntry, shapeOf, withPin } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
@@ -44,12 +46,20 @@ export function gatedUntil({ pod, compiled }: PinQuery): number {
   return (pod.created ?? 0) * 1000 + compiled.pinnedWaitMs;
 }
 
+/** How likely a node is to come under a pin. The lower, the better. */
+export const PROSPECTS = { coming: 0, unknown: 1, dry: 2 };
+
 /** It keeps the pins and the room that it has worked out, so use one for a moment only. */
 export class PinChooser {
   private readonly pins = new Map<Entry, (Pin[] | undefined)[]>();
+  /** Whether a node is coming for some pod, by its revision and its pin. */
+  private readonly coming = new Map<string, boolean>();
   private capacity: Capacity | undefined;
 
-  constructor(private readonly state: ClusterState) {}
+  constructor(
+    private readonly state: ClusterState,
+    readonly outlook: Outlook = storedOutlook(state),
+  ) {}
 
   pinsOf(entry: Entry, hasOwnTerms: boolean): Pin[] {
     const known = this.pins.get(entry) ?? [];
@@ -91,15 +101,44 @@ export class PinChooser {
     return maySpill ? [...own, ...this.optionsIn(query, reachable(beyond), true)] : own;
   }
 
-  /** The best option in which the revision has not waited in vain. Undefined if it has tried them all. */
-  best(
+  /** The shortages that spare the pod a wait under this option, by group. None unless each of its groups has one. */
+  shortagesUnder({ compiled, pod, now }: PinQuery, { pin }: PinOption): [string, Shortage][] {
+    const found = pin.groups.flatMap((group): [string, Shortage][] => {
+      const known = compiled.spillsEarly ? this.outlook.shortagesOf(group) : [];
+      const one =
+        known.length > 0 && shortageFor(known, shapeOf(this.state, pod), compiled.pinnedWaitMs, now);
+      return one ? [[group, one]] : [];
+    });
+    return found.length === pin.groups.length ? found : [];
+  }
+
+  prospectOf(query: PinQuery, option: PinOption, tried: TriedPins | undefined): number {
+    const { hash } = option.pin;
+    const isAwaited = (pod: PodRecord): boolean =>
+      pod.unbound?.pinHash === hash && this.outlook.answerOn(pod)?.isComing === true;
+    let isComing = this.coming.get(`${query.revision.uid} ${hash}`);
+    isComing ??= [...this.state.podIndex.unbound.get(query.revision.uid)].some(isAwaited);
+    this.coming.set(`${query.revision.uid} ${hash}`, isComing);
+    if (isComing) return PROSPECTS.coming;
+    const wasRefused = tried?.tried.some(({ pinHash, refused }) => refused && pinHash === hash);
+    return wasRefused || this.shortagesUnder(query, option).length > 0 ? PROSPECTS.dry : PROSPECTS.unknown;
+  }
+
+  /** For when no option is left to try: the first of those that are most likely to get a node. */
+  likeliest(
     query: PinQuery,
     options: readonly PinOption[],
-    shortage: Shortage | undefined,
+    tried: TriedPins | undefined,
   ): PinOption | undefined {
+    return options.toSorted((a, b) => this.prospectOf(query, a, tried) - this.prospectOf(query, b, tried))[0];
+  }
+
+  /** The best option that is not short, and in which the revision has not waited in vain. Undefined if there is none. */
+  best(query: PinQuery, options: readonly PinOption[], tried: TriedPins | undefined): PinOption | undefined {
     const untried = options.filter((option) => {
-      const tried = shortage?.tried.find(({ pinHash }) => pinHash === option.pin.hash);
-      return !tried || (tried.full && this.roomFor(query, option));
+      const before = tried?.tried.find(({ pinHash }) => pinHash === option.pin.hash);
+      if (before && !before.full) return false;
+      return (!before && this.shortagesUnder(query, option).length === 0) || this.roomFor(query, option);
     });
     const [first] = untried;
     if (!first) return undefined;

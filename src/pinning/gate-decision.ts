@@ -1,5 +1,5 @@
 /** What becomes of a pod that has our gate. The pinning controller and `explain` both ask this. */
-import type { Shortage } from '../api/policy-status.js';
+import type { TriedPins } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
@@ -22,7 +22,9 @@ export interface GateQuery {
   now: number;
   /** Until then the pod waits for an owner that has not been seen. */
   patientUntil: number;
-  shortagesOf: (policy: PolicyRecord) => readonly Shortage[];
+  triedIn: (policy: PolicyRecord) => readonly TriedPins[];
+  /** It replaces a pod that its service cannot do without until a node comes. */
+  isUrgent?: boolean;
 }
 
 function whyNoPin(query: PinQuery): GateDecision {
@@ -37,7 +39,7 @@ function whyNoPin(query: PinQuery): GateDecision {
 }
 
 export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQuery): GateDecision {
-  const { pod, now, patientUntil, shortagesOf } = gate;
+  const { pod, now, patientUntil, triedIn } = gate;
   const patient = now < patientUntil;
   const governed = policyOf(state, { pod, attempt: patient });
   if (governed.kind === 'free') return { action: 'ungate', why: { code: 'NoPolicy' } };
@@ -56,11 +58,15 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   if (!options) return { action: 'ungate', why: { code: 'VolumeOutside' } };
   // A pin that got no answer may have been stored, so the same one is sent again.
   const sent = state.reservations.of(pod.uid)?.pin?.hash;
-  const shortage = shortagesOf(policy).find(({ revisionUID }) => revisionUID === revision.uid);
+  const tried = triedIn(policy).find(({ revisionUID }) => revisionUID === revision.uid);
+  const { spillAfterMs, spillsEarly } = governed.compiled;
+  const takesRoom = gate.isUrgent && spillsEarly && spillAfterMs !== undefined;
+  const roomy = takesRoom ? options.filter((one) => chooser.roomFor(query, one)) : [];
   const option =
     options.find(({ pin, spills }) => pin.hash === sent && !spills) ??
-    chooser.best(query, options, shortage) ??
-    options[0];
+    chooser.best(query, roomy, tried) ??
+    chooser.best(query, options, tried) ??
+    chooser.likeliest(query, options, tried);
   if (!option) return whyNoPin(query);
   return {
     action: 'pin',

@@ -34,6 +34,8 @@ export function jobPin(
   if (isComplete) return loosened;
   const other =
     allowed.find((option) => chooser.roomFor(query, option)) ??
-    allowed.find((option) => chooser.suits(query, option));
+    allowed.find(
+      (option) => chooser.shortagesUnder(query, option).length === 0 && chooser.suits(query, option),
+    );
   return other ? loosen(query, other, allowed)[0] : loosened;
 }

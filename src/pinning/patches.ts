@@ -40,6 +40,19 @@ function missingFrom(own: Labels | null | undefined, added: Labels = {}): [strin
   return Object.entries(added).filter(([key]) => labelOf(own ?? {}, key) === undefined);
 }
 
+/**
+ * Karpenter tries required terms in order, but beside each but the last it also requires the heaviest preference, which
+ * a fallback contradicts. So the heaviest is an empty one, which the scheduler passes over.
+ */
+function preferencesFor({ terms, preferred = [] }: Pin): object[] {
+  const own = preferred.map((matchExpressions) => ({ preference: { matchExpressions } }));
+  if (terms.length === 1) return own.map((one) => ({ weight: HIGHEST_WEIGHT, ...one }));
+  return [
+    { weight: HIGHEST_WEIGHT, preference: {} },
+    ...own.map((one) => ({ weight: HIGHEST_WEIGHT - 1, ...one })),
+  ];
+}
+
 export interface PinDetails {
   pod: Identity;
   pin: Pin;
@@ -82,10 +95,7 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
           },
           preferredDuringSchedulingIgnoredDuringExecution: pin.preferred && [
             ...(own?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
-            ...pin.preferred.map((matchExpressions) => ({
-              weight: HIGHEST_WEIGHT,
-              preference: { matchExpressions },
-            })),
+            ...preferencesFor(pin),
           ],
         },
       },

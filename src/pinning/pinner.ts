@@ -17,9 +17,11 @@ import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { word } from '../reasons/reason.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
+import type { Outlook } from '../shortages/outlook.js';
 import { withPin } from '../split/pod-forms.js';
 import { PinChooser, type PinOption, type PinQuery } from './chooser.js';
 import { decideGate } from './gate-decision.js';
+import { Losses } from './losses.js';
 import { pinRequest, ungateRequest } from './patches.js';
 import type { PodNotes } from './pod-notes.js';
 
@@ -44,16 +46,19 @@ interface Progress {
 export class Pinner {
   private readonly progress = new Map<string, Progress>();
   private readonly queue: WorkQueue;
+  private readonly losses: Losses;
   /** The seats of the revision whose turn it is, once they are needed. */
   private heldSeats: Set<number | undefined> | undefined;
   private chooser: { made: number; instance: PinChooser } | undefined;
 
   constructor(
     private readonly context: Context,
-    private readonly shortages: StatusField<PolicyRecord, 'shortages'>,
+    private readonly tried: StatusField<PolicyRecord, 'shortages'>,
+    private readonly outlook: Outlook,
     private readonly notes: PodNotes,
   ) {
     const { state, signal } = context;
+    this.losses = new Losses(context);
     const options = { name: 'pin', perSecond: Infinity, concurrency: REVISIONS_AT_ONCE };
     this.queue = new WorkQueue(context, options, (owner) => this.takeTurn(owner));
     const check = (owner: string): void => {
@@ -130,12 +135,13 @@ export class Pinner {
   ): Promise<void> | number | undefined {
     const { state, log } = this.context;
     if (!this.chooser || now >= this.chooser.made + ROOM_MS)
-      this.chooser = { made: now, instance: new PinChooser(state) };
+      this.chooser = { made: now, instance: new PinChooser(state, this.outlook) };
     const decision = decideGate(state, this.chooser.instance, {
       pod,
       now,
       patientUntil: progress.seenAt + PATIENCE_MS,
-      shortagesOf: (policy) => this.shortages.of(policy),
+      triedIn: (policy) => this.tried.of(policy),
+      isUrgent: this.losses.isUrgent(pod),
     });
     if (decision.action === 'pin') {
       const { query, option } = decision;

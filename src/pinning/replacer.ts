@@ -1,6 +1,6 @@
 /** Evicts pinned pods that have never had a node and need another pin, so that their owners replace them. */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
-import type { Shortage } from '../api/policy-status.js';
+import type { TriedPins } from '../api/policy-status.js';
 import { ApiError } from '../kube/errors.js';
 import { compareText } from '../kube/text.js';
 import { WorkQueue } from '../kube/work-queue.js';
@@ -12,6 +12,8 @@ import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
+import type { Demand } from '../shortages/demand.js';
+import type { Supply } from '../shortages/supply.js';
 import { PinChooser } from './chooser.js';
 import type { PodNotes } from './pod-notes.js';
 import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './review.js';
@@ -21,7 +23,8 @@ const SETTLE_MS = 500;
 const RECHECK_MS = 5000;
 // Until its replacement is pinned an evicted pod counts nowhere, and a review would promise its next seat again.
 const REPLACEMENT_MS = 1000;
-const EVICTIONS_PER_SECOND = 50;
+// These pods are not running, and each second's delay is a second of somebody's outage.
+const EVICTIONS_PER_SECOND = 200;
 
 interface Wanted {
   pod: PodRecord;
@@ -40,7 +43,8 @@ export class Replacer {
 
   constructor(
     private readonly context: Context,
-    private readonly shortages: StatusField<PolicyRecord, 'shortages'>,
+    private readonly tried: StatusField<PolicyRecord, 'shortages'>,
+    private readonly supply: Supply,
     private readonly notes: PodNotes,
   ) {
     const { state, clock, signal } = context;
@@ -61,44 +65,53 @@ export class Replacer {
       if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
     }, signal);
     const { resolver, groups, membership, workloads, claims, volumes } = state;
-    onAnyChange(context, [resolver, groups, membership, workloads, claims, volumes], check);
+    onAnyChange(
+      context,
+      [resolver, groups, membership, workloads, claims, volumes, supply.shortages, supply.events],
+      check,
+    );
   }
 
   private async pass(): Promise<void> {
     const { state, clock, signal } = this.context;
-    const known = new Map<string, Shortage>();
+    const { shortages, prober } = this.supply;
+    const known = new Map<string, TriedPins>();
     /** By the policy's UID. */
-    const toSave = new Map<string, { policy: PolicyRecord; shortages: Shortage[] }>();
+    const toSave = new Map<string, { policy: PolicyRecord; tried: TriedPins[] }>();
     for (const policy of state.policies.values()) {
-      for (const shortage of this.shortages.of(policy)) known.set(shortage.revisionUID, shortage);
-      toSave.set(policy.uid, { policy, shortages: [] });
+      for (const tried of this.tried.of(policy)) known.set(tried.revisionUID, tried);
+      toSave.set(policy.uid, { policy, tried: [] });
     }
     const refused = state.podIndex.unbound.all().filter(isRefusedPin);
     const revisions = new Set([...known.keys(), ...refused.flatMap(({ owner }) => owner?.uid ?? [])]);
 
     for (const [uid, until] of this.replacing) if (until <= clock.now()) this.replacing.delete(uid);
-    const chooser = new PinChooser(state);
+    const chooser = new PinChooser(state, shortages);
     const refusedSince = ({ uid, unbound }: PodRecord): number =>
       this.refusals.get(uid) ?? unbound?.refusedSince ?? 0;
     const wanted = new Map<string, Wanted>();
+    const allDemands: Demand[][] = [];
     for (const uid of [...revisions].sort(compareText)) {
       await yieldToRequests();
       if (state.sync !== 'current' || signal.aborted) return;
       const revision = state.workloads.revision(uid);
       if (!revision) continue;
       const now = clock.now();
-      const query = { revision, shortage: known.get(uid), refusedSince, now };
-      const { evictions, shortage, checkAt } =
+      const query = { revision, tried: known.get(uid), refusedSince, now };
+      const { evictions, tried, failedWaits, demands, checkAt } =
         this.standingReview(query) ?? reviewPins(state, chooser, query);
       const policy = state.resolver.policyFor(revision.workload);
-      if (policy && shortage) toSave.get(policy.uid)?.shortages.push(shortage);
+      if (policy && tried) toSave.get(policy.uid)?.tried.push(tried);
+      for (const wait of failedWaits) shortages.report(wait);
+      allDemands.push(demands);
       for (const [pod, why] of evictions) wanted.set(pod.uid, { pod, policy, why });
       this.passes.add('', Math.min(checkAt - now, RECHECK_MS));
     }
 
+    prober.demand('pins', allDemands.flat());
     // Stored before the evictions, so that the next leader does not send the replacements to the same place.
-    for (const { policy, shortages } of toSave.values()) {
-      if (!(await this.shortages.trySave(policy, shortages))) this.passes.add('', RECHECK_MS);
+    for (const { policy, tried } of toSave.values()) {
+      if (!(await this.tried.trySave(policy, tried))) this.passes.add('', RECHECK_MS);
     }
     for (const uid of this.wanted.keys()) if (!wanted.has(uid)) this.notes.clear(uid);
     this.wanted = wanted;
@@ -106,12 +119,13 @@ export class Replacer {
   }
 
   /** The revision's last review, while its evictions are being replaced. */
-  private standingReview({ revision, shortage }: ReviewQuery): PinReview | undefined {
+  private standingReview({ revision, tried }: ReviewQuery): PinReview | undefined {
     const checkAt = this.replacing.get(revision.uid);
     if (checkAt === undefined) return undefined;
     const pods = [...this.context.state.podIndex.unbound.get(revision.uid)];
     const left = pods.flatMap(({ uid }) => this.wanted.get(uid) ?? []);
-    return { evictions: new Map(left.map(({ pod, why }) => [pod, why])), shortage, checkAt };
+    const evictions = new Map(left.map(({ pod, why }) => [pod, why]));
+    return { evictions, tried, failedWaits: [], demands: [], checkAt };
   }
 
   private async replace(uid: string): Promise<void> {

@@ -2,7 +2,9 @@
  * Which of a revision's pinned pods to replace. A pin cannot be loosened, so a pod that the scheduler has refused
  * gets another pin only by being replaced. Such a pod has never run.
  */
-import type { Shortage } from '../api/policy-status.js';
+import { isDeepStrictEqual } from 'node:util';
+import { TIMEOUT } from '../api/node-group.js';
+import type { TriedPins } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
 import { doubled } from '../kube/backoff.js';
 import { compareText, timestamp } from '../kube/text.js';
@@ -10,23 +12,28 @@ import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { affinityBefore } from '../seats/pins.js';
+import { type Demand, demandOf } from '../shortages/demand.js';
+import type { Outlook } from '../shortages/outlook.js';
+import type { FailedWait } from '../shortages/shortages.js';
 import { templateFor } from '../split/admitted-template.js';
 import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
-import { changeRequirements, replacementOf } from '../split/pod-forms.js';
+import { changeRequirements, replacementOf, shapeOf } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
-import type { PinChooser, PinOption, PinQuery } from './chooser.js';
+import { type PinChooser, type PinOption, type PinQuery, PROSPECTS } from './chooser.js';
 
 const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 60 * 60_000;
 // Replacements that have not come by then, as under a quota, try their own entry afresh.
 const UNREPLACED_MS = 2 * 60_000;
+// Without its pin, a pod that has nowhere to go would get the first node of any group. So those are asked this often.
+const STRANDED_RETRY_MS = 10_000;
 
 export interface ReviewQuery {
   revision: Revision;
-  shortage: Shortage | undefined;
+  tried: TriedPins | undefined;
   /** When the scheduler first refused a pod, in milliseconds since the epoch. */
   refusedSince: (pod: PodRecord) => number;
   now: number;
@@ -36,7 +43,10 @@ export interface PinReview {
   /** Each pod to evict, with the reason. */
   evictions: Map<PodRecord, Reason>;
   /** As it now stands; undefined when nothing needs remembering. */
-  shortage: Shortage | undefined;
+  tried: TriedPins | undefined;
+  failedWaits: FailedWait[];
+  /** For the short groups that could take a pod which has nowhere to go. */
+  demands: Demand[];
   /** When the next pod will have waited long enough. */
   checkAt: number;
 }
@@ -46,21 +56,36 @@ export function isRefusedPin({ pin, unbound }: PodRecord): boolean {
   return Boolean(pin && unbound?.pinHash && unbound.refusal !== undefined && !unbound.nominatedNode);
 }
 
-/** The shortage, less what has ended by itself. */
-function remainderOf(state: ClusterState, { revision, shortage, now }: ReviewQuery): Shortage | undefined {
-  if (!shortage) return undefined;
+/** The pins that were tried, less those that deserve another try. */
+function remainderOf(state: ClusterState, outlook: Outlook, query: ReviewQuery): TriedPins | undefined {
+  const { revision, tried: known, now } = query;
+  if (!known) return undefined;
+  const updatedAt = Date.parse(known.updatedAt);
   const unbound = [...state.podIndex.unbound.get(revision.uid)];
   const replaced =
     unbound.length === 0 && state.podIndex.byOwner.get(revision.uid).size >= revision.owner.replicas;
-  const givenUp = !unbound.some(({ pin }) => pin) && now > Date.parse(shortage.updatedAt) + UNREPLACED_MS;
+  const givenUp = !unbound.some(({ pin }) => pin) && now > updatedAt + UNREPLACED_MS;
   if (replaced || givenUp) return undefined;
-  const { retryAt, ...rest } = shortage;
-  return retryAt && now >= Date.parse(retryAt) ? { ...rest, tried: [] } : shortage;
+  const { retryAt, ...rest } = known;
+  if (retryAt && now >= Date.parse(retryAt)) return { ...rest, tried: [] };
+  const tried = known.tried.filter(
+    ({ full, nodeGroupNames }) =>
+      !full || nodeGroupNames.every((group) => outlook.relievedAt(group) <= updatedAt),
+  );
+  return { ...known, tried };
 }
 
-class Reviewer implements PinReview {
-  readonly evictions = new Map<PodRecord, Reason>();
-  checkAt = Infinity;
+/** A pod whose wait under its pin is over. */
+interface Overdue {
+  /** What is known beyond that it has waited long enough. */
+  because: Reason | undefined;
+}
+
+class Reviewer {
+  private readonly evictions = new Map<PodRecord, Reason>();
+  private readonly failedWaits: FailedWait[] = [];
+  private readonly demands: Demand[] = [];
+  private checkAt = Infinity;
   /** What the evictions so far, and their replacements, will do to each entry's count. */
   private readonly shifts = new Map<number, number>();
   /** As they will be after those evictions. */
@@ -70,16 +95,25 @@ class Reviewer implements PinReview {
     private readonly chooser: PinChooser,
     private readonly governed: Governed,
     private readonly asked: ReviewQuery,
-    public shortage: Shortage | undefined,
+    private tried: TriedPins | undefined,
   ) {
     this.strays = straysOf(governed);
   }
 
   review(pods: readonly PodRecord[]): void {
-    // All shortages are noted first, so that no pod is sent where a sibling has just waited in vain.
+    // All tried pins are noted first, so that no pod is sent where a sibling has just waited in vain.
     const capacity = new Capacity(this.governed.state);
-    const overdue = new Set(pods.filter((pod) => this.noteIfOverdue(pod, capacity)));
-    for (const pod of pods) this.judge(pod, overdue.has(pod));
+    const overdue = pods.map((pod) => this.noteIfOverdue(pod, capacity));
+    pods.forEach((pod, index) => this.judge(pod, overdue[index]));
+  }
+
+  /** A wait for a node that is on its way shows no shortage, unless the pod has to give it up. */
+  get result(): PinReview {
+    const { evictions, tried, demands, checkAt, chooser } = this;
+    const failedWaits = this.failedWaits.filter(
+      ({ pod }) => evictions.has(pod) || !chooser.outlook.answerOn(pod)?.isComing,
+    );
+    return { evictions, tried, failedWaits, demands, checkAt };
   }
 
   private optionsFor(pod: PodRecord): { query: PinQuery; options: PinOption[]; own: PinOption | undefined } {
@@ -110,47 +144,77 @@ class Reviewer implements PinReview {
     return { query, options, own: options.find(({ pin }) => isOwn(pin)) };
   }
 
-  private noteIfOverdue(pod: PodRecord, capacity: Capacity): boolean {
+  private noteIfOverdue(pod: PodRecord, capacity: Capacity): Overdue | undefined {
+    const { chooser, governed } = this;
     const { now, refusedSince } = this.asked;
-    const { policy, compiled, revision } = this.governed;
-    const dueAt = refusedSince(pod) + compiled.pinnedWaitMs;
-    if (now < dueAt) {
-      this.checkAt = Math.min(this.checkAt, dueAt);
-      return false;
-    }
-    const { options, own } = this.optionsFor(pod);
-    if (!own || options.length === 1) return false;
-    const { groups, hash } = own.pin;
+    const { state, compiled } = governed;
+    const since = refusedSince(pod);
+    const dueAt = since + compiled.pinnedWaitMs;
+    if (now < dueAt) this.checkAt = Math.min(this.checkAt, dueAt);
+    const answer = chooser.outlook.answerOn(pod);
+    const isRefused = answer?.isComing === false;
+    const mayBeDry = this.tried ?? pod.pin?.some((group) => chooser.outlook.shortagesOf(group).length > 0);
+    if (now < dueAt && !isRefused && (answer || !mayBeDry)) return undefined;
+
+    const { query, options, own } = this.optionsFor(pod);
+    if (!own) return undefined;
+    const { groups } = own.pin;
     const full = typeof capacity.find(compiled, own.entry, pod) === 'string';
-    const tried = this.shortage?.tried ?? [];
-    // Once the scheduler has refused room that we saw, our view of room is not trusted again in this round.
-    if (tried.some((one) => one.pinHash === hash && (full || !one.full))) return true;
-    this.shortage = {
-      failures: 0,
-      ...this.shortage,
-      workload: nameIn(policy, revision.workload),
-      revisionUID: revision.uid,
-      updatedAt: timestamp(now),
-      tried: [
-        ...tried.filter(({ pinHash }) => pinHash !== hash),
-        { nodeGroupNames: [...groups], pinHash: hash, full },
-      ],
-    };
-    return true;
+    if (full && (isRefused || now >= dueAt) && !pod.requirements.claimsDevices) {
+      const source = isRefused ? answer.source : TIMEOUT;
+      this.failedWaits.push({ pod, groups, shape: shapeOf(state, query.pod), source, since });
+    }
+    let because: Reason | undefined;
+    if (isRefused) because = { code: 'AutoscalerRefused', source: answer.source };
+    else if (full && chooser.prospectOf(query, own, this.tried) === PROSPECTS.dry)
+      because = { code: 'KnownShort' };
+    if (options.length === 1 || (now < dueAt && !(because && compiled.spillsEarly))) return undefined;
+    this.noteTried(own.pin, full, isRefused);
+    return { because };
   }
 
-  private judge(pod: PodRecord, overdue: boolean): void {
+  private noteTried({ groups, hash }: PinOption['pin'], full: boolean, isRefused: boolean): void {
+    const { policy, revision } = this.governed;
+    const tried = this.tried?.tried ?? [];
+    const before = tried.find(({ pinHash }) => pinHash === hash);
+    // Once the scheduler has refused room that we saw, our view of room is not trusted again in this round.
+    const after = {
+      nodeGroupNames: [...groups],
+      pinHash: hash,
+      full: full && before?.full !== false,
+      ...((isRefused || before?.refused) && { refused: true }),
+    };
+    if (isDeepStrictEqual(before, after)) return;
+    this.tried = {
+      failures: 0,
+      ...this.tried,
+      workload: nameIn(policy, revision.workload),
+      revisionUID: revision.uid,
+      updatedAt: timestamp(this.asked.now),
+      tried: [...tried.filter((one) => one !== before), after],
+    };
+  }
+
+  private judge(pod: PodRecord, overdue: Overdue | undefined): void {
+    const { chooser, tried } = this;
     const { query, options, own } = this.optionsFor(pod);
     const left = overdue ? options.filter((option) => option !== own) : options;
-    const best = own && !own.spills && !overdue ? own : this.chooser.best(query, left, this.shortage);
+    const best = own && !own.spills && !overdue ? own : chooser.best(query, left, tried);
     const { pin = [] } = pod;
-    if (!own) return this.evict(pod, query, best ?? options[0], { code: 'PinOutdated', pin });
-    if (!best) return overdue ? this.backOff() : undefined;
-    const other = best.pin.groups;
-    const wasTried = this.shortage?.tried.some(({ pinHash }) => pinHash === best.pin.hash);
-    if (overdue) this.evict(pod, query, best, { code: 'PinGotNoNode', pin, other });
-    else if (own.spills && !best.spills && !wasTried)
-      this.evict(pod, query, best, { code: 'SeatVacant', pin, other });
+    if (!own)
+      return this.evict(pod, query, best ?? chooser.likeliest(query, options, tried), {
+        code: 'PinOutdated',
+        pin,
+      });
+    if (overdue) {
+      // With nothing left to try, a pod moves only to better prospects, and so never into a known shortage.
+      const next = best ?? chooser.likeliest(query, [own, ...left], tried);
+      if (!next || next === own) return this.strand(query, left);
+      return this.evict(pod, query, next, { code: 'PinGotNoNode', pin, other: next.pin.groups, ...overdue });
+    }
+    const wasTried = tried?.tried.some(({ pinHash }) => pinHash === best?.pin.hash);
+    if (best && own.spills && !best.spills && !wasTried && !chooser.outlook.answerOn(pod)?.isComing)
+      this.evict(pod, query, best, { code: 'SeatVacant', pin, other: best.pin.groups });
   }
 
   private evict(pod: PodRecord, query: PinQuery, next: PinOption | undefined, why: Reason): void {
@@ -166,19 +230,27 @@ class Reviewer implements PinReview {
     if (next) this.chooser.book(query, next);
   }
 
-  private backOff(): void {
-    if (!this.shortage || this.shortage.retryAt) return;
-    const { failures } = this.shortage;
+  private strand(query: PinQuery, others: readonly PinOption[]): void {
+    for (const [group, { shape }] of others.flatMap((option) => this.chooser.shortagesUnder(query, option)))
+      this.demands.push({ ...demandOf(group, shape, [query.policy]), retryMs: STRANDED_RETRY_MS });
+    if (!this.tried || this.tried.retryAt) return;
+    const { failures } = this.tried;
     const retryAt = this.asked.now + doubled(FIRST_BACKOFF_MS, failures, LONGEST_BACKOFF_MS);
-    this.shortage = { ...this.shortage, failures: failures + 1, retryAt: timestamp(retryAt) };
+    this.tried = { ...this.tried, failures: failures + 1, retryAt: timestamp(retryAt) };
   }
 }
 
 export function reviewPins(state: ClusterState, chooser: PinChooser, query: ReviewQuery): PinReview {
   const { revision } = query;
   const { uid, owner, orphaned, workload } = revision;
-  const shortage = remainderOf(state, query);
-  const unchanged = { evictions: new Map<PodRecord, Reason>(), shortage, checkAt: Infinity };
+  const tried = remainderOf(state, chooser.outlook, query);
+  const unchanged = {
+    evictions: new Map<PodRecord, Reason>(),
+    tried,
+    failedWaits: [],
+    demands: [],
+    checkAt: Infinity,
+  };
   // A ReplicaSet with too many pods is about to remove these, or has grown since we saw it. A StatefulSet
   // may remove none until these run.
   const hasTooMany = !revision.adapter.fixedSeat && state.podIndex.byOwner.get(uid).size > owner.replicas;
@@ -195,9 +267,9 @@ export function reviewPins(state: ClusterState, chooser: PinChooser, query: Revi
     governedBy(state, policy, state.fit.rulesFor(policy, owner.template) ?? policy.compiled, revision);
   if (governed?.placing !== 'Pinned') {
     const evictions = new Map<PodRecord, Reason>(pods.map((pod) => [pod, { code: 'NoLongerPinned' }]));
-    return { ...unchanged, evictions, shortage: undefined };
+    return { ...unchanged, evictions, tried: undefined };
   }
-  const reviewer = new Reviewer(chooser, governed, query, shortage);
+  const reviewer = new Reviewer(chooser, governed, query, tried);
   reviewer.review(pods);
-  return reviewer;
+  return reviewer.result;
 }

@@ -34,6 +34,8 @@ const PINNING = {
   PinOutdated: ({ pin }: { pin: Groups }) => `its pin to ${joined(pin)} is out of date`,
   PinGotNoNode: ({ pin, other }: { pin: Groups; other: Groups }) =>
     `no node of ${joined(pin)} took it, so ${joined(other)} is tried next`,
+  AutoscalerRefused: ({ source }: { source: string }) => `${source} can add none`,
+  KnownShort: 'none can be had for pods like it',
   SeatVacant: ({ pin, other }: { pin: Groups; other: Groups }) =>
     `it waits for ${joined(pin)}, and ${joined(other)} has a vacant seat`,
   EveryPinTried: ({ groups }: { groups: Groups }) =>
@@ -73,7 +75,8 @@ const BLOCKED = {
       .sort()
       .join(' or ')}`,
   NextProbe: 'the next probe is',
-  OtherProbe: 'another pod is probing for a node',
+  Probing: 'a probe asks for a node',
+  ProbeRefused: 'no probe can ask for a node',
   Queued: ({ most }: { most: number }) => `${most} workloads are moving or backing off`,
   BackingOff: ({ failure }: { failure: string }) => `${failure}; the next try is`,
 };
@@ -97,6 +100,7 @@ const MOVES = {
   HasRoom: ({ groups }: { groups: Groups }) => `${joined(groups)} is behind and has room`,
   Deadline: 'if that lasts, the move is undone',
   WrongPlace: 'a replacement landed in the wrong place',
+  NodeLost: ({ pod }: { pod: string }) => `${pod} was lost with its node soon after its move`,
   NotEvicted: 'it could not be evicted',
   MoveUnreadable: 'its move cannot be read',
   OwnerGone: 'its workload is gone, or is being deleted',

@@ -5,11 +5,12 @@ import { moveOfPod, moveStatusOf } from '../moves/move-status.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf, nameOf } from '../objects/resources.js';
 import { whyClosed } from '../reasons/seats.js';
+import { asksAtLeast } from '../seats/shape.js';
 import type { Vacancy } from '../seats/vacancies.js';
 import { Distribution } from '../split/distribution.js';
 import { eligibilityOf, type Managed } from '../split/eligibility.js';
 import { entryOf } from '../split/occupancy.js';
-import { pinnedForms } from '../split/pod-forms.js';
+import { pinnedForms, replacementOf, shapeOf } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
@@ -19,6 +20,7 @@ import { judgeGated, judgePinned } from './advice/pinned.js';
 import { schedulerFinding } from './advice/scheduler.js';
 import { judgeUnmanaged } from './advice/unmanaged.js';
 import { judgeWaiting } from './advice/waiting.js';
+import { reportShortages, type ShortageReport } from './shortage-report.js';
 
 export interface EntryVerdict {
   name: string;
@@ -49,6 +51,8 @@ export interface Explanation extends Finding {
   entry: string | null;
   seat: number | null;
   entries: EntryVerdict[];
+  /** Those of its policy's groups that hold for a pod like it. */
+  shortages: ShortageReport[];
   /** The move in which it is the old pod or the replacement. */
   move: MoveStatus | null;
 }
@@ -89,7 +93,7 @@ function explainPlace(
   pod: PodRecord,
   now: number,
   schedulerNames: readonly string[] | undefined,
-): Omit<Explanation, 'move'> {
+): Omit<Explanation, 'move' | 'shortages'> {
   const eligibility = eligibilityOf(state, { pod, attempt: false, now });
   const revision = state.workloads.revision(revisionUidOf(pod));
   const winner = revision && state.resolver.policyFor(revision.workload);
@@ -144,8 +148,9 @@ export function explainPod(
   pod: PodRecord,
   now: number,
   schedulerNames?: readonly string[],
-  relativeDeadline = false,
+  relativeTimes = false,
 ): Explanation {
+  const relativeTo = relativeTimes ? now : undefined;
   const place = explainPlace(state, pod, now, schedulerNames);
   const move = moveOfPod(state, pod, now);
   // A surge's replacement does not spill, and its workload is not short of it.
@@ -153,5 +158,10 @@ export function explainPod(
   const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
   const advice =
     move && isCovered ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`] : place.advice;
-  return { ...place, advice, move: move ? moveStatusOf(move, relativeDeadline ? now : undefined) : null };
+  const shape = revision && shapeOf(state, replacementOf(state, revision, pod));
+  const compiled = state.policies.get(place.policy ?? undefined)?.compiled;
+  const shortages = reportShortages(state, compiled, relativeTo).filter(
+    (one) => shape && asksAtLeast(shape, one.shape),
+  );
+  return { ...place, advice, shortages, move: move ? moveStatusOf(move, relativeTo) : null };
 }

@@ -9,6 +9,7 @@ import { unaskedFirst } from './left-alone.js';
 import { PolicyReport } from './policy-report.js';
 import type { Problem } from './problem.js';
 import { problemsOf } from './problems.js';
+import { reportBlindSpots, reportShortages, type ShortageReport } from './shortage-report.js';
 import { problemOfCause, storedCauses } from './stored-causes.js';
 
 export interface PolicySummary extends Counts {
@@ -21,6 +22,10 @@ export interface PolicySummary extends Counts {
   workloads: WorkloadStatus[];
   leftAlone: LeftAlone[];
   problems: Problem[];
+  /** Those of its node groups. */
+  shortages: ShortageReport[];
+  /** Why shortages are noticed late, or not probed. */
+  warnings: string[];
   moves: MoveStatus[];
   /** The rebalancer's last word, from the stored status. */
   rebalancing: { reason: string; message: string; causes: string[] } | null;
@@ -74,6 +79,9 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     workloads,
     leftAlone: unaskedFirst(report.leftAlone),
     problems,
+    shortages: reportShortages(state, policy.compiled, relativeTo),
+    warnings:
+      report.pinsEveryPod || policy.inject === 'NodeAffinity' ? reportBlindSpots(state, policy.compiled) : [],
     moves: reportMoves(state, policy, now)
       .filter(isInScope)
       .map((move) => moveStatusOf(move, relativeTo)),

@@ -29,6 +29,8 @@ export class CompiledPolicy {
   readonly spillAfterMs: number | undefined;
   /** How long a pinned pod waits for a node before it goes on to another group or entry. */
   readonly pinnedWaitMs: number;
+  /** A pinned pod cuts that wait short when it would be in vain. */
+  readonly spillsEarly: boolean;
   private readonly groupsByName: ReadonlyMap<string, GroupRef>;
   /** The entries that get seats. The others take no part in ties, so adding one changes no seat but an ordinal's. */
   private readonly seated: readonly number[];
@@ -40,7 +42,7 @@ export class CompiledPolicy {
     private readonly placement: PolicySpec['placement'],
     exclusions: readonly (string | undefined)[] = [],
   ) {
-    const { staticWeightList, whenFull, spillAfterSeconds } = placement;
+    const { staticWeightList, whenFull, spillAfterSeconds, spillEarly = true } = placement;
     this.entries = staticWeightList.map(({ nodeGroupNames, weight, minReplicas, maxReplicas }, entry) => ({
       name: nodeGroupNames.join('+'),
       groups: nodeGroupNames,
@@ -59,6 +61,7 @@ export class CompiledPolicy {
     this.groupsByName = new Map(this.groups.map((group) => [group.name, group]));
     this.spillAfterMs = whenFull === 'Spill' ? (spillAfterSeconds ?? 0) * 1000 : undefined;
     this.pinnedWaitMs = (spillAfterSeconds ?? PINNED_WAIT_SECONDS) * 1000;
+    this.spillsEarly = spillEarly;
   }
 
   /** The same rules, with no seats for the entries that have a reason here. Entries keep their positions. */

@@ -3,8 +3,19 @@ import { matches, type Requirement, requirementsIn, type Selector } from '../api
 import { type Constraints, type NodeInfo, type Taint, untoleratedTaint } from './fit.js';
 
 /** Kubernetes, autoscalers and node agents put these on a node while it starts, ails or leaves. */
-const PASSING_TAINT =
-  /^(node\.(cloudprovider\.)?kubernetes\.io|karpenter\.sh|[\w-]+\.cluster-autoscaler\.kubernetes\.io)\/|^ToBeDeletedByClusterAutoscaler$|\/agent-not-ready$/;
+const PASSING_TAINTS = [
+  /^(node\.(cloudprovider\.)?kubernetes\.io|[\w-]+\.cluster-autoscaler\.kubernetes\.io)\//,
+  /\/agent-not-ready$/,
+  /^(karpenter\.sh|aws-node-termination-handler)\//,
+  /^(ToBeDeletedByClusterAutoscaler|cloud\.google\.com\/impending-node-termination)$/,
+];
+
+export const isPassing = ({ key }: Taint): boolean => PASSING_TAINTS.some((one) => one.test(key ?? ''));
+
+/** Whether a node is down, or is being emptied. */
+export function isFailing({ ready, cordoned, taints }: NodeInfo): boolean {
+  return !ready || cordoned || taints.some(isPassing);
+}
 
 export function selectsNodes({ nodeSelector, affinity }: Constraints): boolean {
   return affinity !== undefined || Object.keys(nodeSelector).length > 0;
@@ -15,10 +26,7 @@ export function lastingTaint(
   { taints }: NodeInfo,
   constraints: Pick<Constraints, 'tolerations'>,
 ): Taint | undefined {
-  return untoleratedTaint(
-    { taints: taints.filter(({ key }) => !PASSING_TAINT.test(key ?? '')) },
-    constraints,
-  );
+  return untoleratedTaint({ taints: taints.filter((taint) => !isPassing(taint)) }, constraints);
 }
 
 /** Whether a label's value, or its absence, can meet all of these. `Gt` and `Lt` count as `Exists`. */

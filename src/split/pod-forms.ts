@@ -1,10 +1,11 @@
 /** The pins that a cluster's node groups give, and what a pod asks of a node with a pin and without. */
+import type { Shape } from '../api/node-group.js';
 import type { Tolerations } from '../api/pod-overrides.js';
 import { labelOf } from '../api/selector.js';
 import { interner } from '../objects/intern.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy, Entry } from '../seats/compiled-policy.js';
-import { peakResources, type PodRequirements } from '../seats/fit.js';
+import { type NodeTerm, peakResources, type PodRequirements } from '../seats/fit.js';
 import {
   HOSTNAME,
   type Pin,
@@ -13,10 +14,15 @@ import {
   tolerationsBeyond,
   withTolerations,
 } from '../seats/pins.js';
+import { shapeFrom } from '../seats/shape.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 
-export function pinsOfEntry(state: ClusterState, { groups }: Entry, hasOwnTerms: boolean): Pin[] {
+export function pinsOfEntry(
+  state: ClusterState,
+  { groups }: Pick<Entry, 'groups'>,
+  hasOwnTerms: boolean,
+): Pin[] {
   // A node's name and its hostname label can differ.
   const hostnameOf = (node: string): string => labelOf(state.nodes.get(node)?.labels ?? {}, HOSTNAME) ?? node;
   return pinsOf(
@@ -78,4 +84,9 @@ export function replacementOf(
     // A pod may have been resized in place.
     requests: peakResources([requests, template.requests]),
   });
+}
+
+/** Of a pod that has no pin. `within` narrows it further. */
+export function shapeOf(state: ClusterState, pod: PodRecord, within?: readonly NodeTerm[]): Shape {
+  return shapeFrom(pod.requirements, [...state.volumesOf(pod).map(({ terms }) => terms), within]);
 }

@@ -1,11 +1,11 @@
 import type { Condition } from '../api/policy-status.js';
-import { clip, listSome, timestamp } from '../kube/text.js';
+import { clip, listSome, wholeSeconds } from '../kube/text.js';
 import { type Context, recordOnPolicy } from '../leader/context.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { CONDITIONS, type Problem } from '../reports/problem.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
-const LONGEST_MESSAGE = 2000;
+export const LONGEST_MESSAGE = 2000;
 
 type Found = Pick<Problem, 'reason' | 'message'>;
 
@@ -16,6 +16,15 @@ const WORRYING_REBALANCE = [
   'ReleaseRefused',
   'UndoRefused',
 ];
+
+export function withTransitionTime(
+  condition: Omit<Condition, 'lastTransitionTime'>,
+  stored: readonly Condition[],
+  now: number,
+): Condition {
+  const same = stored.find(({ type, status }) => type === condition.type && status === condition.status);
+  return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? wholeSeconds(now) };
+}
 
 /** `moves` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
 export function conditionsOf(
@@ -32,18 +41,15 @@ export function conditionsOf(
     found: readonly Found[],
     fallback: readonly [string, string],
   ): Condition => {
-    const status = holds ? 'True' : 'False';
-    const before = stored(type);
     const messages = found.map(({ message }) => message);
-    return {
+    const untimed = {
       type,
-      status,
+      status: holds ? ('True' as const) : ('False' as const),
       reason: found[0]?.reason ?? fallback[0],
       message: clip(listSome(messages, '; '), LONGEST_MESSAGE) || fallback[1],
       observedGeneration: policy.generation,
-      lastTransitionTime:
-        before?.status === status ? before.lastTransitionTime : timestamp(now).replace(/\.\d+/, ''),
     };
+    return withTransitionTime(untimed, policy.status.conditions, now);
   };
   const conditions = Object.entries(CONDITIONS).map(([type, fine]) => {
     const found = problems.filter((problem) => problem.condition === type);

@@ -1,26 +1,97 @@
-import type { NodeGroupStatus } from '../api/node-group.js';
+import { type NodeGroupStatus, TIMEOUT } from '../api/node-group.js';
+import type { Condition } from '../api/policy-status.js';
+import { clip, listSome } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { onCurrent, reconciler } from '../leader/queues.js';
 import { isStored, patchStatus } from '../leader/writes.js';
-import type { ClusterState } from '../state/cluster-state.js';
+import type { GroupRecord } from '../objects/custom-resources.js';
+import { RESOURCES } from '../objects/resources.js';
+import { describeShortage } from '../reasons/shortages.js';
+import type { Supply } from '../shortages/supply.js';
+import { LONGEST_MESSAGE, withTransitionTime } from './conditions.js';
 
 // Nodes come and go in batches, and a large group's status is a large write.
 const SETTLE_MS = 1000;
 const WRITES_PER_SECOND = 10;
 
-function groupStatusOf(state: ClusterState, group: string): NodeGroupStatus {
-  const containedNodes = [...state.membership.nodesOf(group)].sort();
-  const readyNodeCount = containedNodes.filter((name) => state.nodes.get(name)?.ready).length;
-  return { containedNodes, nodeCount: containedNodes.length, readyNodeCount };
+type Untimed = Omit<Condition, 'lastTransitionTime'>;
+
+/** `Available` comes first. The others are there only while they are False. */
+function conditionsOf(
+  { shortages, events, prober }: Supply,
+  group: string,
+  now?: number,
+): [Untimed, ...Untimed[]] {
+  const failing = (type: string, reason: string, message: string): Untimed => ({
+    type,
+    status: 'False',
+    reason,
+    message: clip(message, LONGEST_MESSAGE),
+  });
+  const all = shortages.shortagesOf(group);
+  const reason = all.some(({ source }) => source !== TIMEOUT) ? 'AutoscalerRefused' : 'TimedOut';
+  const told = all.map((one) => describeShortage(one, now));
+  const [unreadable, refusal] = [events.unreadable, prober.refusalIn(group)];
+  return [
+    all.length > 0
+      ? failing('Available', reason, listSome(told, '; '))
+      : { type: 'Available', status: 'True', reason: 'Available', message: 'no shortage of nodes is known' },
+    ...(unreadable
+      ? [failing('AutoscalerHeard', 'EventsUnreadable', `pods spill by the timer alone: ${unreadable}`)]
+      : []),
+    ...(refusal
+      ? [
+          failing(
+            'Probed',
+            'ProbeRefused',
+            `shortages lapse by time, and moves use the room that exists: ${refusal}`,
+          ),
+        ]
+      : []),
+  ];
 }
 
-export function keepGroupStatus(context: Context): void {
-  const { state, signal } = context;
+/** A null removes the field. */
+function groupStatusOf(
+  { state, clock }: Context,
+  supply: Supply,
+  { name, status }: GroupRecord,
+): { [Field in keyof NodeGroupStatus]: NodeGroupStatus[Field] | null } {
+  const now = clock.now();
+  const containedNodes = [...state.membership.nodesOf(name)].sort();
+  const shortages = [...supply.shortages.shortagesOf(name)];
+  return {
+    containedNodes,
+    nodeCount: containedNodes.length,
+    readyNodeCount: containedNodes.filter((node) => state.nodes.get(node)?.ready).length,
+    conditions: conditionsOf(supply, name).map((one) => withTransitionTime(one, status.conditions, now)),
+    shortages: shortages.length > 0 ? shortages : null,
+    ...(!(now < Date.parse(status.probe?.retryAt ?? '')) && { probe: null }),
+  };
+}
+
+export function keepGroupStatus(context: Context, supply: Supply): void {
+  const { state, clock, recorder, signal } = context;
+  const announce = (group: GroupRecord): void => {
+    const [{ status, reason, message }] = conditionsOf(supply, group.name, clock.now());
+    const before = group.status.conditions.find(({ type }) => type === 'Available')?.status ?? 'True';
+    const type = status === 'True' ? 'Normal' : 'Warning';
+    if (status !== before)
+      recorder.record({
+        resource: RESOURCES.groups,
+        object: { ...group, namespace: '' },
+        type,
+        reason,
+        message,
+      });
+  };
   const queue = reconciler(context, 'node group status', WRITES_PER_SECOND, (name) => {
     const group = state.groups.get(name);
-    const status = groupStatusOf(state, name);
-    if (!group || isStored(status, group.status)) return undefined;
-    return async () => void (await patchStatus(context, state.groups, group, status));
+    const status = group && groupStatusOf(context, supply, group);
+    if (!status || isStored(status, group.status)) return undefined;
+    return async () => {
+      if (await patchStatus(context, state.groups, group, status)) announce(group);
+    };
   });
   const check = (groups: readonly string[] = []): void =>
     groups.forEach((group) => queue.add(group, SETTLE_MS));
@@ -30,5 +101,8 @@ export function keepGroupStatus(context: Context): void {
   state.nodes.changes.add(({ name }, before, after) => {
     if (before?.ready !== after?.ready) check(state.membership.groupsOf(name));
   }, signal);
-  onCurrent(context, () => [...state.groups.values()].forEach(({ name }) => queue.add(name)));
+  for (const { changes } of [supply.shortages, supply.prober]) changes.add((name) => check([name]), signal);
+  const checkAll = (): void => [...state.groups.values()].forEach(({ name }) => queue.add(name));
+  supply.events.accessChanges.add(checkAll, signal);
+  onCurrent(context, checkAll);
 }

@@ -4,8 +4,8 @@ import t from 'tap';
 import { LIFETIME_MS, makeCertificate } from '../../src/pinning/webhook/certificate.js';
 import { midMove } from '../support/cases/interrupted-moves.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
-import { deployment, PINNING, pod } from '../support/objects.js';
-import { metric } from '../support/processes.js';
+import { deployment, nodeGroup, PINNING, pod, REBALANCE } from '../support/objects.js';
+import { BIN, metric, Process } from '../support/processes.js';
 import { CHART, Release } from '../support/release.js';
 import { isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
@@ -156,5 +156,25 @@ t.test("the webhook serves a Secret of the user's, follows it, and has no right 
   await cluster.api.create(deployment('web', 10));
   await cluster.expectSplit([7, 3]);
   t.equal(cluster.pods().filter(pinOf).length, 10);
+
+  t.comment(
+    "A probe is admitted with the chart's rights, preempts nothing, and does not survive an uninstall",
+  );
+  await cluster.api.create(nodeGroup('empty'));
+  await cluster.setPolicy('web', { empty: 1 }, REBALANCE);
+  const probes = () => release.api.list('Pod', { labelSelector: 'kube-apportion/probe' });
+  const [{ spec }] = await until('a probe', async () => (await probes()).length > 0 && probes());
+  t.match(spec, { priority: -1, preemptionPolicy: 'Never', automountServiceAccountToken: false });
+  const [{ image, args }] = spec.containers;
+  t.equal(image, (await release.containers())[0].image);
+  const idle = cluster.own(new Process(BIN, args));
   t.notMatch(replica.extender.stderr, /forbidden/i);
+  await replica.extender.stop();
+  await release.uninstall();
+  await untilEqual('probes', probes, []);
+  t.same(
+    [idle.child.exitCode, await idle.stop('SIGTERM')],
+    [null, 0],
+    'its command waits until it is stopped',
+  );
 });

@@ -13,6 +13,8 @@ t.test('the demo plays its story, leaves a cluster to explore, and cleans up', a
   // By the time that the loss of spot is drawn, some pods may have spilled.
   t.match(splits, ['1/2', '14/6', /^0\//, '0/20', '14/6', '7/3'], 'each chapter ends at its split');
   t.match(chapters[3], '██████++++++++++++++');
+  t.match(chapters[3].replace(/\s+/g, ' '), /spot is short: .*karpenter can add none/);
+  t.notMatch(chapters[4], 'is short');
 
   const [, KUBECONFIG] = /export KUBECONFIG=(\S+)/.exec(demo.stdout);
   t.match((await cli(['status'], { env: { KUBECONFIG } })).stdout, 'Policy default/web: Balanced');

@@ -112,7 +112,8 @@ for (const inject of ['NodeAffinity', 'SchedulerName']) {
       t.ok(fallen.length >= 3);
       t.match(fallen[0].spec.affinity.nodeAffinity, {
         preferredDuringSchedulingIgnoredDuringExecution: [
-          { preference: { matchExpressions: [{ values: ['spot'] }] } },
+          { weight: 100, preference: { matchExpressions: undefined } },
+          { weight: 99, preference: { matchExpressions: [{ values: ['spot'] }] } },
         ],
       });
     }

@@ -1,6 +1,5 @@
 import t from 'tap';
 import { killInEachPhase } from '../support/cases/interrupted-moves.js';
-import { probeCases } from '../support/cases/probing.js';
 import { replacementCases } from '../support/cases/replacing.js';
 import {
   deployment,
@@ -150,9 +149,6 @@ t.test(
   },
 );
 
-t.test('moves', async (t) => {
-  const host = await PinningCluster.open(t, shared, { groups: {} });
-  probeCases(t, () => host);
-
-  t.test('a new leader ends a move in any phase', (t) => killInEachPhase(t, host));
-});
+t.test('a new leader ends a move in any phase', async (t) =>
+  killInEachPhase(t, await PinningCluster.open(t, shared, { groups: {} })),
+);

@@ -5,6 +5,7 @@ import { methodFor } from '../../src/moves/method.js';
 import { planMoves } from '../../src/moves/plan.js';
 import { causeOf } from '../../src/reasons/reason.js';
 import { PolicyReport } from '../../src/reports/policy-report.js';
+import { storedOutlook } from '../../src/shortages/outlook.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
 import {
   deployment,
@@ -19,6 +20,7 @@ import {
   REBALANCE,
   selecting,
   spill,
+  spreading,
   workload,
 } from '../support/objects.js';
 
@@ -143,19 +145,47 @@ t.test("a move does not count on preempting where a Job's pod might be the victi
   t.equal(plan(), 'NoRoom');
 });
 
-t.test("no probe is sent where it might preempt a Job's pod", async (t) => {
-  const probesBeside = (priority) => {
-    const cluster = new FakeCluster(undefined, merge(PINNING, REBALANCE));
-    const { state, clock } = cluster;
-    for (const name of ['spot-0', 'spot-1']) cluster.put(node(name, 'spot', 1));
-    cluster.run({ 'on-demand-0': 10 });
-    cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), { spec: { priority } });
-    const method = methodFor(
-      new PolicyReport(state, web(cluster)).count()[0].distributions,
-      { maxUnavailable: 1 },
-      clock.now(),
-    );
-    return planMoves({ state, clock, hasWebhook: true }, method, () => new Capacity(state)).probes.length;
+/** What the probes must ask for, when ten pods on on-demand find no room on spot. */
+function demandsOf(prepare, ...more) {
+  const cluster = new FakeCluster(undefined, merge(PINNING, REBALANCE));
+  const { state, clock } = cluster;
+  for (const name of ['spot-0', 'spot-1']) cluster.put(node(name, 'spot', 1));
+  prepare(cluster);
+  cluster.run({ 'on-demand-0': 10 }, ...more);
+  const [{ distributions }] = new PolicyReport(state, web(cluster)).count();
+  const method = methodFor(distributions, { maxUnavailable: 1 }, clock.now());
+  const context = { state, clock, hasWebhook: true, outlook: storedOutlook(state) };
+  return planMoves(context, method, () => new Capacity(state)).demands;
+}
+
+t.test("a move that would have to preempt a Job's pod asks for a node instead", async (t) => {
+  const besideJob = (cluster) =>
+    cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(job('batch', 2))), {
+      spec: { priority: -1 },
+    });
+  t.match(demandsOf(besideJob), { length: 1, 0: { group: 'spot', shape: { requests: { cpu: 1000 } } } });
+});
+
+t.test('a probe asks for a node that the topology spread allows', async (t) => {
+  const zoned = (cluster) => {
+    for (const [name, zone, room] of [
+      ['spot-0', 'a', 9],
+      ['spot-1', 'b', 0],
+    ])
+      cluster.put(node(name, 'spot', room, { metadata: { labels: { zone } } }));
+    cluster.run({ 'spot-0': 1 }, spreading('web'));
+    cluster.scale(11);
   };
-  t.same([0, -1].map(probesBeside), [1, 0]);
+  t.same(demandsOf(zoned, spreading('web'))[0].shape.affinity, [
+    { matchExpressions: [{ key: 'zone', operator: 'NotIn', values: ['a'] }] },
+  ]);
+
+  const full = (cluster) => {
+    for (const name of ['spot-0', 'spot-1']) cluster.put(node(name, 'spot', 0));
+  };
+  const [byHost] = demandsOf(full, spreading('web', { topologyKey: 'kubernetes.io/hostname' }));
+  t.match(byHost, {
+    shape: { affinity: undefined },
+    awayFrom: { selector: { matchLabels: { app: 'web' } } },
+  });
 });

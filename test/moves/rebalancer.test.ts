@@ -2,6 +2,7 @@ import t from 'tap';
 import { RELEASED } from '../../src/api/annotations.js';
 import { Metrics } from '../../src/metrics/metrics.js';
 import { Rebalancer } from '../../src/moves/rebalancer.js';
+import { followSupply } from '../../src/shortages/supply.js';
 import { fakeApi } from '../support/fake-api.js';
 import { FakeCluster } from '../support/fake-cluster.js';
 import {
@@ -28,7 +29,10 @@ function rebalancing(t, cluster, client) {
     recorder: { record() {} },
     metrics: new Metrics(cluster.state, cluster.clock),
   };
-  return { rebalancer: new Rebalancer(context), runtime };
+  return {
+    rebalancer: new Rebalancer(context, followSupply(context, { namespace: 'own', install: 'test' })),
+    runtime,
+  };
 }
 
 /** A state at 4/6, and a server that agrees with it except for `truth`: what a dead watch has not told us. */

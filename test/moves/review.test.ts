@@ -63,7 +63,7 @@ t.test('a pod may take its whole progress deadline to start, and minReadySeconds
   const { replace, review } = surging({ spec: { minReadySeconds: 300 } });
   replace(onSpot);
   t.match(review(690), { phase: 'Starting' });
-  t.match(review(1031), { phase: 'Undoing', outcome: 'failed', gotNoNode: false });
+  t.match(review(1031), { phase: 'Undoing', outcome: 'failed' });
   replace(onSpot, { status: { conditions: [{ ...READY, lastTransitionTime: at(690) }] } });
   t.match(review(989), { phase: 'Starting', checkAt: 991_000 });
   t.match(review(991), { phase: 'Evicting' });
@@ -121,7 +121,7 @@ t.test("a released pod counts towards its entry's maximum until it has gone", as
   cluster.scale(4);
   const pod = state.pods.get(cluster.put(cluster.pod(GATED)).metadata.uid);
   const gate = () =>
-    decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, shortagesOf: () => [] });
+    decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, triedIn: () => [] });
   t.equal(gate().action, 'wait');
   t.match(word(gate().why), 'at its maximum');
   t.match(await cluster.post('filter?dryRun=true', { Pod: cluster.pod(), NodeNames: NODES }), {

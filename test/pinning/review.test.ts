@@ -42,16 +42,16 @@ function full(weights, spec) {
       cluster.pod({ metadata: { name, uid: name, annotations } }, refused('no room'), ...more),
     );
   };
-  let shortage;
+  let tried;
   const review = (now) => {
     const revision = state.workloads.revision(cluster.owner.metadata.uid);
     const result = reviewPins(state, new PinChooser(state), {
       revision,
-      shortage,
+      tried,
       refusedSince: () => 0,
       now,
     });
-    ({ shortage } = result);
+    ({ tried } = result);
     return { ...result, evicted: [...result.evictions.keys()].map(({ name }) => name) };
   };
   return { cluster, pinned, review };
@@ -89,7 +89,7 @@ t.test('each round in vain doubles the back-off, up to an hour', async (t) => {
     pinned(groups[0], 'a');
     t.same(review(now).evicted, ['a']);
     pinned(groups[1], 'a');
-    const retryAt = Date.parse(review(now).shortage.retryAt);
+    const retryAt = Date.parse(review(now).tried.retryAt);
     t.same(review(retryAt - 1).evicted, []);
     waits.push((retryAt - now) / MINUTE);
     now = retryAt;
@@ -148,7 +148,7 @@ t.test("a pooled entry's pod is pinned to the group of its volume, even while th
   );
   for (const object of localVolume('data', 'on-demand-0')) cluster.put(object);
   const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'))).metadata.uid);
-  const gate = { pod, now: 0, patientUntil: 0, shortagesOf: () => [] };
+  const gate = { pod, now: 0, patientUntil: 0, triedIn: () => [] };
   t.same(decideGate(state, new PinChooser(state), gate).option.pin.groups, ['on-demand']);
 });
 
@@ -158,7 +158,7 @@ t.test('a volume does not pin a pod to an entry that its affinity rules out', as
   for (const object of localVolume('data', 'spot-0')) cluster.put(object);
   const notSpot = requiring({ matchExpressions: [{ key: 'group', operator: 'NotIn', values: ['spot'] }] });
   const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'), notSpot)).metadata.uid);
-  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, shortagesOf: () => [] }), {
+  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, triedIn: () => [] }), {
     action: 'ungate',
   });
 });

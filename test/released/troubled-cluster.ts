@@ -61,13 +61,25 @@ export function troubledCluster() {
     annotations: {},
     imageRegistry: 'mirror.example',
   };
+  const short = {
+    shortages: [
+      {
+        shape: { requests: { cpu: 1 } },
+        since: pinned.creationTimestamp,
+        source: 'karpenter',
+        retryAt: pinned.creationTimestamp,
+      },
+    ],
+    conditions: [{ ...moving, type: 'Probed', status: 'False', reason: 'ProbeRefused' }],
+  };
   const spec = merge(REBALANCE, PINNING);
   return {
     namespaces: [stored(namespace('default'))],
     nodes: [node('s', 'spot'), node('o', 'on-demand')],
-    nodegroups: [nodeGroup('spot', { nodes: ['s', 'absent'], podOverrides }), nodeGroup('on-demand')].map(
-      stored,
-    ),
+    nodegroups: [
+      merge(nodeGroup('spot', { nodes: ['s', 'absent'], podOverrides }), { status: short }),
+      nodeGroup('on-demand'),
+    ].map(stored),
     propagationpolicies: [
       merge(stored(policy('web', { spot: 7, 'on-demand': 3, missing: 0 }, spec)), {
         status: { conditions: [moving] },

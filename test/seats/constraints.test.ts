@@ -48,6 +48,8 @@ t.test('the taints of a node that is starting, ailing or leaving do not last', a
     'node.kubernetes.io/not-ready',
     'karpenter.sh/disrupted',
     'ToBeDeletedByClusterAutoscaler',
+    'aws-node-termination-handler/spot-itn',
+    'cloud.google.com/impending-node-termination',
     'node.cilium.io/agent-not-ready',
   ];
   const lasting = ['spot', 'kubernetes.azure.com/scalesetpriority', 'node-role.kubernetes.io/control-plane'];

@@ -39,4 +39,8 @@ export function toleratesTaints(node: V1Node, pod: V1Pod): boolean {
 }
 
 export const admits = (node: V1Node, pod: V1Pod): boolean =>
-  meetsAffinity(node.metadata ?? {}, termsOf(pod)) && toleratesTaints(node, pod);
+  Object.entries(pod.spec?.nodeSelector ?? {}).every(
+    ([key, value]) => node.metadata?.labels?.[key] === value,
+  ) &&
+  meetsAffinity(node.metadata ?? {}, termsOf(pod)) &&
+  toleratesTaints(node, pod);

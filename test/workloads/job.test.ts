@@ -32,7 +32,7 @@ function withJob(weights?, spec = {}, more = {}) {
       pod,
       now: 0,
       patientUntil: 0,
-      shortagesOf: () => [],
+      triedIn: () => [],
     }).option;
     const { spec } = pinRequest(pod.unbound.toPin, { pod, pin, annotations: {}, now: 0 }).body;
     const {
@@ -43,7 +43,9 @@ function withJob(weights?, spec = {}, more = {}) {
     return {
       groups: pin.groups,
       required: required.nodeSelectorTerms.map(groupsIn),
-      preferred: preferred?.map(({ preference }) => groupsIn(preference)),
+      preferred: preferred?.flatMap(({ preference }) =>
+        preference.matchExpressions ? groupsIn(preference) : [],
+      ),
       tolerations: spec.tolerations,
     };
   };

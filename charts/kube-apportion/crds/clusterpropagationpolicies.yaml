@@ -190,6 +190,10 @@ spec:
                       description: How long a pod waits before it spills. Under the extender it is counted from the pod's creation,
                         and the default is 0. For a pinned pod it is counted from when the scheduler finds no
                         node, and the default is 300.
+                    spillEarly:
+                      description: Whether a pinned pod goes on at once when no node can come for it, or its service is down. The
+                        default is true. With false, it waits all of spillAfterSeconds.
+                      type: boolean
                   required:
                     - staticWeightList
                   description: Where the pods go.
@@ -222,7 +226,8 @@ spec:
                       type: integer
                       minimum: 1
                       maximum: 2147483647
-                      description: The wait after a failed move, which doubles each time. The default is 300.
+                      description: The wait between two probes, and after a failed move, where it doubles each time. The default is
+                        300.
                 namespaceSelector:
                   type: object
                   properties:
@@ -460,7 +465,7 @@ spec:
                         description: The groups that the replacement is meant for.
                       probe:
                         type: boolean
-                        description: No node had room, so the replacement asks an autoscaler for one.
+                        description: It began without room, as only a move of 0.2.0 does.
                       message:
                         type: string
                         description: What the move waits for, or why it is undone.
@@ -567,6 +572,9 @@ spec:
                             full:
                               type: boolean
                               description: No node had room, so it is tried again when one has.
+                            refused:
+                              description: An autoscaler said that it could add no node.
+                              type: boolean
                         description: The pins that the revision's new pods avoid.
                       failures:
                         type: integer

@@ -26,6 +26,22 @@ spec:
         - name: Ready
           type: integer
           jsonPath: .status.readyNodeCount
+        - name: Available
+          type: string
+          jsonPath: .status.conditions[?(@.type=="Available")].status
+        - name: Short-For
+          type: date
+          jsonPath: .status.shortages[0].since
+        - name: Source
+          type: string
+          jsonPath: .status.shortages[0].source
+        - name: Next-Probe
+          type: string
+          jsonPath: .status.shortages[0].retryAt
+        - name: Message
+          type: string
+          jsonPath: .status.conditions[?(@.status=="False")].message
+          priority: 1
         - name: Age
           type: date
           jsonPath: .metadata.creationTimestamp
@@ -177,8 +193,140 @@ spec:
                   type: integer
                   description: How many members are Ready.
                   format: int64
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                        description: What the condition is about.
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                        description: Whether it holds.
+                      reason:
+                        type: string
+                        description: The first cause in one word.
+                      message:
+                        type: string
+                        description: The causes in full.
+                      observedGeneration:
+                        type: integer
+                        description: The generation that it describes.
+                        format: int64
+                      lastTransitionTime:
+                        type: string
+                        description: When its status last changed.
+                        format: date-time
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                  description: Whether nodes can be had, and what keeps kube-apportion from finding out.
+                  x-kubernetes-list-type: map
+                  x-kubernetes-list-map-keys:
+                    - type
+                shortages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      shape:
+                        type: object
+                        properties:
+                          requests:
+                            type: object
+                            additionalProperties:
+                              type: number
+                            description: The pod's requests, with CPU in millicores.
+                          nodeSelector:
+                            description: The pod's own node selector.
+                            type: object
+                            additionalProperties:
+                              type: string
+                          affinity:
+                            description: Its own required node affinity, and its volumes'.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                matchExpressions:
+                                  description: Requirements on a node's labels.
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      key:
+                                        type: string
+                                        description: The label's key.
+                                      operator:
+                                        type: string
+                                        description: How the label is compared.
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                                        description: The values that it is compared with.
+                                matchFields:
+                                  description: Requirements on a node's name.
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      key:
+                                        type: string
+                                        description: The label's key.
+                                      operator:
+                                        type: string
+                                        description: How the label is compared.
+                                      values:
+                                        type: array
+                                        items:
+                                          type: string
+                                        description: The values that it is compared with.
+                          tolerations:
+                            description: The pod's own tolerations.
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                key:
+                                  type: string
+                                  description: The taint's key.
+                                operator:
+                                  type: string
+                                  description: Equal or Exists.
+                                value:
+                                  type: string
+                                  description: The taint's value.
+                                effect:
+                                  type: string
+                                  description: The taint's effect.
+                        description: No node can be had for pods that ask at least this much, of no more nodes.
+                      since:
+                        type: string
+                        description: When the first such pod began to wait.
+                        format: date-time
+                      source:
+                        type: string
+                        description: The autoscaler that refused a node, or timeout.
+                      probedAt:
+                        type: string
+                        description: When the last probe ended without a node.
+                        format: date-time
+                      retryAt:
+                        type: string
+                        description: When the next probe is due.
+                        format: date-time
+                  description: The shapes of pod for which no node can be had, up to 20.
                 probe:
-                  description: Present while probes have brought the group no node.
+                  description: A back-off that 0.2.0 left. It is removed when it is over.
                   type: object
                   properties:
                     failures:
@@ -186,9 +334,9 @@ spec:
                       description: Failed probes in a row.
                     retryAt:
                       type: string
-                      description: No probe starts before this time.
+                      description: No probe for a move starts before this time.
                       format: date-time
                     startedAt:
                       type: string
-                      description: When the last probe began. It keeps a new leader from counting that probe again.
+                      description: When the last probe began.
                       format: date-time

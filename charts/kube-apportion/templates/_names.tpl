@@ -12,6 +12,10 @@
 {{ include "kube-apportion.name" . }}.{{ .Release.Namespace }}
 {{- end }}
 
+{{- define "kube-apportion.probePriorityClass" -}}
+{{ include "kube-apportion.name" . }}-probe.{{ .Release.Namespace }}
+{{- end }}
+
 {{- define "kube-apportion.selector" -}}
 app.kubernetes.io/name: {{ .Chart.Name }}
 app.kubernetes.io/instance: {{ .Release.Name | quote }}

@@ -16,11 +16,15 @@ securityContext:
 {{ dict "allowPrivilegeEscalation" false "readOnlyRootFilesystem" true "capabilities" (dict "drop" (list "ALL")) | toJson }}
 {{- end }}
 
-{{- define "kube-apportion.image" -}}
+{{- define "kube-apportion.imageName" -}}
 {{- $repository := required "image.repository is required: no image is published, so build the Dockerfile, push it, and pass --set image.repository=REGISTRY/kube-apportion" .Values.image.repository }}
 {{- if regexMatch ":[^/]*$" $repository }}
 {{- fail "image.repository must not end in a tag: put that in image.tag" }}
 {{- end -}}
-image: {{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) | quote }}
+{{ printf "%s:%s" $repository (.Values.image.tag | default .Chart.AppVersion) }}
+{{- end }}
+
+{{- define "kube-apportion.image" -}}
+image: {{ include "kube-apportion.imageName" . | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 {{- end }}

@@ -70,6 +70,8 @@ spec:
             - --leader-elect
             - --lease-name={{ $name }}
             - --lease-namespace={{ .Release.Namespace }}
+            - {{ printf "--probe-image=%s" (include "kube-apportion.imageName" .) | quote }}
+            - --probe-priority-class={{ include "kube-apportion.probePriorityClass" . }}
             - --log-level={{ .Values.extender.logLevel }}
             - --node-window={{ .Values.extender.nodeWindow | int }}
             - --max-body-mib={{ .Values.extender.maxBodyMiB | int }}

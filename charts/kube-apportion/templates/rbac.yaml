@@ -33,7 +33,8 @@ rules:
     verbs: [patch]
   # For pins, deletion costs, surges and the mark that requeues a pod.
   - { apiGroups: [''], resources: [pods], verbs: [patch] }
-  - { apiGroups: [''], resources: [events], verbs: [create] }
+  # Autoscalers say in Events whether a node is coming.
+  - { apiGroups: [''], resources: [events], verbs: [create, list, watch] }
   {{- if .Values.rbac.allowEviction }}
   - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
   # So that a refused eviction can wait for its budget to open.
@@ -74,6 +75,8 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}{{ if $paired }}, {{ $name }}-scheduler{{ end }}]
     verbs: [get, update]
+  # For probes.
+  - { apiGroups: [''], resources: [pods], verbs: [create, delete] }
   {{- if $ownCertificate }}
   - { apiGroups: [''], resources: [secrets], resourceNames: [{{ $webhook.name }}], verbs: [get, patch] }
   {{- end }}

@@ -24,8 +24,8 @@ function refusalsOf({ policy, revision }: Governed, code: Reason['code']): strin
 }
 
 export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Finding {
-  const shortagesOf: GateQuery['shortagesOf'] = ({ status }) => status.shortages;
-  const decision = decideGate(state, new PinChooser(state), { pod, now, patientUntil: 0, shortagesOf });
+  const triedIn: GateQuery['triedIn'] = ({ status }) => status.shortages;
+  const decision = decideGate(state, new PinChooser(state), { pod, now, patientUntil: 0, triedIn });
   if (decision.action === 'wait') return waiting(`It stays gated: ${word(decision.why)}.`);
   if (decision.action === 'ungate')
     return waiting(`It is gated, and is to be ungated without a pin: ${word(decision.why)}.`, NO_LEADER);
@@ -44,9 +44,9 @@ export function judgePinned(capacity: Capacity, managed: Managed): Finding {
 
   const known = policy.status.shortages.find(({ revisionUID }) => revisionUID === revision.uid);
   const refusedSince = ({ unbound }: PodRecord): number => unbound?.refusedSince ?? 0;
-  const { evictions, shortage } = reviewPins(state, new PinChooser(state), {
+  const { evictions, tried } = reviewPins(state, new PinChooser(state), {
     revision,
-    shortage: known,
+    tried: known,
     refusedSince,
     now,
   });
@@ -70,9 +70,9 @@ export function judgePinned(capacity: Capacity, managed: Managed): Finding {
   const dueAt = Math.max(refusedSince(pod) + compiled.pinnedWaitMs, now);
   if (revision.adapter.runsToCompletion)
     advice.push("A Job's pod keeps its pin, since replacing it can fail the Job.");
-  else if (shortage?.retryAt)
+  else if (tried?.retryAt)
     advice.push(
-      `No other entry took its pods either. They are tried again ${when('at', Date.parse(shortage.retryAt), now)}.`,
+      `No other entry took its pods either. They are tried again ${when('at', Date.parse(tried.retryAt), now)}.`,
     );
   else if (compiled.spillAfterMs === undefined) advice.push(SET_SPILL);
   else if (pod.unbound?.refusal !== undefined)

@@ -13,6 +13,8 @@ import type { Storage } from './storage.js';
 const PATH =
   /^\/(?:api|apis\/[^/]+)\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?(?:\/(.+))?$/;
 
+const fieldOf = (object, path) => path.split('.').reduce((part, field) => part?.[field], object);
+
 /** Tells whether an object is among those that a list or a watch asks for. */
 function filterOf(namespace, { fieldSelector = '', labelSelector = '' }) {
   const meets = (selector, valueOf) =>
@@ -24,7 +26,7 @@ function filterOf(namespace, { fieldSelector = '', labelSelector = '' }) {
   return (object) =>
     object !== undefined &&
     (!namespace || object.metadata.namespace === namespace) &&
-    meets(fieldSelector, (path) => path.split('.').reduce((part, field) => part?.[field], object)) &&
+    meets(fieldSelector, (path) => fieldOf(object, path === 'source' ? 'source.component' : path)) &&
     meets(labelSelector, (key) => object.metadata.labels?.[key]);
 }
 

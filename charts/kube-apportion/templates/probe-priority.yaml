@@ -1,0 +1,10 @@
+apiVersion: scheduling.k8s.io/v1
+kind: PriorityClass
+metadata:
+  name: {{ include "kube-apportion.probePriorityClass" . }}
+  labels:
+    {{- include "kube-apportion.labels" . | nindent 4 }}
+description: For kube-apportion's probes, which preempt nothing and give way to any ordinary pod.
+# Cluster Autoscaler adds no node for a pod below -10.
+value: -1
+preemptionPolicy: Never

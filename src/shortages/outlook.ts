@@ -1,0 +1,38 @@
+/** What is known of the nodes that can be had. Pins are chosen by it. */
+import { type Shape, type Shortage, TIMEOUT } from '../api/node-group.js';
+import type { PodRecord } from '../objects/pod.js';
+import { asksAtLeast } from '../seats/shape.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Answer } from './autoscaler-events.js';
+
+export interface Outlook {
+  shortagesOf(group: string): readonly Shortage[];
+  /** When a shortage of the group last ended, in milliseconds since the epoch; 0 if that is not known. */
+  relievedAt(group: string): number;
+  answerOn(pod: PodRecord): Answer | undefined;
+}
+
+/** As far as the node groups' status tells. Only the leader listens to autoscalers. */
+export function storedOutlook({ groups }: ClusterState): Outlook {
+  return {
+    shortagesOf: (group) => groups.get(group)?.status.shortages ?? [],
+    relievedAt: () => 0,
+    answerOn: () => undefined,
+  };
+}
+
+/**
+ * The shortage for which a pod that would wait for `waitMs` need not. An autoscaler's refusal counts for others once
+ * a probe has had it too, since a tenant can forge one. Any other shortage counts when it has lasted that long, so
+ * that an impatient policy does not decide for a patient one.
+ */
+export function shortageFor(
+  shortages: readonly Shortage[],
+  shape: Shape,
+  waitMs: number,
+  now: number,
+): Shortage | undefined {
+  const isCertain = ({ source, probedAt, since }: Shortage): boolean =>
+    (source !== TIMEOUT && probedAt !== undefined) || now >= Date.parse(since) + waitMs;
+  return shortages.find((one) => isCertain(one) && asksAtLeast(shape, one.shape));
+}

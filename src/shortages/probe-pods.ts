@@ -1,0 +1,124 @@
+/** A probe is a placeholder pod in our own namespace. It need only be bound. These are the writes for one. */
+import { DO_NOT_EVICT, PROBE } from '../api/annotations.js';
+import { hasStatus } from '../kube/errors.js';
+import { pathOf } from '../kube/resource.js';
+import type { Context } from '../leader/context.js';
+import type { PodRecord } from '../objects/pod.js';
+import { RESOURCES } from '../objects/resources.js';
+import { shortHash } from '../seats/hash.js';
+import { HOSTNAME, withTolerations } from '../seats/pins.js';
+import { bothOf, quantitiesOf } from '../seats/shape.js';
+import { pinsOfEntry } from '../split/pod-forms.js';
+import type { Demand } from './demand.js';
+
+export interface ProbeSettings {
+  namespace: string;
+  /** The name of our Lease, which in the chart is that of our Deployment too. */
+  install: string;
+  image: string;
+  priorityClass: string | undefined;
+}
+
+const [[SAFE_TO_EVICT]] = DO_NOT_EVICT;
+
+export class ProbePods {
+  /** Those of this install that the watch shows, whichever leader made them. */
+  private readonly seen = new Map<string, PodRecord>();
+  private readonly prefix: string;
+
+  constructor(
+    private readonly context: Context,
+    private readonly settings: ProbeSettings,
+  ) {
+    const { pods } = context.state;
+    this.prefix = `kube-apportion-probe-${shortHash(settings.install)}-`;
+    for (const pod of pods.values()) if (this.isProbe(pod)) this.seen.set(pod.uid, pod);
+    pods.changes.add((pod, _, after) => {
+      if (after?.life === 'active' && this.isProbe(pod)) this.seen.set(pod.uid, pod);
+      else this.seen.delete(pod.uid);
+    }, context.signal);
+  }
+
+  isProbe({ namespace, name, owner }: PodRecord): boolean {
+    return namespace === this.settings.namespace && name.startsWith(this.prefix) && !owner;
+  }
+
+  all(): PodRecord[] {
+    return [...this.seen.values()];
+  }
+
+  async create(demand: Demand): Promise<PodRecord> {
+    const { client, signal, state } = this.context;
+    const path = pathOf(RESOURCES.pods, this.settings.namespace);
+    return state.pods.read(await client.json({ method: 'POST', path, body: this.podFor(demand), signal }));
+  }
+
+  /** Its room is free at once. A leader whose term has ended may still do this. */
+  async delete(pod: PodRecord): Promise<void> {
+    const { client, state } = this.context;
+    const path = pathOf(RESOURCES.pods, pod.namespace, pod.name);
+    const body = { gracePeriodSeconds: 0, preconditions: { uid: pod.uid } };
+    await client.json({ method: 'DELETE', path, body }).catch((error: unknown) => {
+      if (!hasStatus(error, 404, 409)) throw error;
+    });
+    state.pods.assume({ ...pod, life: 'finished' }, ({ life }) => life === 'finished');
+  }
+
+  /** It passes the Pod Security level `restricted`, and leaves the user ID to the image. */
+  private podFor({ group, shape, awayFrom }: Demand): object {
+    const { state } = this.context;
+    const { namespace, install, image, priorityClass } = this.settings;
+    const pin = pinsOfEntry(state, { groups: [group] }, false).flatMap(({ terms }) => terms);
+    const nodeSelectorTerms = bothOf(
+      shape.affinity,
+      pin.map((matchExpressions) => ({ matchExpressions })),
+    );
+    const requests = quantitiesOf(shape);
+    // Only these may be requested without a limit.
+    const limits = requests.filter(([name]) => !['cpu', 'memory', 'ephemeral-storage'].includes(name));
+    // So that it goes when we are uninstalled.
+    const owner = { apiVersion: 'apps/v1', kind: 'Deployment', name: install, uid: '' };
+    const uid = state.workloads.named(namespace, owner)?.uid;
+    return {
+      apiVersion: 'v1',
+      kind: 'Pod',
+      metadata: {
+        generateName: this.prefix,
+        labels: { [PROBE]: 'true' },
+        annotations: { [PROBE]: group, [SAFE_TO_EVICT]: 'true' },
+        ownerReferences: uid && [{ ...owner, uid }],
+      },
+      spec: {
+        nodeSelector: shape.nodeSelector,
+        affinity: {
+          nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms } },
+          podAntiAffinity: awayFrom && {
+            requiredDuringSchedulingIgnoredDuringExecution: [
+              { topologyKey: HOSTNAME, namespaces: [awayFrom.namespace], labelSelector: awayFrom.selector },
+            ],
+          },
+        },
+        tolerations: withTolerations(shape.tolerations ?? [], state.tolerationsOf([group])),
+        priorityClassName: priorityClass,
+        automountServiceAccountToken: false,
+        enableServiceLinks: false,
+        terminationGracePeriodSeconds: 0,
+        securityContext: { runAsNonRoot: true, seccompProfile: { type: 'RuntimeDefault' } },
+        containers: [
+          {
+            name: 'probe',
+            image,
+            // Our own image has this command, and the pause image ignores it.
+            args: ['pause'],
+            resources: { requests: Object.fromEntries(requests), limits: Object.fromEntries(limits) },
+            securityContext: {
+              allowPrivilegeEscalation: false,
+              readOnlyRootFilesystem: true,
+              capabilities: { drop: ['ALL'] },
+            },
+          },
+        ],
+      },
+    };
+  }
+}

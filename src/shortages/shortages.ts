@@ -1,0 +1,133 @@
+/** The leader's record of each node group's shortages: what begins one, and what ends it. */
+import { isDeepStrictEqual } from 'node:util';
+import type { Shape, Shortage } from '../api/node-group.js';
+import { wholeSeconds } from '../kube/text.js';
+import type { Context } from '../leader/context.js';
+import type { PodRecord } from '../objects/pod.js';
+import { asksAtLeast } from '../seats/shape.js';
+import { replacementOf, shapeOf } from '../split/pod-forms.js';
+import { Listeners } from '../state/listeners.js';
+import type { Answer, AutoscalerEvents } from './autoscaler-events.js';
+import type { Outlook } from './outlook.js';
+
+// They are stored in the group's status, which must stay small.
+const MOST_SHORTAGES = 20;
+const LARGEST_SHAPE = 4096;
+
+/** A pinned pod that has given up on its groups, in which no node has room for it. */
+export interface FailedWait {
+  pod: PodRecord;
+  groups: readonly string[];
+  shape: Shape;
+  source: string;
+  /** When it began to wait, in milliseconds since the epoch. */
+  since: number;
+}
+
+export class Shortages implements Outlook {
+  readonly changes = new Listeners<[group: string]>();
+  /** In force even if they cannot be stored. A group that is not here has those of its status. */
+  private readonly byGroup = new Map<string, readonly Shortage[]>();
+  private readonly relief = new Map<string, number>();
+  /** The waits that prove nothing until a pod of the revision runs elsewhere, by its UID and then by their groups. */
+  private readonly unproven = new Map<string, Map<string, FailedWait>>();
+  /** Each pod is believed once. If a probe then gets a node, the pod lacks something that its shape does not show. */
+  private readonly reported = new Set<string>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly events: AutoscalerEvents,
+  ) {
+    const { state, signal } = context;
+    state.pods.changes.add((pod, before, after) => {
+      if (!after?.unbound) this.reported.delete(pod.uid);
+      if (before?.unbound && after?.node) this.noteBound(after, after.node);
+    }, signal);
+    state.workloads.changes.add(({ uid }, _, after) => after ?? this.unproven.delete(uid), signal);
+    state.groups.changes.add(({ name }, before, after) => {
+      if (!after) for (const known of [this.byGroup, this.relief]) known.delete(name);
+      else if (before && !isDeepStrictEqual(before.spec, after.spec)) this.end(name, () => true);
+    }, signal);
+  }
+
+  shortagesOf(group: string): readonly Shortage[] {
+    return this.byGroup.get(group) ?? this.context.state.groups.get(group)?.status.shortages ?? [];
+  }
+
+  relievedAt(group: string): number {
+    return this.relief.get(group) ?? 0;
+  }
+
+  answerOn(pod: PodRecord): Answer | undefined {
+    return this.events.answerOn(pod);
+  }
+
+  /** A pod that fits nowhere proves nothing, so the groups are short only if a pod like it runs in another. */
+  report(wait: FailedWait): void {
+    const { podIndex } = this.context.state;
+    const { uid, owner } = wait.pod;
+    if (!owner || this.reported.has(uid)) return;
+    this.reported.add(uid);
+    if ([...podIndex.byOwner.get(owner.uid)].some(({ node }) => node && this.isElsewhere(node, wait)))
+      return this.begin(wait);
+    const waits = this.unproven.get(owner.uid) ?? new Map<string, FailedWait>();
+    this.unproven.set(owner.uid, waits.set(wait.groups.join(), wait));
+  }
+
+  /** Takes the place of the shortage of the same shape and, once a probe has shown it, of those that it implies. */
+  put(group: string, shortage: Shortage): void {
+    if (JSON.stringify(shortage.shape).length > LARGEST_SHAPE) return;
+    const isReplaced = ({ shape }: Shortage): boolean =>
+      shortage.probedAt ? asksAtLeast(shape, shortage.shape) : isDeepStrictEqual(shape, shortage.shape);
+    const others = this.shortagesOf(group).filter((one) => !isReplaced(one));
+    const bySince = [...others.slice(1 - MOST_SHORTAGES), shortage].sort(
+      (a, b) => Date.parse(a.since) - Date.parse(b.since),
+    );
+    this.set(group, bySince);
+  }
+
+  end(group: string, hasEnded: (shortage: Shortage) => boolean): void {
+    const all = this.shortagesOf(group);
+    if (!all.some(hasEnded)) return;
+    this.relief.set(group, this.context.clock.now());
+    this.set(
+      group,
+      all.filter((one) => !hasEnded(one)),
+    );
+  }
+
+  private set(group: string, shortages: readonly Shortage[]): void {
+    if (isDeepStrictEqual(shortages, this.shortagesOf(group))) return;
+    this.byGroup.set(group, shortages);
+    this.changes.notify(group);
+  }
+
+  private begin({ groups, shape, source, since }: FailedWait): void {
+    const retryAt = wholeSeconds(this.context.clock.now());
+    for (const group of groups) {
+      if (!this.shortagesOf(group).some((known) => asksAtLeast(shape, known.shape)))
+        this.put(group, { shape, since: wholeSeconds(since), source, retryAt });
+    }
+  }
+
+  private isElsewhere(node: string, { groups }: FailedWait): boolean {
+    return this.context.state.membership.groupsOf(node)?.every((group) => !groups.includes(group)) ?? false;
+  }
+
+  private noteBound(pod: PodRecord, node: string): void {
+    const { state } = this.context;
+    const owner = pod.owner?.uid ?? '';
+    for (const wait of this.unproven.get(owner)?.values() ?? [])
+      if (this.isElsewhere(node, wait)) this.begin(wait);
+    this.unproven.delete(owner);
+
+    // Room that another pod has left on an old node does not show that a new node can be had.
+    const created = (state.nodes.get(node)?.created ?? 0) * 1000;
+    const isShownBy = ({ shape, since }: Shortage): boolean => {
+      const revision = pod.pin && state.workloads.revision(owner);
+      const unpinned = revision ? replacementOf(state, revision, pod) : pod;
+      return created > Date.parse(since) && asksAtLeast(shapeOf(state, unpinned), shape);
+    };
+    for (const group of state.membership.groupsOf(node) ?? []) this.end(group, isShownBy);
+  }
+}

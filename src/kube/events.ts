@@ -19,7 +19,13 @@ export interface ClusterEvent {
   message: string;
 }
 
-export const EVENTS: Resource = { apiVersion: 'v1', kind: 'Event', plural: 'events', namespaced: true };
+export const EVENTS: Resource = {
+  apiVersion: 'v1',
+  kind: 'Event',
+  plural: 'events',
+  namespaced: true,
+  uncached: true,
+};
 const REPEAT_MS = 10 * 60_000;
 const MOST_REMEMBERED = 4096;
 const LONGEST_MESSAGE = 1024;

@@ -90,11 +90,11 @@ export class Reflector {
       let failure: unknown;
       let watchStarted = Infinity;
       try {
-        if (this.version) await this.checkResumable();
-        else this.version = await this.list();
+        const latest = this.version ? await this.checkResumable() : (this.version = await this.list());
         this.outageStart = undefined;
         watchStarted = clock.monotonic();
         await this.watch();
+        if (clock.monotonic() - watchStarted >= SHORTEST_WATCH_SECONDS * 1000) this.noteWholeWatch(latest);
       } catch (error) {
         if (signal.aborted) return;
         failure = error;
@@ -105,6 +105,12 @@ export class Reflector {
         await clock.sleep(backoffMs(++failures, failure), signal);
       else failures = 0;
     }
+  }
+
+  /** Without bookmarks, a quiet watch's version would soon be compacted away, and a list needed every few minutes. */
+  private noteWholeWatch(versionAtStart: string): void {
+    if (this.source.resource.uncached && parseVersion(versionAtStart) > parseVersion(this.version))
+      this.version = versionAtStart;
   }
 
   private get outageIsLong(): boolean {
@@ -141,12 +147,13 @@ export class Reflector {
     );
   }
 
-  /** After a restore of etcd, a watch from a version that the server has not reached gets 200 and silence. */
-  private async checkResumable(): Promise<void> {
+  /** After a restore of etcd, a watch from a version that the server has not reached gets 200 and silence. Returns its version. */
+  private async checkResumable(): Promise<string> {
     const latest = await latestVersion(this.source, this.runtime.signal);
     if (parseVersion(latest) < parseVersion(this.version))
       throw new OutOfStep(`the server has gone back from version ${this.version} to ${latest}`);
     if (this.outageIsLong) throw new OutOfStep('the server has been out of reach');
+    return latest;
   }
 
   private async list(): Promise<string> {

@@ -6,6 +6,8 @@ export interface Resource {
   namespaced: boolean;
   /** An install that lacks its CRD, or the right to list it, works without it. */
   optional?: true;
+  /** The API server keeps no cache of it. So it sends no bookmarks, and a list reads every object from etcd. */
+  uncached?: true;
   fieldSelector?: string;
   labelSelector?: string;
 }

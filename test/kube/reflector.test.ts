@@ -14,7 +14,7 @@ const line = (type, object, resourceVersion) =>
   `${JSON.stringify({ type, object: merge(object, { metadata: { resourceVersion } }) })}\n`;
 
 /** A reflector over 7/3 running pods. `watch(n)` waits for its nth watch request, and leaves it to the test. */
-async function watching(t, idleMs?) {
+async function watching(t, idleMs?, resource = RESOURCES.pods) {
   const cluster = new FakeCluster();
   const state = {
     pods: cluster.run({ 'spot-0': 7, 'on-demand-0': 3 }),
@@ -39,7 +39,7 @@ async function watching(t, idleMs?) {
   const log = pino({ level: 'warn' }, { write: (text) => state.logs.push(text) });
   const stop = new AbortController();
   const reflector = new Reflector(
-    { client, resource: RESOURCES.pods },
+    { client, resource },
     cluster.state.pods,
     { clock, log, signal: stop.signal },
     () => undefined,
@@ -97,6 +97,25 @@ t.test('a quiet watch ends before it would count as dead, and its renewal is no 
   await watch(6);
   t.same([lists(), state.logs, reflector.current], [1, [], true]);
 });
+
+for (const [uncached, versions] of [
+  [undefined, ['100', '100', '100', '100']],
+  [true, ['100', '100', '100', '300']],
+])
+  t.test(`only without bookmarks does a whole, quiet watch move its version on (${uncached})`, async (t) => {
+    const { state, time, watch, reflector } = await watching(t, undefined, { ...RESOURCES.pods, uncached });
+    const seen = [];
+    for (const [index, seconds] of [60, 5, 60, 0].entries()) {
+      const response = await watch(index + 1);
+      seen.push(response.from);
+      response.flushHeaders();
+      await untilEqual('the age', () => reflector.silentMs, 0);
+      await time.advance(seconds * 1000);
+      state.version = String(100 * (index + 2));
+      response.end();
+    }
+    t.same(seen, versions);
+  });
 
 for (const ending of ['end', 'destroy']) {
   t.test(`a server that has gone back is listed again, after the watch's ${ending}`, async (t) => {

@@ -30,9 +30,14 @@ export class StatusField<
     return this.known(record).value;
   }
 
+  /** It is stored with the next `save`. */
+  set(record: R, value: V): void {
+    this.values.set(record.uid, { ...this.known(record), value });
+  }
+
   async save(record: R, value: V): Promise<void> {
-    const known = { ...this.known(record), value };
-    this.values.set(record.uid, known);
+    this.set(record, value);
+    const known = this.known(record);
     const toStore = this.toStore(value);
     if (isDeepStrictEqual(toStore, known.stored)) return;
     const isEmpty = toStore === undefined || isDeepStrictEqual(toStore, []);

@@ -8,7 +8,7 @@ import { inTurns } from '../kube/turns.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type UsageCell, UsageCounter } from '../reports/usage-counter.js';
-import { PROBE_OUTCOMES } from '../shortages/prober.js';
+import { PROBE_OUTCOMES } from '../shortages/group-prober.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { GROUP_GAUGES } from './group-metrics.js';
 import { countPolicy, POLICY_GAUGES, type PolicyCounts } from './policy-metrics.js';

@@ -6,7 +6,7 @@ import { asksAtLeast } from '../seats/shape.js';
 import { type Demand, demandOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { Governed } from '../split/governed.js';
-import { replacementOf, shapeOf } from '../split/pod-forms.js';
+import { shapeOfReplacement } from '../split/pod-forms.js';
 import type { SpreadRule } from './spread.js';
 
 /** One for the pod's move to an entry, or more if all of its groups are short. `forms` are its replacements there. */
@@ -23,7 +23,7 @@ export function demandsFor(
     const values = key === HOSTNAME ? [] : (ruleFor(form)?.closed ?? []);
     const within =
       values.length > 0 ? [{ matchExpressions: [{ key, operator: 'NotIn', values }] }] : undefined;
-    const shape = shapeOf(state, replacementOf(state, revision, pod), within);
+    const shape = shapeOfReplacement(state, revision, pod, within);
     // Karpenter adds no node for a pod that names hosts.
     const awayFrom = key === HOSTNAME && selector ? { namespace, selector } : undefined;
     // A group that only lists its nodes cannot grow.

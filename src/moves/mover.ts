@@ -65,10 +65,10 @@ export class Mover {
   }
 
   /** A move whose pod is soon lost with its node has failed after all. */
-  async reviewProbation(): Promise<void> {
+  reviewProbation(): void {
     for (const { move, pod, failures } of this.parts.probation.takeLosses()) {
       const step = ended('failed', { code: 'NodeLost', pod: pod.name });
-      await this.parts.rounds.failLate(move, failures, step.why);
+      this.parts.rounds.failLate(move, failures, step.why);
       announceEnd(this.context, move.policy, move.pods, step);
     }
   }

@@ -131,7 +131,7 @@ export class Rebalancer {
   private async advanceOpenMoves(): Promise<{ notes: Map<string, Reason[]>; at: number }> {
     const { clock } = this.context;
     const { rounds, checkAt } = this.parts;
-    if (this.mayAct) await this.mover.reviewProbation();
+    if (this.mayAct) this.mover.reviewProbation();
     const notes = await this.mover.advance(() => this.mayAct);
     for (const policy of this.policies()) {
       if (!this.mayAct) break;

@@ -14,7 +14,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import type { Move } from './move.js';
 import type { Step } from './review.js';
 
-// With this many of a policy's workloads moving or backing off, no more are started. It also bounds the status.
+// With this many of a policy's workloads moving, no more are started. No more rounds are stored, either.
 export const MOST_ROUNDS = 50;
 // A pod that was to be evicted, and is still active after this, never was: the request failed, or the leader died.
 const UNEVICTED_MS = 30_000;
@@ -46,11 +46,19 @@ function withoutUnevicted(state: ClusterState, round: Round, now: number): Round
   return { ...round, evictions, expectedMisplaced };
 }
 
+/** Open evictions come first. A back-off that a new leader does not find costs one more try. */
+function toStore(rounds: Round[]): Round[] {
+  const isIdle = ({ evictions }: Round): number => Number(evictions.length === 0);
+  return rounds.length > MOST_ROUNDS
+    ? rounds.toSorted((a, b) => isIdle(a) - isIdle(b)).slice(0, MOST_ROUNDS)
+    : rounds;
+}
+
 export class Rounds {
   private readonly field: StatusField<PolicyRecord, 'rounds'>;
 
   constructor(private readonly context: Context) {
-    this.field = new StatusField(context, context.state.policies, 'rounds');
+    this.field = new StatusField(context, context.state.policies, 'rounds', toStore);
   }
 
   of(policy: PolicyRecord): Round[] {
@@ -58,7 +66,8 @@ export class Rounds {
   }
 
   find(policy: PolicyRecord, workload: Workload): Round | undefined {
-    return this.of(policy).find((round) => round.workload === nameIn(policy, workload));
+    const name = nameIn(policy, workload);
+    return this.of(policy).find((round) => round.workload === name);
   }
 
   /** Replaces the round of one workload, and throws if that cannot be stored. */
@@ -90,8 +99,8 @@ export class Rounds {
     return (policy && revision && this.find(policy, revision.workload)?.failures) ?? 0;
   }
 
-  /** For a move that was closed as a success. `failures` came before it. */
-  async failLate(move: Move, failures: number, why: Reason): Promise<void> {
+  /** For a move that was closed as a success. `failures` came before it. `tidy` stores it, with all others of a reclaim. */
+  failLate(move: Move, failures: number, why: Reason): void {
     const policy = move.policy && this.context.state.policies.get(keyOf(move.policy));
     const round = this.backOff(move, failures, why);
     if (!policy || !round || !move.revision) return;
@@ -101,7 +110,7 @@ export class Rounds {
     const merged = open?.evictions.length
       ? { ...open, failures: round.failures, retryAt, lastFailure }
       : round;
-    await this.field.trySave(policy, this.with(policy, merged));
+    this.field.set(policy, this.with(policy, merged));
   }
 
   /** Drops the evictions that never happened, and the rounds that are spent. Returns whether the rest are stored. */
@@ -141,13 +150,8 @@ export class Rounds {
     };
   }
 
-  /** To make room, a back-off that has run out is forgotten. */
   private with(policy: PolicyRecord, round: Round): Round[] {
-    const now = this.context.clock.now();
     const others = this.of(policy).filter(({ workload }) => workload !== round.workload);
-    const idle =
-      others.length >= MOST_ROUNDS && others.find((one) => one.evictions.length === 0 && !backsOff(one, now));
-    const isWorthKeeping = round.evictions.length + round.failures > 0;
-    return [...others.filter((one) => one !== idle), ...(isWorthKeeping ? [round] : [])];
+    return round.evictions.length + round.failures > 0 ? [...others, round] : others;
   }
 }

@@ -54,7 +54,7 @@ export class MoveStarter {
     const method = methodFor(distributions, last ? { ...rebalance, maxUnavailable: 1 } : rebalance, now);
     if ('code' in method) return method;
     const attempt = attemptOf(method);
-    const blocked = parts.retries.waiting(attempt) ?? this.whyQueued(policy, now);
+    const blocked = parts.retries.waiting(attempt) ?? this.whyQueued(policy);
     if (blocked) return blocked;
 
     const { shortages: outlook, prober } = parts.supply;
@@ -66,10 +66,8 @@ export class MoveStarter {
     return refusal ?? { code: 'Started', pods: planned.length, checkAt: now };
   }
 
-  private whyQueued(policy: PolicyRecord, now: number): Blocked | undefined {
-    const rounds = this.parts.rounds.of(policy);
-    const busy =
-      movesOf(this.context.state, policy, rounds).length + rounds.filter((one) => backsOff(one, now)).length;
+  private whyQueued(policy: PolicyRecord): Blocked | undefined {
+    const busy = movesOf(this.context.state, policy, this.parts.rounds.of(policy)).length;
     return busy < MOST_ROUNDS ? undefined : { code: 'Queued', most: MOST_ROUNDS };
   }
 

@@ -11,14 +11,14 @@ import { compareText, timestamp } from '../kube/text.js';
 import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
-import { affinityBefore } from '../seats/pins.js';
+import { asksAtLeast } from '../seats/shape.js';
 import { type Demand, demandOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { FailedWait } from '../shortages/shortages.js';
 import { templateFor } from '../split/admitted-template.js';
 import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
-import { changeRequirements, replacementOf, shapeOf } from '../split/pod-forms.js';
+import { shapeOf, shapeOfReplacement, unpinnedForm } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
@@ -28,7 +28,7 @@ const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 60 * 60_000;
 // Replacements that have not come by then, as under a quota, try their own entry afresh.
 const UNREPLACED_MS = 2 * 60_000;
-// Without its pin, a pod that has nowhere to go would get the first node of any group. So those are asked this often.
+// The probe of a pod that has nowhere to go stays, but for other shapes' turns. After one, it is back this soon.
 const STRANDED_RETRY_MS = 10_000;
 
 export interface ReviewQuery {
@@ -45,7 +45,7 @@ export interface PinReview {
   /** As it now stands; undefined when nothing needs remembering. */
   tried: TriedPins | undefined;
   failedWaits: FailedWait[];
-  /** For the short groups that could take a pod which has nowhere to go. */
+  /** For the other groups that could take a pod which has nowhere to go. */
   demands: Demand[];
   /** When the next pod will have waited long enough. */
   checkAt: number;
@@ -68,10 +68,15 @@ function remainderOf(state: ClusterState, outlook: Outlook, query: ReviewQuery):
   if (replaced || givenUp) return undefined;
   const { retryAt, ...rest } = known;
   if (retryAt && now >= Date.parse(retryAt)) return { ...rest, tried: [] };
-  const tried = known.tried.filter(
-    ({ full, nodeGroupNames }) =>
-      !full || nodeGroupNames.every((group) => outlook.relievedAt(group) <= updatedAt),
-  );
+  const isRelieved = (group: string): boolean =>
+    outlook
+      .reliefsOf(group)
+      .some(
+        ({ shape, at }) =>
+          at > updatedAt &&
+          unbound.some((pod) => asksAtLeast(shape, shapeOfReplacement(state, revision, pod))),
+      );
+  const tried = known.tried.filter(({ full, nodeGroupNames }) => !full || !nodeGroupNames.some(isRelieved));
   return { ...known, tried };
 }
 
@@ -120,15 +125,7 @@ class Reviewer {
     const { chooser, governed } = this;
     const { state, policy, compiled, revision } = governed;
     const isOwn = ({ hash }: { hash: string }): boolean => hash === pod.unbound?.pinHash;
-    const entry = compiled.entries[entryOf(state, compiled, pod)];
-    const [narrowing, whole] = [true, false].map(
-      (ownTerms) => entry && chooser.pinsOf(entry, ownTerms).find(isOwn),
-    );
-    // The pod tells its own terms better than the template does: another webhook may have added them, and a
-    // StatefulSet's partition keeps an older template. The hash of a pin that is still current says which they are.
-    const fromTemplate = replacementOf(state, revision, pod);
-    const affinity = narrowing && affinityBefore(pod.requirements.affinity ?? [], narrowing);
-    const replacement = narrowing || whole ? changeRequirements(fromTemplate, { affinity }) : fromTemplate;
+    const replacement = unpinnedForm(state, revision, pod);
     const rules = state.fit.rulesFor(policy, templateFor(revision, replacement.requirements));
     const narrowed = { ...governed, compiled: rules ?? compiled };
     const present = occupancyOf(narrowed, pod, this.strays);
@@ -136,7 +133,7 @@ class Reviewer {
     const query = {
       ...narrowed,
       pod: replacement,
-      hasOwnTerms: Boolean(narrowing ?? replacement.requirements.affinity?.length),
+      hasOwnTerms: Boolean(replacement.requirements.affinity?.length),
       occupancy: { ...present, taken },
       now: this.asked.now,
     };
@@ -212,8 +209,10 @@ class Reviewer {
       if (!next || next === own) return this.strand(query, left);
       return this.evict(pod, query, next, { code: 'PinGotNoNode', pin, other: next.pin.groups, ...overdue });
     }
+    // While the revision is short of nodes, a wait is not given up for another.
+    const isBetter = best && !best.spills && (!tried || chooser.roomFor(query, best));
     const wasTried = tried?.tried.some(({ pinHash }) => pinHash === best?.pin.hash);
-    if (best && own.spills && !best.spills && !wasTried && !chooser.outlook.answerOn(pod)?.isComing)
+    if (own.spills && isBetter && !wasTried && !chooser.outlook.answerOn(pod)?.isComing)
       this.evict(pod, query, best, { code: 'SeatVacant', pin, other: best.pin.groups });
   }
 
@@ -231,7 +230,10 @@ class Reviewer {
   }
 
   private strand(query: PinQuery, others: readonly PinOption[]): void {
-    for (const [group, { shape }] of others.flatMap((option) => this.chooser.shortagesUnder(query, option)))
+    const isFull = (option: PinOption): boolean =>
+      this.tried?.tried.find(({ pinHash }) => pinHash === option.pin.hash)?.full !== false;
+    const shape = shapeOf(query.state, query.pod);
+    for (const group of others.filter(isFull).flatMap(({ pin }) => pin.groups))
       this.demands.push({ ...demandOf(group, shape, [query.policy]), retryMs: STRANDED_RETRY_MS });
     if (!this.tried || this.tried.retryAt) return;
     const { failures } = this.tried;

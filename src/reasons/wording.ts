@@ -77,7 +77,7 @@ const BLOCKED = {
   NextProbe: 'the next probe is',
   Probing: 'a probe asks for a node',
   ProbeRefused: 'no probe can ask for a node',
-  Queued: ({ most }: { most: number }) => `${most} workloads are moving or backing off`,
+  Queued: ({ most }: { most: number }) => `${most} workloads are moving`,
   BackingOff: ({ failure }: { failure: string }) => `${failure}; the next try is`,
 };
 

@@ -10,7 +10,7 @@ import type { Vacancy } from '../seats/vacancies.js';
 import { Distribution } from '../split/distribution.js';
 import { eligibilityOf, type Managed } from '../split/eligibility.js';
 import { entryOf } from '../split/occupancy.js';
-import { pinnedForms, replacementOf, shapeOf } from '../split/pod-forms.js';
+import { pinnedForms, shapeOfReplacement } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
@@ -158,7 +158,7 @@ export function explainPod(
   const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
   const advice =
     move && isCovered ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`] : place.advice;
-  const shape = revision && shapeOf(state, replacementOf(state, revision, pod));
+  const shape = revision && shapeOfReplacement(state, revision, pod);
   const compiled = state.policies.get(place.policy ?? undefined)?.compiled;
   const shortages = reportShortages(state, compiled, relativeTo).filter(
     (one) => shape && asksAtLeast(shape, one.shape),

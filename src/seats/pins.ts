@@ -135,6 +135,12 @@ export function affinityBefore(pinned: readonly NodeTerm[], { terms }: Pin): Nod
 
 const partsOf = ({ key, operator, values }: Requirement): unknown[] => [key, operator, values ?? []];
 
+export function areSameTerms(a: readonly NodeTerm[], b: readonly NodeTerm[]): boolean {
+  const plain = ({ matchExpressions, matchFields }: NodeTerm): unknown =>
+    [matchExpressions, matchFields].map((part) => (part ?? []).map(partsOf));
+  return isDeepStrictEqual(a.map(plain), b.map(plain));
+}
+
 const identityOf = ({ key, operator, value, effect }: Toleration): string =>
   JSON.stringify([key || '', operator || 'Equal', value || '', effect || '']);
 

@@ -36,7 +36,10 @@ export function shapeFrom(
       Object.entries(requests).filter(([name, amount]) => name !== 'pods' && amount > 0),
     ),
     nodeSelector: Object.keys(nodeSelector).length > 0 ? nodeSelector : undefined,
-    affinity: further.reduce(bothOf, affinity),
+    affinity: further.reduce(bothOf, affinity)?.map(({ matchExpressions, matchFields }) => ({
+      matchExpressions: matchExpressions?.length ? matchExpressions : undefined,
+      matchFields: matchFields?.length ? matchFields : undefined,
+    })),
     tolerations: lasting.length > 0 ? lasting : undefined,
   };
   return shapeSchema.parse(withoutNulls(JSON.parse(JSON.stringify(shape))));

@@ -4,7 +4,7 @@ import type { Selector } from '../api/selector.js';
 import { type PolicyRecord, RETRY_AFTER_SECONDS } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { asksAtLeast } from '../seats/shape.js';
-import { replacementOf, shapeOf } from '../split/pod-forms.js';
+import { shapeOfReplacement } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Workload } from '../seats/selection.js';
 
@@ -13,6 +13,9 @@ const SHORTEST_WAIT_MS = 30_000;
 const LONGEST_WAIT_MS = 15 * 60_000;
 // A group is shared, so no policy may ask for more.
 const LONGEST_RETRY_MS = 60 * 60_000;
+
+// Each is compared with every other. The rest get their turn as these are met.
+const MOST_DEMANDS = 50;
 
 export interface Demand {
   group: string;
@@ -41,13 +44,30 @@ export function demandOf(group: string, shape: Shape, policies: readonly PolicyR
   };
 }
 
+/** For each group, one for each shape, the smallest first. */
+export function distinctByGroup(demands: readonly Demand[]): Map<string, Demand[]> {
+  const groups = new Map<string, Map<string, Demand>>();
+  for (const demand of demands) {
+    const shapes = groups.get(demand.group) ?? new Map<string, Demand>();
+    const key = JSON.stringify(demand.shape);
+    const known = shapes.get(key) ?? demand;
+    const [waitMs, retryMs] = [
+      Math.max(known.waitMs, demand.waitMs),
+      Math.min(known.retryMs, demand.retryMs),
+    ];
+    groups.set(demand.group, shapes.set(key, { ...known, waitMs, retryMs }));
+  }
+  const bySize = (a: Demand, b: Demand): number => (a.shape.requests.cpu ?? 0) - (b.shape.requests.cpu ?? 0);
+  return new Map(
+    [...groups].map(([group, shapes]) => [group, [...shapes.values()].sort(bySize).slice(0, MOST_DEMANDS)]),
+  );
+}
+
 function hasPodLike(state: ClusterState, workload: Workload, shape: Shape): boolean {
   return state.workloads.revisionsOf(workload).some((revision) => {
     const kindOf = (pod: PodRecord): object => (pod.claims.length > 0 ? pod : pod.requirements);
     const kinds = new Map([...state.podIndex.byOwner.get(revision.uid)].map((pod) => [kindOf(pod), pod]));
-    return [...kinds.values()].some((pod) =>
-      asksAtLeast(shapeOf(state, replacementOf(state, revision, pod)), shape),
-    );
+    return [...kinds.values()].some((pod) => asksAtLeast(shapeOfReplacement(state, revision, pod), shape));
   });
 }
 

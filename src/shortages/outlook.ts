@@ -5,10 +5,16 @@ import { asksAtLeast } from '../seats/shape.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Answer } from './autoscaler-events.js';
 
+export interface Relief {
+  shape: Shape;
+  /** Milliseconds since the epoch. */
+  at: number;
+}
+
 export interface Outlook {
   shortagesOf(group: string): readonly Shortage[];
-  /** When a shortage of the group last ended, in milliseconds since the epoch; 0 if that is not known. */
-  relievedAt(group: string): number;
+  /** The shapes that have lately been seen to get a node there. */
+  reliefsOf(group: string): readonly Relief[];
   answerOn(pod: PodRecord): Answer | undefined;
 }
 
@@ -16,7 +22,7 @@ export interface Outlook {
 export function storedOutlook({ groups }: ClusterState): Outlook {
   return {
     shortagesOf: (group) => groups.get(group)?.status.shortages ?? [],
-    relievedAt: () => 0,
+    reliefsOf: () => [],
     answerOn: () => undefined,
   };
 }

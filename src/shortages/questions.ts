@@ -13,18 +13,20 @@ export interface Question {
   demand?: Demand;
 }
 
-/** `notBefore` gives a shape's earliest time, where no shortage does. */
+/** `notBefore` gives a shape's earliest time where no shortage does. No demand hurries one before `refusedUntil`. */
 export function questionsOf(
   shortages: readonly Shortage[],
   demands: readonly Demand[],
   notBefore: (shape: Shape) => number,
+  refusedUntil: (shape: Shape) => number,
   now: number,
 ): Question[] {
   const ofShortages = shortages.map((shortage): Question => {
     const { shape, probedAt, retryAt } = shortage;
     const waiting = demands.filter((one) => asksAtLeast(one.shape, shape));
     const retryMs = waiting.reduce((least, one) => Math.min(least, one.retryMs), Infinity);
-    const dueAt = Math.min(Date.parse(retryAt) || 0, Date.parse(probedAt ?? '') + retryMs || Infinity);
+    const early = Math.max(Date.parse(probedAt ?? '') + retryMs || Infinity, refusedUntil(shape));
+    const dueAt = Math.min(Date.parse(retryAt) || 0, early);
     return { shape, dueAt, shortage, demand: waiting.find((one) => isDeepStrictEqual(one.shape, shape)) };
   });
   const ofDemands = demands.map((demand) => ({

@@ -5,14 +5,16 @@ import { wholeSeconds } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import type { PodRecord } from '../objects/pod.js';
 import { asksAtLeast } from '../seats/shape.js';
-import { replacementOf, shapeOf } from '../split/pod-forms.js';
+import { shapeOf, shapeOfReplacement } from '../split/pod-forms.js';
 import { Listeners } from '../state/listeners.js';
 import type { Answer, AutoscalerEvents } from './autoscaler-events.js';
-import type { Outlook } from './outlook.js';
+import type { Outlook, Relief } from './outlook.js';
 
 // They are stored in the group's status, which must stay small.
 const MOST_SHORTAGES = 20;
 const LARGEST_SHAPE = 4096;
+// A replacement that gets its node later than this says nothing of the group that its forerunner left.
+const PROVEN_WITHIN_MS = 15 * 60_000;
 
 /** A pinned pod that has given up on its groups, in which no node has room for it. */
 export interface FailedWait {
@@ -28,9 +30,9 @@ export class Shortages implements Outlook {
   readonly changes = new Listeners<[group: string]>();
   /** In force even if they cannot be stored. A group that is not here has those of its status. */
   private readonly byGroup = new Map<string, readonly Shortage[]>();
-  private readonly relief = new Map<string, number>();
+  private readonly reliefs = new Map<string, readonly Relief[]>();
   /** The waits that prove nothing until a pod of the revision runs elsewhere, by its UID and then by their groups. */
-  private readonly unproven = new Map<string, Map<string, FailedWait>>();
+  private readonly unproven = new Map<string, Map<string, FailedWait & { until: number }>>();
   /** Each pod is believed once. If a probe then gets a node, the pod lacks something that its shape does not show. */
   private readonly reported = new Set<string>();
 
@@ -45,8 +47,8 @@ export class Shortages implements Outlook {
     }, signal);
     state.workloads.changes.add(({ uid }, _, after) => after ?? this.unproven.delete(uid), signal);
     state.groups.changes.add(({ name }, before, after) => {
-      if (!after) for (const known of [this.byGroup, this.relief]) known.delete(name);
-      else if (before && !isDeepStrictEqual(before.spec, after.spec)) this.end(name, () => true);
+      if (!after) for (const known of [this.byGroup, this.reliefs]) known.delete(name);
+      else if (before && !isDeepStrictEqual(before.spec, after.spec)) this.drop(name, () => true);
     }, signal);
   }
 
@@ -54,8 +56,8 @@ export class Shortages implements Outlook {
     return this.byGroup.get(group) ?? this.context.state.groups.get(group)?.status.shortages ?? [];
   }
 
-  relievedAt(group: string): number {
-    return this.relief.get(group) ?? 0;
+  reliefsOf(group: string): readonly Relief[] {
+    return this.reliefs.get(group) ?? [];
   }
 
   answerOn(pod: PodRecord): Answer | undefined {
@@ -70,8 +72,9 @@ export class Shortages implements Outlook {
     this.reported.add(uid);
     if ([...podIndex.byOwner.get(owner.uid)].some(({ node }) => node && this.isElsewhere(node, wait)))
       return this.begin(wait);
-    const waits = this.unproven.get(owner.uid) ?? new Map<string, FailedWait>();
-    this.unproven.set(owner.uid, waits.set(wait.groups.join(), wait));
+    const waits = this.unproven.get(owner.uid) ?? new Map<string, FailedWait & { until: number }>();
+    const until = this.context.clock.now() + PROVEN_WITHIN_MS;
+    this.unproven.set(owner.uid, waits.set(wait.groups.join(), { ...wait, until }));
   }
 
   /** Takes the place of the shortage of the same shape and, once a probe has shown it, of those that it implies. */
@@ -86,13 +89,18 @@ export class Shortages implements Outlook {
     this.set(group, bySince);
   }
 
-  end(group: string, hasEnded: (shortage: Shortage) => boolean): void {
-    const all = this.shortagesOf(group);
-    if (!all.some(hasEnded)) return;
-    this.relief.set(group, this.context.clock.now());
+  /** A node has been had for this shape, and so can be for any that asks no more. */
+  relieve(group: string, shape: Shape): void {
+    const others = this.reliefsOf(group).filter((one) => !asksAtLeast(shape, one.shape));
+    this.reliefs.set(group, [...others.slice(1 - MOST_SHORTAGES), { shape, at: this.context.clock.now() }]);
+    this.drop(group, (one) => asksAtLeast(shape, one.shape));
+    this.changes.notify(group);
+  }
+
+  drop(group: string, isOver: (shortage: Shortage) => boolean): void {
     this.set(
       group,
-      all.filter((one) => !hasEnded(one)),
+      this.shortagesOf(group).filter((one) => !isOver(one)),
     );
   }
 
@@ -115,19 +123,20 @@ export class Shortages implements Outlook {
   }
 
   private noteBound(pod: PodRecord, node: string): void {
-    const { state } = this.context;
+    const { state, clock } = this.context;
     const owner = pod.owner?.uid ?? '';
     for (const wait of this.unproven.get(owner)?.values() ?? [])
-      if (this.isElsewhere(node, wait)) this.begin(wait);
+      if (clock.now() < wait.until && this.isElsewhere(node, wait)) this.begin(wait);
     this.unproven.delete(owner);
 
     // Room that another pod has left on an old node does not show that a new node can be had.
     const created = (state.nodes.get(node)?.created ?? 0) * 1000;
-    const isShownBy = ({ shape, since }: Shortage): boolean => {
-      const revision = pod.pin && state.workloads.revision(owner);
-      const unpinned = revision ? replacementOf(state, revision, pod) : pod;
-      return created > Date.parse(since) && asksAtLeast(shapeOf(state, unpinned), shape);
-    };
-    for (const group of state.membership.groupsOf(node) ?? []) this.end(group, isShownBy);
+    const revision = state.workloads.revision(owner);
+    for (const group of state.membership.groupsOf(node) ?? []) {
+      const older = this.shortagesOf(group).filter(({ since }) => Date.parse(since) < created);
+      if (older.length === 0) continue;
+      const shape = revision ? shapeOfReplacement(state, revision, pod) : shapeOf(state, pod);
+      if (older.some((one) => asksAtLeast(shape, one.shape))) this.relieve(group, shape);
+    }
   }
 }

@@ -7,6 +7,8 @@ import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy, Entry } from '../seats/compiled-policy.js';
 import { type NodeTerm, peakResources, type PodRequirements } from '../seats/fit.js';
 import {
+  affinityBefore,
+  areSameTerms,
   HOSTNAME,
   type Pin,
   pinnedAffinity,
@@ -89,4 +91,32 @@ export function replacementOf(
 /** Of a pod that has no pin. `within` narrows it further. */
 export function shapeOf(state: ClusterState, pod: PodRecord, within?: readonly NodeTerm[]): Shape {
   return shapeFrom(pod.requirements, [...state.volumesOf(pod).map(({ terms }) => terms), within]);
+}
+
+/**
+ * A pinned pod tells its own affinity better than its template does: another webhook may have added it, and a
+ * StatefulSet's partition keeps an older template. The template speaks only where the pin is out of date.
+ */
+export function unpinnedForm(state: ClusterState, revision: Revision, pod: PodRecord): PodRecord {
+  const replacement = replacementOf(state, revision, pod);
+  const { pin: groups, requirements } = pod;
+  const { affinity: pinned = [] } = requirements;
+  for (const hasOwnTerms of groups ? [false, true] : []) {
+    for (const pin of pinsOfEntry(state, { groups: groups ?? [] }, hasOwnTerms)) {
+      const affinity = hasOwnTerms ? affinityBefore(pinned, pin) : undefined;
+      // Only a pod without a node has its pin's hash.
+      if (pin.hash === pod.unbound?.pinHash || areSameTerms(pinnedAffinity(affinity, pin), pinned))
+        return changeRequirements(replacement, { affinity });
+    }
+  }
+  return replacement;
+}
+
+export function shapeOfReplacement(
+  state: ClusterState,
+  revision: Revision,
+  pod: PodRecord,
+  within?: readonly NodeTerm[],
+): Shape {
+  return shapeOf(state, unpinnedForm(state, revision, pod), within);
 }

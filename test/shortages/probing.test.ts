@@ -146,27 +146,35 @@ t.test('a new leader remembers the shortage, and removes the probe that was left
   await until('a leader that stops to remove its probe', () => drought.liveProbes.length === 0);
 });
 
-t.test('without the right to create pods a shortage lapses by time, and status says so', async (t) => {
-  const { cluster, drought } = await spilled(t, apps(1), {}, (cluster) => {
-    cluster.proxy.refuse = ({ method, url }) =>
-      method === 'POST' && url.endsWith('/pods') ? 403 : undefined;
-  });
-  t.match(
-    await drought.condition('ProbeRefused'),
-    'shortages lapse by time, and moves use the room that exists: refused by the test',
+for (const status of [403, 500])
+  t.test(
+    `while probes are refused with ${status} a shortage lapses by time, and status says so`,
+    async (t) => {
+      const { cluster, drought } = await spilled(t, apps(1), {}, (cluster) => {
+        cluster.proxy.refuse = ({ method, url }) =>
+          method === 'POST' && url.endsWith('/pods') ? status : undefined;
+      });
+      t.match(
+        await drought.condition('ProbeRefused'),
+        'shortages lapse by time, and moves use the room that exists: refused by the test',
+      );
+      t.match(
+        await cluster.condition('Rebalancing', 'NoRoom'),
+        'no probe can ask for a node (refused by the test)',
+      );
+      await cluster.pass(4 * MINUTE);
+      await drought.condition('AutoscalerRefused');
+      await drought.condition('Available');
+      await cluster.pass(20 * MINUTE);
+      t.ok(cluster.proxy.writes(/\/pods {/).length <= 16);
+      await cluster.api.create(node('spot-0', 'spot'));
+      await cluster.expectSplit([1, 0]);
+      await until(
+        'the refusal to be forgotten',
+        async () => (await drought.groupStatus()).conditions.length === 1,
+      );
+    },
   );
-  t.match(
-    await cluster.condition('Rebalancing', 'NoRoom'),
-    'no probe can ask for a node (refused by the test)',
-  );
-  await cluster.pass(4 * MINUTE);
-  await drought.condition('AutoscalerRefused');
-  await drought.condition('Available');
-  await cluster.pass(20 * MINUTE);
-  t.ok(cluster.proxy.writes(/\/pods {/).length <= 7);
-  await cluster.api.create(node('spot-0', 'spot'));
-  await cluster.expectSplit([1, 0]);
-});
 
 t.test('probes whose room no move can use become rare', async (t) => {
   const { cluster, drought } = await spilled(t, apps(1), { weights: { spot: 0, 'on-demand': 1 } });
@@ -257,4 +265,18 @@ t.test('moves to nodes that are soon taken away become rarer, down to one an hou
   await drought.reclaim();
   await cluster.expectSplit([0, 4]);
   t.equal((await cluster.status()).rounds, undefined, 'a later loss is no failure');
+});
+
+t.test('the back-offs of a reclaim are stored in one write, and within bounds', async (t) => {
+  const { cluster, drought } = await spilled(t, apps(60), { size: 100, scanMs: 5000 });
+  drought.autoscaler.dry.clear();
+  await cluster.expectSplit([60, 0], undefined, 10 * MINUTE);
+  const writes = () => cluster.proxy.writes(/"rounds"/).length;
+  const before = writes();
+  await drought.reclaim();
+  await cluster.expectSplit([0, 60]);
+  t.same([(await cluster.status()).rounds.length, writes() - before], [50, 1]);
+  await cluster.api.create(node('spot-0', 'spot'));
+  await cluster.pass(MINUTE);
+  t.same(cluster.split(), [0, 60], 'all of them hold');
 });

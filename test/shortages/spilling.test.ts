@@ -2,7 +2,7 @@ import t from 'tap';
 import { eventAbout } from '../support/autoscaler-voice.js';
 import { droughtCases } from '../support/cases/droughts.js';
 import { app, Drought, NO_NODES } from '../support/drought.js';
-import { deployment, isIn, node, requiring, spill, template } from '../support/objects.js';
+import { deployment, isIn, merge, node, requiring, spill, template } from '../support/objects.js';
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { pinOf } from '../support/test-cluster.js';
 import { until } from '../support/until.js';
@@ -272,4 +272,50 @@ t.test("only the autoscalers' Events about pods are watched, and only once a pod
       ),
     ),
   );
+});
+
+for (const group of ['spot', 'on-demand'])
+  t.test(
+    `a workload that has no pod left follows the first node of ${group}, behind one probe`,
+    async (t) => {
+      const { cluster, drought } = await open(t, { weights: { spot: 1, 'on-demand': 0 }, scanMs: 2000 });
+      await drought.run(app('web', 4));
+      drought.autoscaler.dry.add('on-demand');
+      await drought.reclaim();
+      await cluster.pass(4 * MINUTE);
+      t.equal(drought.probes.size, 1);
+      await cluster.pass(12 * MINUTE);
+      const seconds = await drought.timeUntilReady({ web: 4 }, async () =>
+        drought.autoscaler.dry.delete(group),
+      );
+      t.ok(seconds < 16, `${seconds} s`);
+    },
+  );
+
+t.test('a pod whose affinity another webhook has added spills once, and its shortage lasts', async (t) => {
+  const { cluster, drought } = await open(t, {
+    source: 'cluster-autoscaler',
+    scanMs: 10_000,
+    bootMs: MINUTE,
+  });
+  const added = requiring({ matchExpressions: [{ key: 'tenant', operator: 'DoesNotExist' }] });
+  cluster.shared.plane.server.admission.add((pod) => (pod.metadata.labels.app ? merge(pod, added) : pod));
+  await drought.run(app('web', 10));
+  await drought.timeUntilReady({ web: 10 }, () => drought.reclaim());
+  await cluster.pass(6 * MINUTE);
+  t.equal(cluster.evictions, 7);
+  t.match((await drought.groupStatus()).shortages, [
+    { shape: { affinity: [{ matchExpressions: { length: 1 } }] } },
+  ]);
+});
+
+t.test('a forged refusal that no probe can check keeps no other workload off spot', async (t) => {
+  const { cluster, drought } = await open(t, { bootMs: MINUTE, source: undefined });
+  cluster.proxy.refuse = ({ method, url }) => (method === 'POST' && url.endsWith('/pods') ? 403 : undefined);
+  await cluster.api.createAll([node('on-demand-0', 'on-demand'), app('tenant', 3)]);
+  await cluster.refusals(1);
+  await cluster.api.create(eventAbout(waiting(cluster)[0], 'karpenter', 'FailedScheduling'));
+  await drought.condition('ProbeRefused');
+  await drought.run(app('web', 10));
+  t.same(cluster.split('web'), [7, 3]);
 });

@@ -183,3 +183,17 @@ t.test(
     );
   },
 );
+
+t.test('a cluster policy still applies while every node is marked for removal', async (t) => {
+  const sharesWith = (key) => {
+    const cluster = withPod({});
+    for (const name of NODES)
+      cluster.put(node(name, name.slice(0, -2), 9, { spec: { taints: [{ key, effect: 'NoSchedule' }] } }));
+    return sharesUnder(cluster, 'all');
+  };
+  t.same(['karpenter.sh/disrupted', 'aws-node-termination-handler/spot-itn', 'dedicated'].map(sharesWith), [
+    [7, 3],
+    [7, 3],
+    undefined,
+  ]);
+});

@@ -95,6 +95,7 @@ const triedPinsSchema = z.object({
   updatedAt: time('When a pod last waited in vain.'),
   tried: z.array(triedPinSchema).describe("The pins that the revision's new pods avoid."),
   failures: integer('How many times every pin has been tried.'),
+  reliefs: integer('How many times a pin was tried again because a probe had got a node.').optional(),
   retryAt: time('When they are all tried again.').optional(),
 });
 

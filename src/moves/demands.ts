@@ -3,7 +3,7 @@ import { isEmptySelector } from '../api/selector.js';
 import type { PodRecord } from '../objects/pod.js';
 import { HOSTNAME } from '../seats/pins.js';
 import { asksAtLeast } from '../seats/shape.js';
-import { type Demand, demandOf } from '../shortages/demand.js';
+import { type Demand, demandOf, siblingsOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { Governed } from '../split/governed.js';
 import { shapeOfReplacement } from '../split/pod-forms.js';
@@ -17,7 +17,6 @@ export function demandsFor(
   forms: readonly PodRecord[],
   ruleFor: (form: PodRecord) => SpreadRule | undefined,
 ): Demand[] {
-  const { namespace, selector } = revision.owner;
   const demands = forms.flatMap((form) => {
     const { topologyKey: key = '' } = form.spread ?? {};
     const values = key === HOSTNAME ? [] : (ruleFor(form)?.closed ?? []);
@@ -25,7 +24,7 @@ export function demandsFor(
       values.length > 0 ? [{ matchExpressions: [{ key, operator: 'NotIn', values }] }] : undefined;
     const shape = shapeOfReplacement(state, revision, pod, within);
     // Karpenter adds no node for a pod that names hosts.
-    const awayFrom = key === HOSTNAME && selector ? { namespace, selector } : undefined;
+    const awayFrom = key === HOSTNAME ? siblingsOf(state, revision) : undefined;
     // A group that only lists its nodes cannot grow.
     const growing = (form.pin ?? []).filter((group) => !isEmptySelector(state.groups.get(group)?.spec));
     return growing.map((group) => ({ ...demandOf(group, shape, [policy]), awayFrom }));

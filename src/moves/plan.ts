@@ -14,8 +14,6 @@ import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplac
 import { replacementsIn } from './replacement-forms.js';
 import { spreadRules } from './spread.js';
 
-const MOST_DEMANDS = 4;
-
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */
 export interface Room {
   node: NodeRecord;
@@ -114,10 +112,7 @@ export function planMoves(
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     const known = full.get(to) ?? { demands: [], why: found };
     // Pods differ in where their volumes are, so one whose zone is short must not speak for all.
-    if (known.demands.length < MOST_DEMANDS)
-      known.demands.push(
-        ...demandsFor(context, distribution, pod, forms, (form) => spreadRuleFor(form, pod)),
-      );
+    known.demands.push(...demandsFor(context, distribution, pod, forms, (form) => spreadRuleFor(form, pod)));
     full.set(to, known);
     return undefined;
   };

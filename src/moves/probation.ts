@@ -28,8 +28,9 @@ export class Probation {
     const earlier = this.trials.get(revision.workload.uid) ?? [];
     const failures = Math.max(failuresBefore, earlier.at(-1)?.failures ?? 0);
     const started = Math.floor(Date.parse(origin.startedAt) / 1000);
+    const isTarget = (group: string): boolean => move.pods.some((one) => one.nodeGroupNames.includes(group));
     const moved = [...state.podIndex.byOwner.get(revision.uid)].filter(
-      ({ node, created = 0 }) => node && created >= started,
+      ({ node = '', created = 0 }) => created >= started && state.membership.groupsOf(node)?.some(isTarget),
     );
     const until = clock.now() + PROBATION_MS;
     this.trials.set(revision.workload.uid, [

@@ -1,6 +1,5 @@
 /** Which pin a pod gets. Choosing changes nothing in the state. */
 import { isDeepStrictEqual } from 'node:util';
-import type { Shortage } from '../api/node-group.js';
 import type { TriedPins } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
 import { waitingPodsFirst } from '../capacity/waiting-pods.js';
@@ -17,7 +16,7 @@ import {
   type Vacancy,
   withStatus,
 } from '../seats/vacancies.js';
-import { type Outlook, shortageFor, storedOutlook } from '../shortages/outlook.js';
+import { isKnownShort, type Outlook, storedOutlook } from '../shortages/outlook.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
 import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
@@ -69,8 +68,20 @@ export class PinChooser {
 
   /** Every pin that the policy allows, the best first. Undefined if the pod's volume is outside every entry. */
   optionsFor(query: PinQuery): PinOption[] | undefined {
-    const { state, pod, compiled, occupancy, now } = query;
+    const { state, pod, compiled, occupancy } = query;
     const vacancies = vacanciesOf(occupancy);
+    const options = this.optionsAmong(query, vacancies);
+    const isZonal = state.reachOf(pod) && !state.volumesOf(pod).some(({ local }) => local);
+    if (!options?.length || !isZonal || compiled.spillAfterMs === undefined) return options;
+    // An entry that has no node in the volume's zone may yet get one there.
+    const rest = vacancies.filter(
+      ({ entry, status }) => status !== 'capped' && options.every((option) => option.entry !== entry),
+    );
+    return [...options, ...this.optionsIn(query, rest, true)];
+  }
+
+  private optionsAmong(query: PinQuery, vacancies: readonly Vacancy[]): PinOption[] | undefined {
+    const { state, pod, compiled, occupancy, now } = query;
     const open = withStatus(vacancies, 'open');
     const beyond = withStatus(vacancies, 'spill');
     // With no seat vacant, the owner has grown since we saw it. Seats do not depend on replicas, so the next one is right.
@@ -101,15 +112,13 @@ export class PinChooser {
     return maySpill ? [...own, ...this.optionsIn(query, reachable(beyond), true)] : own;
   }
 
-  /** The shortages that spare the pod a wait under this option, by group. None unless each of its groups has one. */
-  shortagesUnder({ compiled, pod, now }: PinQuery, { pin }: PinOption): [string, Shortage][] {
-    const found = pin.groups.flatMap((group): [string, Shortage][] => {
-      const known = compiled.spillsEarly ? this.outlook.shortagesOf(group) : [];
-      const one =
-        known.length > 0 && shortageFor(known, shapeOf(this.state, pod), compiled.pinnedWaitMs, now);
-      return one ? [[group, one]] : [];
-    });
-    return found.length === pin.groups.length ? found : [];
+  /** Whether each of the option's groups has a shortage that spares the pod its wait. */
+  isShort({ compiled, pod, now }: PinQuery, { pin }: PinOption): boolean {
+    const hasShortage = (group: string): boolean => {
+      const known = this.outlook.shortagesOf(group);
+      return known.length > 0 && isKnownShort(known, shapeOf(this.state, pod), compiled.pinnedWaitMs, now);
+    };
+    return compiled.spillsEarly && pin.groups.every(hasShortage);
   }
 
   prospectOf(query: PinQuery, option: PinOption, tried: TriedPins | undefined): number {
@@ -120,8 +129,11 @@ export class PinChooser {
     isComing ??= [...this.state.podIndex.unbound.get(query.revision.uid)].some(isAwaited);
     this.coming.set(`${query.revision.uid} ${hash}`, isComing);
     if (isComing) return PROSPECTS.coming;
-    const wasRefused = tried?.tried.some(({ pinHash, refused }) => refused && pinHash === hash);
-    return wasRefused || this.shortagesUnder(query, option).length > 0 ? PROSPECTS.dry : PROSPECTS.unknown;
+    const before = tried?.tried.find(({ pinHash }) => pinHash === hash);
+    if (!before?.refused && !this.isShort(query, option)) return PROSPECTS.unknown;
+    // A shape has no priority, and a pod needs no new node if it can preempt.
+    const { preempts, priority } = query.pod.requirements;
+    return !before && preempts && this.roomFor(query, option, priority) ? PROSPECTS.coming : PROSPECTS.dry;
   }
 
   /** For when no option is left to try: the first of those that are most likely to get a node. */
@@ -138,7 +150,7 @@ export class PinChooser {
     const untried = options.filter((option) => {
       const before = tried?.tried.find(({ pinHash }) => pinHash === option.pin.hash);
       if (before && !before.full) return false;
-      return (!before && this.shortagesUnder(query, option).length === 0) || this.roomFor(query, option);
+      return (!before && !this.isShort(query, option)) || this.roomFor(query, option);
     });
     const [first] = untried;
     if (!first) return undefined;
@@ -160,10 +172,14 @@ export class PinChooser {
     if (node) this.capacity?.assume(node.name, query.pod.requirements);
   }
 
-  /** A node that has room for the pod under this option. */
-  roomFor({ compiled, pod, now }: PinQuery, { entry, pin }: PinOption): NodeRecord | undefined {
+  /** A node that has room for the pod under this option. That of pods below `lowestPriority` counts as free. */
+  roomFor(
+    { compiled, pod, now }: PinQuery,
+    { entry, pin }: PinOption,
+    lowestPriority?: number,
+  ): NodeRecord | undefined {
     this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now));
-    const found = this.capacity.find(compiled, entry, withPin(pod, pin));
+    const found = this.capacity.find(compiled, entry, withPin(pod, pin), lowestPriority);
     return typeof found === 'string' ? undefined : found;
   }
 

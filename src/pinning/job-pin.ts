@@ -34,8 +34,6 @@ export function jobPin(
   if (isComplete) return loosened;
   const other =
     allowed.find((option) => chooser.roomFor(query, option)) ??
-    allowed.find(
-      (option) => chooser.shortagesUnder(query, option).length === 0 && chooser.suits(query, option),
-    );
+    allowed.find((option) => !chooser.isShort(query, option) && chooser.suits(query, option));
   return other ? loosen(query, other, allowed)[0] : loosened;
 }

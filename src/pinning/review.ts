@@ -12,7 +12,7 @@ import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { asksAtLeast } from '../seats/shape.js';
-import { type Demand, demandOf } from '../shortages/demand.js';
+import { type Demand, demandOf, siblingsOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { FailedWait } from '../shortages/shortages.js';
 import { templateFor } from '../split/admitted-template.js';
@@ -30,6 +30,10 @@ const LONGEST_BACKOFF_MS = 60 * 60_000;
 const UNREPLACED_MS = 2 * 60_000;
 // The probe of a pod that has nowhere to go stays, but for other shapes' turns. After one, it is back this soon.
 const STRANDED_RETRY_MS = 10_000;
+// After this many rounds, over an hour, it more likely fits nowhere, and must not take the turns of others.
+const EAGER_ROUNDS = 4;
+// A pod that cannot use the nodes that probes get lacks something that its shape does not show. Each costs money.
+const MOST_RELIEFS = 4;
 
 export interface ReviewQuery {
   revision: Revision;
@@ -76,8 +80,11 @@ function remainderOf(state: ClusterState, outlook: Outlook, query: ReviewQuery):
           at > updatedAt &&
           unbound.some((pod) => asksAtLeast(shape, shapeOfReplacement(state, revision, pod))),
       );
-  const tried = known.tried.filter(({ full, nodeGroupNames }) => !full || !nodeGroupNames.some(isRelieved));
-  return { ...known, tried };
+  const { reliefs = 0 } = known;
+  const tried = known.tried.filter(({ nodeGroupNames }) => !nodeGroupNames.some(isRelieved));
+  return reliefs < MOST_RELIEFS && tried.length < known.tried.length
+    ? { ...known, tried, reliefs: reliefs + 1 }
+    : known;
 }
 
 /** A pod whose wait under its pin is over. */
@@ -230,11 +237,16 @@ class Reviewer {
   }
 
   private strand(query: PinQuery, others: readonly PinOption[]): void {
-    const isFull = (option: PinOption): boolean =>
-      this.tried?.tried.find(({ pinHash }) => pinHash === option.pin.hash)?.full !== false;
-    const shape = shapeOf(query.state, query.pod);
-    for (const group of others.filter(isFull).flatMap(({ pin }) => pin.groups))
-      this.demands.push({ ...demandOf(group, shape, [query.policy]), retryMs: STRANDED_RETRY_MS });
+    const { state, policy, revision, pod } = query;
+    const { tried = [], failures: rounds = 0, reliefs = 0 } = this.tried ?? {};
+    const retryMs = rounds <= EAGER_ROUNDS ? STRANDED_RETRY_MS : FIRST_BACKOFF_MS;
+    for (const { pin } of reliefs < MOST_RELIEFS ? others : []) {
+      // Where the scheduler refuses room that we see, the usual cause is anti-affinity among the workload's pods.
+      const hadRoom = tried.some(({ pinHash, full }) => pinHash === pin.hash && !full);
+      const awayFrom = hadRoom ? siblingsOf(state, revision) : undefined;
+      for (const group of pin.groups)
+        this.demands.push({ ...demandOf(group, shapeOf(state, pod), [policy]), retryMs, awayFrom });
+    }
     if (!this.tried || this.tried.retryAt) return;
     const { failures } = this.tried;
     const retryAt = this.asked.now + doubled(FIRST_BACKOFF_MS, failures, LONGEST_BACKOFF_MS);

@@ -6,6 +6,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { asksAtLeast } from '../seats/shape.js';
 import { shapeOfReplacement } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
 import type { Workload } from '../seats/selection.js';
 
 // An autoscaler needs some time to take up a pod, and Cluster Autoscaler gives a node 15 minutes to come.
@@ -42,6 +43,12 @@ export function demandOf(group: string, shape: Shape, policies: readonly PolicyR
     waitMs: nodeWaitMs(Math.max(...policies.map(({ compiled }) => compiled?.pinnedWaitMs ?? 0))),
     retryMs: Math.min(...retries, LONGEST_RETRY_MS),
   };
+}
+
+/** The pods of a revision's workload, as a demand's `awayFrom`. */
+export function siblingsOf({ workloads }: ClusterState, { workload, owner }: Revision): Demand['awayFrom'] {
+  const { namespace, selector } = workloads.get(workload.uid) ?? owner;
+  return selector && { namespace, selector };
 }
 
 /** For each group, one for each shape, the smallest first. */

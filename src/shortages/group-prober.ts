@@ -151,7 +151,8 @@ export class GroupProber {
     const questions = this.questions();
     const others = questions.filter((one) => !isDeepStrictEqual(one.shape, shape));
     const nextDue = others.reduce((first, { dueAt }) => Math.min(first, dueAt), Infinity);
-    const turnEnds = answer && !probe.outcome ? Infinity : Math.max(sentAt + TURN_MS, nextDue);
+    const turnMs = probe.outcome ? 0 : answer ? Infinity : TURN_MS;
+    const turnEnds = Math.max(sentAt + turnMs, nextDue);
     this.parts.checkAt(Math.min(probe.outcome ? Infinity : deadline, turnEnds));
     return others.length < questions.length && now < turnEnds;
   }

@@ -28,17 +28,17 @@ export function storedOutlook({ groups }: ClusterState): Outlook {
 }
 
 /**
- * The shortage for which a pod that would wait for `waitMs` need not. An autoscaler's refusal counts for others once
+ * Whether a pod that would wait for `waitMs` need not. An autoscaler's refusal counts for others once
  * a probe has had it too, since a tenant can forge one. Any other shortage counts when it has lasted that long, so
  * that an impatient policy does not decide for a patient one.
  */
-export function shortageFor(
+export function isKnownShort(
   shortages: readonly Shortage[],
   shape: Shape,
   waitMs: number,
   now: number,
-): Shortage | undefined {
+): boolean {
   const isCertain = ({ source, probedAt, since }: Shortage): boolean =>
     (source !== TIMEOUT && probedAt !== undefined) || now >= Date.parse(since) + waitMs;
-  return shortages.find((one) => isCertain(one) && asksAtLeast(shape, one.shape));
+  return shortages.some((one) => isCertain(one) && asksAtLeast(shape, one.shape));
 }

@@ -22,8 +22,10 @@ export interface ProbeSettings {
 const [[SAFE_TO_EVICT]] = DO_NOT_EVICT;
 
 export class ProbePods {
-  /** Those of this install that the watch shows, whichever leader made them. */
+  /** Those of this install that we have not deleted, whichever leader made them. One that fails leaves our watch, but stays here. */
   private readonly seen = new Map<string, PodRecord>();
+  /** Those that we have deleted, until the watch shows it. */
+  private readonly deleted = new Set<string>();
   private readonly prefix: string;
 
   constructor(
@@ -34,8 +36,9 @@ export class ProbePods {
     this.prefix = `kube-apportion-probe-${shortHash(settings.install)}-`;
     for (const pod of pods.values()) if (this.isProbe(pod)) this.seen.set(pod.uid, pod);
     pods.changes.add((pod, _, after) => {
-      if (after?.life === 'active' && this.isProbe(pod)) this.seen.set(pod.uid, pod);
-      else this.seen.delete(pod.uid);
+      if (!this.isProbe(pod)) return;
+      if (!this.deleted.has(pod.uid)) this.seen.set(pod.uid, pod);
+      if (!after) this.deleted.delete(pod.uid);
     }, context.signal);
   }
 
@@ -61,6 +64,8 @@ export class ProbePods {
     await client.json({ method: 'DELETE', path, body }).catch((error: unknown) => {
       if (!hasStatus(error, 404, 409)) throw error;
     });
+    this.seen.delete(pod.uid);
+    if (state.pods.get(pod.uid)) this.deleted.add(pod.uid);
     state.pods.assume({ ...pod, life: 'finished' }, ({ life }) => life === 'finished');
   }
 

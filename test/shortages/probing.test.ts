@@ -280,3 +280,13 @@ t.test('the back-offs of a reclaim are stored in one write, and within bounds', 
   await cluster.pass(MINUTE);
   t.same(cluster.split(), [0, 60], 'all of them hold');
 });
+
+t.test('a probe that its kubelet rejects is removed', async (t) => {
+  const { cluster, drought } = await spilled(t, apps(1), { source: undefined, spec: spill(60) });
+  const [{ metadata }] = await until('a probe', () => drought.liveProbes.length > 0 && drought.liveProbes);
+  await cluster.api
+    .in(metadata.namespace)
+    .patch('Pod', metadata.name, { status: { phase: 'Failed' } }, '/status');
+  await cluster.pass(3000);
+  t.notOk(cluster.shared.kubelet.pods.has(metadata.uid));
+});

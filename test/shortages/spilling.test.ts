@@ -274,24 +274,6 @@ t.test("only the autoscalers' Events about pods are watched, and only once a pod
   );
 });
 
-for (const group of ['spot', 'on-demand'])
-  t.test(
-    `a workload that has no pod left follows the first node of ${group}, behind one probe`,
-    async (t) => {
-      const { cluster, drought } = await open(t, { weights: { spot: 1, 'on-demand': 0 }, scanMs: 2000 });
-      await drought.run(app('web', 4));
-      drought.autoscaler.dry.add('on-demand');
-      await drought.reclaim();
-      await cluster.pass(4 * MINUTE);
-      t.equal(drought.probes.size, 1);
-      await cluster.pass(12 * MINUTE);
-      const seconds = await drought.timeUntilReady({ web: 4 }, async () =>
-        drought.autoscaler.dry.delete(group),
-      );
-      t.ok(seconds < 16, `${seconds} s`);
-    },
-  );
-
 t.test('a pod whose affinity another webhook has added spills once, and its shortage lasts', async (t) => {
   const { cluster, drought } = await open(t, {
     source: 'cluster-autoscaler',

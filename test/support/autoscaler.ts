@@ -1,6 +1,6 @@
 /**
  * Stands in for a node autoscaler. Like the real ones, it acts only on Unschedulable pods, knows nothing but their
- * specs, and adds a node only for a pod that fits none of the present or coming ones. It counts only CPU.
+ * specs, and adds a node only for a pod that fits none of the present or coming ones. Of resources it counts only CPU.
  */
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { PROBE } from '../../src/api/annotations.js';
@@ -8,7 +8,7 @@ import { hasStatus } from '../../src/kube/errors.js';
 import type { Api } from './api.js';
 import { type Source, Voice } from './autoscaler-voice.js';
 import { type KubeObject, merge } from './objects.js';
-import { admits, termsOf } from './reference-affinity.js';
+import { admits, avoids, hasPodAffinity, termsOf } from './reference-affinity.js';
 import { testClock } from './until.js';
 
 const SCAN_MS = 200;
@@ -37,13 +37,30 @@ const isRefused = ({ spec, status }: V1Pod): boolean =>
 
 const cpuOf = ({ spec }: V1Pod): number => Number(spec?.containers[0]?.resources?.requests?.cpu ?? 0);
 
-function roomOn({ metadata, spec, status }: V1Node, pods: readonly V1Pod[]): number {
-  if (spec?.unschedulable) return 0;
-  const running = pods.filter(
-    (pod) => pod.spec?.nodeName === metadata?.name && !/Failed|Succeeded/.test(pod.status?.phase ?? ''),
-  );
-  return running.reduce((free, pod) => free - cpuOf(pod), Number(status?.allocatable?.cpu));
+/** A node that is there or coming, with the pods that are on it or meant for it. */
+interface Room {
+  node: V1Node;
+  pods: V1Pod[];
+  free: number;
+  /** This scan has asked for it. */
+  isNew?: true;
 }
+
+function roomOn(node: V1Node, all: readonly V1Pod[]): Room {
+  const pods = all.filter(
+    ({ spec, status }) =>
+      spec?.nodeName === node.metadata?.name && !/Failed|Succeeded/.test(status?.phase ?? ''),
+  );
+  const size = node.spec?.unschedulable ? 0 : Number(node.status?.allocatable?.cpu);
+  return { node, pods, free: pods.reduce((free, pod) => free - cpuOf(pod), size) };
+}
+
+const takes = ({ node, pods, free }: Room, pod: V1Pod): boolean =>
+  free > 0 &&
+  free >= cpuOf(pod) &&
+  admits(node, pod) &&
+  !hasPodAffinity(pod) &&
+  !pods.some((other) => avoids(pod, other));
 
 /**
  * The pod as Karpenter tries it, in order. It requires the first term and the heaviest preference. Then it drops
@@ -63,7 +80,10 @@ function relaxations(pod: V1Pod): V1Pod[] {
       ...(wish?.preference.matchExpressions ?? []),
     ];
     const required = matchExpressions.length > 0 ? { nodeSelectorTerms: [{ matchExpressions }] } : undefined;
-    const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+    const affinity = {
+      ...pod.spec?.affinity,
+      nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required },
+    };
     return { ...pod, spec: { containers: [], ...pod.spec, affinity } };
   });
 }
@@ -122,11 +142,11 @@ export class Autoscaler {
   private poolFor(pod: V1Pod): KubeObject | undefined {
     const { source } = this.options;
     const isOffered = (pool: KubeObject): boolean =>
-      !this.dry.has(pool.metadata.name) &&
-      this.clock.now() >= (this.refusedUntil.get(pool) ?? 0) &&
-      roomOn(pool, []) >= cpuOf(pod);
+      !this.dry.has(pool.metadata.name) && this.clock.now() >= (this.refusedUntil.get(pool) ?? 0);
     const tries = source && source !== 'cluster-autoscaler' ? relaxations(pod) : [pod];
-    return tries.flatMap((one) => this.pools.filter((pool) => isOffered(pool) && admits(pool, one)))[0];
+    return tries.flatMap((one) =>
+      this.pools.filter((pool) => isOffered(pool) && takes(roomOn(pool, []), one)),
+    )[0];
   }
 
   private launch(pool: KubeObject): KubeObject {
@@ -151,14 +171,15 @@ export class Autoscaler {
     const nodes = await this.cluster.api.list<V1Node>('Node');
     const pods = this.options.pods?.() ?? (await this.listPods());
     const coming = [...this.launches].map(({ node }) => node);
-    const rooms = [...nodes, ...coming].map((node) => ({ node, free: roomOn(node, pods), isNew: false }));
+    const rooms = [...nodes, ...coming].map((node) => roomOn(node, pods));
     const outcomes = [];
     for (const pod of pods.filter(isRefused)) {
       if ((pod.spec?.priority ?? 0) < LOWEST_PRIORITY) continue;
-      let room = rooms.find(({ node, free }) => free > 0 && free >= cpuOf(pod) && admits(node, pod));
+      let room = rooms.find((one) => takes(one, pod));
       const pool = room ? undefined : this.poolFor(pod);
-      if (pool) rooms.push((room = { node: this.launch(pool), free: roomOn(pool, []), isNew: true }));
+      if (pool) rooms.push((room = { ...roomOn(this.launch(pool), []), isNew: true }));
       if (room) room.free -= cpuOf(pod);
+      room?.pods.push(pod);
       outcomes.push({ pod, hasNode: room !== undefined, isNew: room?.isNew });
     }
     await this.finishLaunches();

@@ -44,3 +44,18 @@ export const admits = (node: V1Node, pod: V1Pod): boolean =>
   ) &&
   meetsAffinity(node.metadata ?? {}, termsOf(pod)) &&
   toleratesTaints(node, pod);
+
+/** Whether a pod's anti-affinity keeps it from another's node. Every term is taken to be by host and by labels. */
+export function avoids({ metadata, spec }: V1Pod, other: V1Pod): boolean {
+  const terms = spec?.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution ?? [];
+  return terms.some(
+    ({ labelSelector, namespaces = [metadata?.namespace] }) =>
+      namespaces.includes(other.metadata?.namespace ?? '') &&
+      Object.entries(labelSelector?.matchLabels ?? {}).every(
+        ([key, value]) => other.metadata?.labels?.[key] === value,
+      ),
+  );
+}
+
+/** The stand-ins meet no pod affinity, so such a pod fits nowhere. */
+export const hasPodAffinity = ({ spec }: V1Pod): boolean => spec?.affinity?.podAffinity !== undefined;

@@ -580,6 +580,10 @@ spec:
                         type: integer
                         description: How many times every pin has been tried.
                         format: int64
+                      reliefs:
+                        type: integer
+                        description: How many times a pin was tried again because a probe had got a node.
+                        format: int64
                       retryAt:
                         type: string
                         description: When they are all tried again.

@@ -4,7 +4,7 @@
  * It does not preempt, and knows nothing of volumes or topology spread.
  */
 import type { Runtime } from '../../../src/kube/runtime.js';
-import { meetsAffinity, termsOf, toleratesTaints } from '../reference-affinity.js';
+import { avoids, hasPodAffinity, meetsAffinity, termsOf, toleratesTaints } from '../reference-affinity.js';
 import { ControlLoop } from './control-loop.js';
 import { isActive, isFinished, selects, sum, timeOf } from './objects.js';
 import type { Storage } from './storage.js';
@@ -13,10 +13,6 @@ const BACKOFF_MS = 1000;
 const RETRY_MS = 5 * 60_000;
 
 const cpuOf = ({ spec }) => sum(spec.containers, ({ resources }) => Number(resources?.requests?.cpu ?? 0));
-const avoids = ({ spec }, other) =>
-  spec.affinity?.podAntiAffinity?.requiredDuringSchedulingIgnoredDuringExecution.some(({ labelSelector }) =>
-    selects(labelSelector, other),
-  );
 
 function whyUnfit(node, pod, neighbours): string | undefined {
   if (node.spec?.unschedulable) return 'node(s) were unschedulable';
@@ -24,8 +20,8 @@ function whyUnfit(node, pod, neighbours): string | undefined {
   if (!selects({ matchLabels: pod.spec.nodeSelector }, node) || !meetsAffinity(node.metadata, termsOf(pod)))
     return "node(s) didn't match Pod's node affinity/selector";
   if (sum([pod, ...neighbours], cpuOf) > Number(node.status.allocatable.cpu)) return 'Insufficient cpu';
-  const isRival = (other) =>
-    other.metadata.namespace === pod.metadata.namespace && (avoids(pod, other) || avoids(other, pod));
+  if (hasPodAffinity(pod)) return "node(s) didn't match pod affinity rules";
+  const isRival = (other) => avoids(pod, other) || avoids(other, pod);
   return neighbours.some(isRival) ? "node(s) didn't match pod anti-affinity rules" : undefined;
 }
 

@@ -196,7 +196,7 @@ for (const major of [3, 4]) {
     for (const reuse of ['--reuse-values', '--reset-then-reuse-values']) {
       await release.helm('upgrade', 'charts/kube-apportion', reuse);
       t.same(
-        (await flags()).filter((flag) => !flag.startsWith('--webhook-')),
+        (await flags()).filter((flag) => !/^--(webhook|probe)-/.test(flag)),
         before,
       );
       t.ok((await flags()).includes('--webhook-port=10250'));
@@ -255,7 +255,7 @@ t.test(
       const rules = stringify(only(objects, 'PrometheusRule').spec);
       t.match(await run('promtool', ['check', 'rules', plane.write('rules.yaml', rules)]), {
         code: 0,
-        stdout: '8 rules',
+        stdout: '9 rules',
       });
       for (const [name] of rules.matchAll(/kube_apportion_\w+/g)) t.match(metrics, `\n${name}`);
     });

@@ -23,7 +23,8 @@ t.test('while the API server is healthy', async (t) => {
   await cluster.startExtender();
   const { api, extender, proxy } = cluster;
   const requestsFor = (pattern) => proxy.exchanges.filter(({ url }) => pattern.test(url)).length;
-  const lists = () => requestsFor(/limit=500/);
+  // The first pin starts the watches of autoscalers' Events, so their lists are counted apart.
+  const lists = () => requestsFor(/(?<!\/events)\?.*limit=500/);
   const listsAtStart = lists();
   const command = (...args) => cli([...args, '-n', cluster.namespace, '--kubeconfig', plane.kubeconfig]);
 
@@ -84,6 +85,7 @@ t.test('while the API server is healthy', async (t) => {
       await until('its age to start again', async () => (await ageOf(extender, resource)) < 40);
     }
     t.equal(lists(), listsAtStart);
+    t.equal(requestsFor(/\/events\?.*limit=500/), 3, 'one list for each autoscaler');
     t.same(extender.process.stderr.match(/.*("level":"warn"|watch interrupted|listing again).*/g)?.length, 1);
   });
 });

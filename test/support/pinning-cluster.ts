@@ -54,4 +54,10 @@ export class PinningCluster extends E2eCluster {
     await untilWebhookAnswers(this.api, served.url);
     return served;
   }
+
+  /** A replica that is killed leaves its probes, and the next test is another install, which would not remove them. */
+  protected override async empty(): Promise<void> {
+    await super.empty();
+    await this.shared.plane.api.in(OWN_NAMESPACE).delete('Pod', undefined, { gracePeriodSeconds: 0 });
+  }
 }

@@ -13,7 +13,8 @@ export function replacementCases(t: Test, open): void {
   t.test('pods spill at the deadline across two restarts, and no pod that ran is evicted', async (t) => {
     const cluster = await open(t, { groups: { spot: [4], 'on-demand': [100] } });
     const seen = cluster.trackPods();
-    await cluster.setPolicy('web', undefined, merge(PINNING, spill(10)));
+    // The deadline is brought forward only once all is in place, however long a command and a restart take.
+    await cluster.setPolicy('web', undefined, merge(PINNING, spill(3600)));
     await cluster.api.create(deployment('web', 10));
     await cluster.refusals(3);
     t.match(
@@ -25,6 +26,7 @@ export function replacementCases(t: Test, open): void {
     // This leader dies between its evictions and its pins, so the next must know from status where not to pin.
     cluster.proxy.hold = ({ body }) =>
       body.includes('schedulingGates') ? new Promise(() => undefined) : undefined;
+    await cluster.setPolicy('web', undefined, merge(PINNING, spill(10)));
     await untilEqual('gated replacements', () => cluster.pods().filter(isGated).length, 3);
     t.match((await cluster.status()).shortages, [
       { workload: 'Deployment/web', tried: [{ nodeGroupNames: ['spot'] }] },

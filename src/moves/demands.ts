@@ -11,7 +11,7 @@ import type { SpreadRule } from './spread.js';
 
 /** One for the pod's move to an entry, or more if all of its groups are short. `forms` are its replacements there. */
 export function demandsFor(
-  { outlook }: { outlook: Outlook },
+  outlook: Outlook,
   { state, policy, revision }: Governed,
   pod: PodRecord,
   forms: readonly PodRecord[],

@@ -213,7 +213,10 @@ class Reviewer {
     if (overdue) {
       // With nothing left to try, a pod moves only to better prospects, and so never into a known shortage.
       const next = best ?? chooser.likeliest(query, [own, ...left], tried);
-      if (!next || next === own) return this.strand(query, left);
+      if (!next || next === own) {
+        this.askOtherGroups(query, left);
+        return this.backOff();
+      }
       return this.evict(pod, query, next, { code: 'PinGotNoNode', pin, other: next.pin.groups, ...overdue });
     }
     // While the revision is short of nodes, a wait is not given up for another.
@@ -236,17 +239,22 @@ class Reviewer {
     if (next) this.chooser.book(query, next);
   }
 
-  private strand(query: PinQuery, others: readonly PinOption[]): void {
+  private askOtherGroups(query: PinQuery, others: readonly PinOption[]): void {
     const { state, policy, revision, pod } = query;
-    const { tried = [], failures: rounds = 0, reliefs = 0 } = this.tried ?? {};
-    const retryMs = rounds <= EAGER_ROUNDS ? STRANDED_RETRY_MS : FIRST_BACKOFF_MS;
-    for (const { pin } of reliefs < MOST_RELIEFS ? others : []) {
+    const { tried = [], failures = 0, reliefs = 0 } = this.tried ?? {};
+    if (reliefs >= MOST_RELIEFS) return;
+    const retryMs = failures <= EAGER_ROUNDS ? STRANDED_RETRY_MS : FIRST_BACKOFF_MS;
+    const shape = shapeOf(state, pod);
+    for (const { pin } of others) {
       // Where the scheduler refuses room that we see, the usual cause is anti-affinity among the workload's pods.
       const hadRoom = tried.some(({ pinHash, full }) => pinHash === pin.hash && !full);
       const awayFrom = hadRoom ? siblingsOf(state, revision) : undefined;
       for (const group of pin.groups)
-        this.demands.push({ ...demandOf(group, shapeOf(state, pod), [policy]), retryMs, awayFrom });
+        this.demands.push({ ...demandOf(group, shape, [policy]), retryMs, awayFrom });
     }
+  }
+
+  private backOff(): void {
     if (!this.tried || this.tried.retryAt) return;
     const { failures } = this.tried;
     const retryAt = this.asked.now + doubled(FIRST_BACKOFF_MS, failures, LONGEST_BACKOFF_MS);

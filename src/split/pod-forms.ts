@@ -100,9 +100,10 @@ export function shapeOf(state: ClusterState, pod: PodRecord, within?: readonly N
 export function unpinnedForm(state: ClusterState, revision: Revision, pod: PodRecord): PodRecord {
   const replacement = replacementOf(state, revision, pod);
   const { pin: groups, requirements } = pod;
+  if (!groups) return replacement;
   const { affinity: pinned = [] } = requirements;
-  for (const hasOwnTerms of groups ? [false, true] : []) {
-    for (const pin of pinsOfEntry(state, { groups: groups ?? [] }, hasOwnTerms)) {
+  for (const hasOwnTerms of [false, true]) {
+    for (const pin of pinsOfEntry(state, { groups }, hasOwnTerms)) {
       const affinity = hasOwnTerms ? affinityBefore(pinned, pin) : undefined;
       // Only a pod without a node has its pin's hash.
       if (pin.hash === pod.unbound?.pinHash || areSameTerms(pinnedAffinity(affinity, pin), pinned))

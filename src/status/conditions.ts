@@ -17,11 +17,9 @@ const WORRYING_REBALANCE = [
   'UndoRefused',
 ];
 
-export function withTransitionTime(
-  condition: Omit<Condition, 'lastTransitionTime'>,
-  stored: readonly Condition[],
-  now: number,
-): Condition {
+export type Untimed = Omit<Condition, 'lastTransitionTime'>;
+
+export function withTransitionTime(condition: Untimed, stored: readonly Condition[], now: number): Condition {
   const same = stored.find(({ type, status }) => type === condition.type && status === condition.status);
   return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? wholeSeconds(now) };
 }
@@ -42,9 +40,9 @@ export function conditionsOf(
     fallback: readonly [string, string],
   ): Condition => {
     const messages = found.map(({ message }) => message);
-    const untimed = {
+    const untimed: Untimed = {
       type,
-      status: holds ? ('True' as const) : ('False' as const),
+      status: holds ? 'True' : 'False',
       reason: found[0]?.reason ?? fallback[0],
       message: clip(listSome(messages, '; '), LONGEST_MESSAGE) || fallback[1],
       observedGeneration: policy.generation,

@@ -1,5 +1,4 @@
 import { type NodeGroupStatus, TIMEOUT } from '../api/node-group.js';
-import type { Condition } from '../api/policy-status.js';
 import { clip, listSome } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { onCurrent, reconciler } from '../leader/queues.js';
@@ -8,13 +7,11 @@ import type { GroupRecord } from '../objects/custom-resources.js';
 import { RESOURCES } from '../objects/resources.js';
 import { describeShortage } from '../reasons/shortages.js';
 import type { Supply } from '../shortages/supply.js';
-import { LONGEST_MESSAGE, withTransitionTime } from './conditions.js';
+import { LONGEST_MESSAGE, type Untimed, withTransitionTime } from './conditions.js';
 
 // Nodes come and go in batches, and a large group's status is a large write.
 const SETTLE_MS = 1000;
 const WRITES_PER_SECOND = 10;
-
-type Untimed = Omit<Condition, 'lastTransitionTime'>;
 
 /** `Available` comes first. The others are there only while they are False. */
 function conditionsOf(

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { app, Drought, NO_NODES, selected } from '../support/drought.js';
+import { ALL_SPOT, app, Drought, MINUTE, NO_NODES, selected } from '../support/drought.js';
 import { isReleased } from '../support/move-scene.js';
 import {
   deployment,
@@ -15,8 +15,6 @@ import {
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { until } from '../support/until.js';
 
-const MINUTE = 60_000;
-const ALL_SPOT = { spot: 1, 'on-demand': 0 };
 const asking = (requests) => template({ spec: { containers: [{ name: 'main', resources: { requests } }] } });
 
 /** The workloads have spilled, since spot is dry. */

@@ -1,13 +1,12 @@
 import t from 'tap';
 import { eventAbout } from '../support/autoscaler-voice.js';
 import { droughtCases } from '../support/cases/droughts.js';
-import { app, Drought, NO_NODES } from '../support/drought.js';
+import { app, Drought, MINUTE, NO_NODES } from '../support/drought.js';
 import { deployment, isIn, merge, node, requiring, spill, template } from '../support/objects.js';
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { pinOf } from '../support/test-cluster.js';
 import { until } from '../support/until.js';
 
-const MINUTE = 60_000;
 const ONE_AT_A_TIME = { spec: { strategy: { rollingUpdate: { maxSurge: 1, maxUnavailable: 0 } } } };
 const asking = (cpu) =>
   template({ spec: { containers: [{ name: 'main', resources: { requests: { cpu } } }] } });

@@ -1,6 +1,6 @@
 /** Pods that have tried every group, or whose shape does not tell all that they need. */
 import t from 'tap';
-import { app, Drought, NO_NODES, selected } from '../support/drought.js';
+import { ALL_SPOT, app, Drought, MINUTE, NO_NODES, selected } from '../support/drought.js';
 import {
   avoiding,
   isIn,
@@ -15,8 +15,6 @@ import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { pinOf } from '../support/test-cluster.js';
 import { until } from '../support/until.js';
 
-const MINUTE = 60_000;
-const ALL_SPOT = { spot: 1, 'on-demand': 0 };
 const APART = avoiding({ app: 'web' });
 
 async function open(t, groups, options) {

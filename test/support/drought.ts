@@ -9,6 +9,8 @@ import { removeNodes } from './reclaim.js';
 import type { TestCluster } from './test-cluster.js';
 import { testClock, until, untilEqual } from './until.js';
 
+export const MINUTE = 60_000;
+export const ALL_SPOT = { spot: 1, 'on-demand': 0 };
 export const NO_NODES = { groups: { spot: [], 'on-demand': [] } };
 export const README_WEIGHTS = { spot: 7, 'on-demand': { weight: 3, minReplicas: 2 } };
 export const README_POLICY = merge(PINNING, spill(300), REBALANCE);

@@ -192,8 +192,8 @@ export abstract class TestCluster {
       .filter(({ body, reply }) => !body.includes('dryRun') && !reply?.includes('"Failure"')).length;
   }
 
-  /** From now on, the fewest pods of the namespace's apps that were ever available at once. */
-  trackFewestAvailable(minReadySeconds = 0): () => number {
+  /** From now on, the fewest pods of one app, or of all in the namespace, that were ever available at once. */
+  trackFewestAvailable(minReadySeconds = 0, app?: string): () => number {
     const isAvailable = (pod: V1Pod): boolean => {
       const since = pod.status?.conditions?.find(({ type }) => type === 'Ready')?.lastTransitionTime;
       return (
@@ -201,7 +201,7 @@ export abstract class TestCluster {
       );
     };
     const count = (): number =>
-      this.pods().filter((pod) => pod.metadata?.labels?.app && isAvailable(pod)).length;
+      this.pods(app).filter((pod) => pod.metadata?.labels?.app && isAvailable(pod)).length;
     let fewest = count();
     this.shared.kubelet.observers.add(({ metadata }) => {
       if (metadata?.namespace === this.namespace) fewest = Math.min(fewest, count());

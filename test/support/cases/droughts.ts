@@ -42,15 +42,16 @@ export function droughtCases(t: Test, open, inspect?): void {
       );
 
       const replaced = cluster.evictions;
-      await cluster.scale(12);
+      await drought.timeUntilReady({ web: 12, db: 3 }, () => cluster.scale(12));
       await cluster.expectSplit([0, 15]);
       t.equal(cluster.evictions, replaced, 'no further pod is replaced');
 
-      const fewestAvailable = cluster.trackFewestAvailable();
+      // Counted together, a surge's extra pod could hide the gap.
+      const [ofWeb, ofDb] = ['web', 'db'].map((name) => cluster.trackFewestAvailable(0, name));
       drought.autoscaler.dry.clear();
       await cluster.expectSplit([8, 4], 'web');
       await cluster.expectSplit([1, 2], 'db');
-      t.equal(fewestAvailable(), 14, "only the StatefulSet's pod was ever missing");
+      t.same([ofWeb(), ofDb()], [12, 2], "only the StatefulSet's pod was ever missing");
       await drought.condition('Available');
       await until('the probes to go', () => drought.liveProbes.length === 0);
       t.equal(drought.mostProbes, 1);

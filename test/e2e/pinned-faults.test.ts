@@ -20,7 +20,7 @@ const shared = await startPinningPlane(t);
 const { plane } = shared;
 
 t.test('while every replica hangs or is dead, pods run unpinned, and are reported later', async (t) => {
-  const cluster = await PinningCluster.open(t, shared);
+  const cluster = await PinningCluster.open(t, shared, { webhookSeconds: 2 });
   await cluster.setPolicy('web', undefined, PINNING);
   cluster.extender.process.child.kill('SIGSTOP');
   await cluster.api.create(deployment('web', 3));

@@ -22,11 +22,11 @@ export class PinningCluster extends E2eCluster {
   static override async open(
     t: Test,
     shared: SharedPlane,
-    options: E2eOptions = {},
+    options: E2eOptions & { webhookSeconds?: number } = {},
   ): Promise<PinningCluster> {
     const cluster = (await super.open(t, shared, { ...options, bare: true })) as PinningCluster;
     cluster.balancer = await Balancer.start();
-    const configuration = webhookConfiguration(cluster.balancer.port, 2);
+    const configuration = webhookConfiguration(cluster.balancer.port, options.webhookSeconds);
     await cluster.api.create(configuration);
     t.teardown(async () => {
       cluster.balancer.stop();

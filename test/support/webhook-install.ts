@@ -8,7 +8,8 @@ import { type KubeObject, pod } from './objects.js';
 import { freePort, metric, scratch, serve, type Served } from './processes.js';
 import { until } from './until.js';
 
-export const webhookConfiguration = (port: number, timeoutSeconds: number): KubeObject => ({
+/** It waits as long as it may, so that a webhook which a busy machine slows down lets no pod pass. */
+export const webhookConfiguration = (port: number, timeoutSeconds = 30): KubeObject => ({
   apiVersion: 'admissionregistration.k8s.io/v1',
   kind: 'MutatingWebhookConfiguration',
   metadata: { name: 'kube-apportion' },
@@ -41,7 +42,7 @@ export async function untilWebhookAnswers(api: Api, url: string): Promise<void> 
 /** For a scheduler that calls no extender. Resolves once the API server has called the webhook. */
 export async function serveWithWebhook(plane: ControlPlane): Promise<Served> {
   const port = await freePort();
-  await plane.api.create(webhookConfiguration(port, 10));
+  await plane.api.create(webhookConfiguration(port));
   const served = await serve([
     `--kubeconfig=${plane.kubeconfig}`,
     '--no-extender',

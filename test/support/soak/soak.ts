@@ -13,8 +13,6 @@ import { Replicas } from './replicas.js';
 import { SCHEDULER, Workload } from './workloads.js';
 
 const FLAGS = ['--leader-elect', '--lease-seconds=6', `--scheduler-name=${SCHEDULER}`];
-// A webhook that is merely slow must not let a pod pass.
-const PATIENT_WEBHOOK = { webhooks: [{ name: 'pods.example.test', timeoutSeconds: 30 }] };
 
 export class Soak {
   readonly invariants = new Invariants(this);
@@ -48,11 +46,6 @@ export class Soak {
   static async start(t: Test, shared: SharedPlane, dice: Dice): Promise<Soak> {
     const stanza = { ignorable: false };
     const cluster = await PinningCluster.open(t, shared, { groups: {}, bare: true, flags: FLAGS, stanza });
-    await shared.plane.kubectl(
-      'patch',
-      'mutatingwebhookconfiguration/kube-apportion',
-      `--patch=${JSON.stringify(PATIENT_WEBHOOK)}`,
-    );
     const lifetime = new AbortController();
     const soak = new Soak(cluster, Workload.all(dice), lifetime.signal);
     t.teardown(async () => {

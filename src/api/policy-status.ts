@@ -65,7 +65,7 @@ const evictionSchema = z.object({
   node: words('The node on which room is set aside.'),
   requests: z.record(z.string(), z.number()).describe('That room, with CPU in millicores.'),
   nodeGroupNames: target.optional(),
-  preempts: z.boolean().optional().describe('The room is held by pods of lower priority.'),
+  preempts: z.boolean().optional().describe('The room is held by pods of negative priority.'),
 });
 
 const roundSchema = z.object({

@@ -45,14 +45,18 @@ function immovable(misplaced: readonly PodRecord[], now: number): Blocked {
   return { code, by: misplaced.some(({ spread }) => spread) ? 'spread' : 'volume' };
 }
 
-/** The scheduler chooses its victims itself, so no replacement counts on preemption where one might be a Job's pod. */
-function mayPreemptJob({ state, compiled }: Governed, entry: number, { requirements }: PodRecord): boolean {
+/**
+ * The priority below which pods count as room: a negative one marks a placeholder, and any other a service. The scheduler
+ * chooses its victims itself, the lowest first, so no replacement counts on preemption where one might be a Job's pod.
+ */
+function preemptibleBelow({ state, compiled }: Governed, entry: number, form: PodRecord): number | undefined {
+  const lowest = Math.min(form.requirements.priority, 0);
   const isAtRisk = (pod: PodRecord): boolean =>
-    pod.requirements.priority < requirements.priority && state.groupOf(compiled, pod.node)?.entry === entry;
-  return requirements.preempts && state.podIndex.ofJobs.all().some(isAtRisk);
+    pod.requirements.priority < lowest && state.groupOf(compiled, pod.node)?.entry === entry;
+  return form.requirements.preempts && !state.podIndex.ofJobs.all().some(isAtRisk) ? lowest : undefined;
 }
 
-/** Free room if there is any, and else room that the replacement can take from pods of lower priority. */
+/** Free room if there is any, and else room that the replacement can take from placeholders. */
 function findRoom(
   capacity: Capacity,
   governed: Governed,
@@ -63,11 +67,7 @@ function findRoom(
   const { compiled } = governed;
   const tries = [
     ...forms.map((form) => [form, -Infinity] as const),
-    ...forms.flatMap((form) =>
-      form.requirements.preempts && !mayPreemptJob(governed, to, form)
-        ? [[form, form.requirements.priority] as const]
-        : [],
-    ),
+    ...forms.map((form) => [form, preemptibleBelow(governed, to, form) ?? -Infinity] as const),
   ];
   let obstacle = 'no nodes';
   for (const [form, lowestPriority] of tries) {

@@ -5,6 +5,7 @@ import { SEAT } from '../../src/api/annotations.js';
 import { interruptMoves, midMove } from '../support/cases/interrupted-moves.js';
 import { surgeCases } from '../support/cases/surging.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
+import { isReady } from '../support/kubelet.js';
 import { MoveScene, namesOf } from '../support/move-scene.js';
 import { deployment, EVICT, merge, pod, selecting, spill, template, workload } from '../support/objects.js';
 import { groupOf } from '../support/test-cluster.js';
@@ -18,12 +19,14 @@ await Promise.all([
   host.startExtender(),
   host.startScheduler(undefined, { profiles: [{ ...profile, pluginConfig }] }),
 ]);
-await host.api.create({
-  apiVersion: 'scheduling.k8s.io/v1',
-  kind: 'PriorityClass',
-  metadata: { name: 'placeholder' },
-  value: -10,
-});
+await host.api.createAll(
+  Object.entries({ placeholder: -10, high: 1000 }).map(([name, value]) => ({
+    apiVersion: 'scheduling.k8s.io/v1',
+    kind: 'PriorityClass',
+    metadata: { name },
+    value,
+  })),
+);
 
 const requesting = (resources) =>
   template({ spec: { containers: [{ name: 'main', image: 'app', resources }] } });
@@ -91,6 +94,17 @@ together('what moves, and what does not', (t) => {
       t.same(await scene.events('MoveFailed'), []);
     });
   }
+
+  t.test("a move does not take the room of another team's service of lower priority", async (t) => {
+    const scene = await MoveScene.beside(t, host, { spot: [2], spec: spill() });
+    await scene.run(deployment('web', 2, template({ spec: { priorityClassName: 'high' } })));
+    const team = await MoveScene.beside(t, host, { spot: [], onDemand: [] });
+    await team.api.createAll(['a', 'b'].map((name) => pod(name, { spec: { nodeName: `${scene.spot}-0` } })));
+    await until('their pods', () => team.pods().filter(isReady).length === 2);
+    await scene.weigh(1, 0);
+    t.match(await scene.condition('Rebalancing', 'NoRoom'), 'short of cpu');
+    t.same([team.pods().length, await scene.events('Moving')], [2, []]);
+  });
 
   t.test("a pod that was resized in place is judged by its template's needs", async (t) => {
     const scene = await MoveScene.beside(t, host, { spot: [1] });

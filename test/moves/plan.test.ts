@@ -145,6 +145,21 @@ t.test("a move does not count on preempting where a Job's pod might be the victi
   t.equal(plan(), 'NoRoom');
 });
 
+t.test('a move takes no room from a running service, whatever its own priority', async (t) => {
+  for (const [priority, wanted] of [
+    [0, { length: 1, 0: { group: 'spot' } }],
+    [999, { length: 1, 0: { group: 'spot' } }],
+    [-1, undefined],
+  ]) {
+    const besideOthers = (cluster) =>
+      cluster.run({ 'spot-0': 1, 'spot-1': 1 }, ownedBy(cluster.put(workload('ReplicaSet', 'other', 2))), {
+        spec: { priority },
+      });
+    const demands = demandsOf(besideOthers, { spec: { priority: 1000 } });
+    t.has({ demands }, { demands: wanted }, `beside pods of priority ${priority}`);
+  }
+});
+
 /** What the probes must ask for, when ten pods on on-demand find no room on spot. */
 function demandsOf(prepare, ...more) {
   const cluster = new FakeCluster(undefined, merge(PINNING, REBALANCE));

@@ -16,7 +16,7 @@ export const GATE = 'kube-apportion/placement';
 /** On a pod, set by us: the node groups that it is pinned to, joined by commas. */
 export const NODE_GROUPS = 'kube-apportion/node-groups';
 
-/** On a pod, set by us: `<pod's UID>/<hash of its pin>/<seconds since the epoch>`. The UID tells it from a copy. */
+/** On a pod, set by us: `<pod's UID>/<hash of its pin>/<seconds since the epoch>[/<domain>]`. The UID tells it from a copy. */
 export const PINNED = 'kube-apportion/pinned';
 
 export const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';

@@ -50,8 +50,11 @@ const moveSchema = z.object({
   message: words('What the move waits for, or why it is undone.'),
 });
 
+/** Besides `Rebalancing`, the conditions that can have causes which only the leader knows. */
+export const NOTED_CONDITIONS = ['Scheduled', 'ScaleDownOrdered', 'GroupsReady'] as const;
+
 const causeSchema = z.object({
-  condition: z.enum(['Scheduled', 'Rebalancing']).describe('The condition that it is a cause of.'),
+  condition: z.enum([...NOTED_CONDITIONS, 'Rebalancing']).describe('The condition that it is a cause of.'),
   reason: words('The cause in one word.'),
   workload,
   message: words('The cause in full, but for the time with which it may end.'),
@@ -99,6 +102,15 @@ const triedPinsSchema = z.object({
   retryAt: time('When they are all tried again.').optional(),
 });
 
+const unpinnedSchema = z.object({
+  workload,
+  revisionUID,
+  reason: words('Why its pods are let go without a pin, in one word.'),
+  message: words('The reason in full.'),
+  retryAt: time('Until this time its pods are let go sooner, and none is moved.').optional(),
+  bypassed: z.boolean().optional().describe('Until then the webhook leaves its new pods as they are.'),
+});
+
 export const policyStatusSchema = z.object({
   observedGeneration: integer('The generation that this status describes.'),
   schedulerNames: names('The schedulers that call kube-apportion, if it has been told.'),
@@ -111,6 +123,7 @@ export const policyStatusSchema = z.object({
   moves: z.array(moveSchema).describe('The pods that are being moved, at most 50.'),
   rounds: z.array(roundSchema).describe("Each workload's open evictions, or its back-off from moves."),
   shortages: z.array(triedPinsSchema).describe("Where each revision's pinned pods found no node."),
+  unpinned: z.array(unpinnedSchema).describe('Up to 100 revisions whose pods were let go without a pin.'),
 });
 
 export const clusterPolicyStatusSchema = policyStatusSchema.extend({
@@ -128,10 +141,11 @@ export const storedStatusSchema = z
     causes: z.array(causeSchema).optional().catch(undefined),
     rounds: z.array(roundSchema).catch([]),
     shortages: z.array(triedPinsSchema).catch([]),
+    unpinned: z.array(unpinnedSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
     ownNamespace: z.string().optional().catch(undefined),
   })
-  .catch({ conditions: [], rounds: [], shortages: [], schedulerNames: [] });
+  .catch({ conditions: [], rounds: [], shortages: [], unpinned: [], schedulerNames: [] });
 
 export type Counts = z.infer<typeof countsSchema>;
 export type EntryStatus = z.infer<typeof entrySchema>;
@@ -143,5 +157,6 @@ export type Condition = z.infer<typeof conditionSchema>;
 export type Cause = z.infer<typeof causeSchema>;
 export type Round = z.infer<typeof roundSchema>;
 export type TriedPins = z.infer<typeof triedPinsSchema>;
+export type Unpinned = z.infer<typeof unpinnedSchema>;
 export type PolicyStatus = z.infer<typeof clusterPolicyStatusSchema>;
 export type StoredStatus = z.infer<typeof storedStatusSchema>;

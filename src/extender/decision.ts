@@ -1,6 +1,6 @@
 /** Which of the candidate nodes a pod may have. Deciding changes nothing. */
 import { eligibleVacancies, type Vacancy } from '../seats/vacancies.js';
-import { eligibilityOf, type Managed, type Query } from '../split/eligibility.js';
+import { eligibilityOf, type Managed, maySpillOutside, type Query } from '../split/eligibility.js';
 import type { Ungoverned } from '../split/governed.js';
 import { entryOf } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -11,7 +11,7 @@ export interface ManagedDecision extends Managed {
   /** `tied`: it goes where its volume allows. */
   outcome: 'placed' | 'spilled' | 'tied' | 'refused';
   candidates: CandidateNodes;
-  /** Best first. Empty when the pod is refused, or tied to nodes outside every group. */
+  /** Best first. Empty when the pod is refused, or goes to nodes outside every group. */
   eligible: readonly Vacancy[];
   maySpill: boolean;
   /** The one domain of the pod's topology spread whose nodes pass. */
@@ -54,6 +54,8 @@ export function decide(
       ...steer(eligibility, { candidates, eligible }),
     };
   if (eligible[0]) return { ...decided, outcome: 'spilled', eligible };
+  if (maySpill && maySpillOutside(eligibility) && candidates.has('outside'))
+    return { ...decided, outcome: 'spilled', eligible };
   const reachable = tied ? vacancies.filter(({ entry }) => hasCandidate(entry)) : [];
   const followsVolume = tied && (reachable.length > 0 || candidates.has('outside'));
   return { ...decided, outcome: followsVolume ? 'tied' : 'refused', eligible: reachable };
@@ -71,6 +73,6 @@ function preemptedVacancy(managed: Managed, spillIsDue: boolean): Vacancy | unde
 
 /** The locations whose nodes pass. An attempt gets the best entry only; a dry run gets every eligible one. */
 export function passingLocations({ query, outcome, candidates, eligible }: ManagedDecision): Location[] {
-  if (outcome === 'tied' && eligible.length === 0) return ['outside'];
+  if (outcome !== 'refused' && eligible.length === 0) return ['outside'];
   return (query.attempt ? eligible.slice(0, 1) : eligible).flatMap(({ entry }) => candidates.groupsOf(entry));
 }

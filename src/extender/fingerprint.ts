@@ -1,6 +1,6 @@
 import { word } from '../reasons/reason.js';
 import { shortHash } from '../seats/hash.js';
-import type { Eligibility } from '../split/eligibility.js';
+import { type Eligibility, maySpillOutside } from '../split/eligibility.js';
 
 /**
  * A short hash of everything that decides which nodes a pod may have. Refusals end with it, so the scheduler
@@ -16,7 +16,7 @@ export function fingerprintOf(eligibility: Eligibility, maySpill: boolean, withN
     const groups = compiled.groups
       .filter(({ entry }) => entry <= (entries.at(-1) ?? -1))
       .map(({ entry, name }) => [entry, name, withNodes && state.membership.digestOf(name)]);
-    facts = [tied, entries, groups];
+    facts = [tied || (maySpill && maySpillOutside(eligibility)), entries, groups];
   }
   return shortHash(facts);
 }

@@ -85,7 +85,13 @@ export function requeueRefusedPods(context: Context): void {
     if (checkAt < Infinity) pods.add(uid, checkAt - clock.now());
     if (!requeue) return undefined;
     return async () => {
-      await annotatePod(context, pod, { [REQUEUE]: `${requeue.fingerprint}/${requeue.serial}` });
+      await annotatePod(
+        context,
+        pod,
+        { [REQUEUE]: `${requeue.fingerprint}/${requeue.serial}` },
+        'RequeueRefused',
+      );
+      context.notes.clear(uid, 'Scheduled');
       if (state.pods.get(uid)?.unbound) requeues.set(uid, requeue);
       pods.add(uid, FIRST_REPEAT_MS);
     };

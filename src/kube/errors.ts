@@ -19,6 +19,9 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
+/** The request itself was turned down: by its rights, by validation, or by admission, whose failure is a 500. */
+export const isRefusal = (error: unknown): error is ApiError => hasStatus(error, 400, 403, 413, 422, 500);
+
 export function messageOf(error: unknown): string {
   // A refused connection to a name with several addresses has no message of its own.
   if (error instanceof AggregateError && !error.message) return messageOf(error.errors[0]);

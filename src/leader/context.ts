@@ -6,6 +6,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import type { Placers } from '../seats/placing.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { Notes } from './notes.js';
 
 interface Counter {
   inc(labels: Record<string, string | undefined>, amount?: number): void;
@@ -16,6 +17,7 @@ export interface Context extends Runtime, Placers {
   state: ClusterState;
   client: ApiClient;
   recorder: Pick<EventRecorder, 'record'>;
+  notes: Notes;
   metrics: Record<'evictions' | 'pins' | 'replacements' | 'moves' | 'probes', Counter>;
 }
 

@@ -15,11 +15,11 @@ export function demandsFor(
   { state, policy, revision }: Governed,
   pod: PodRecord,
   forms: readonly PodRecord[],
-  ruleFor: (form: PodRecord) => SpreadRule | undefined,
+  rule: SpreadRule | undefined,
 ): Demand[] {
   const demands = forms.flatMap((form) => {
     const { topologyKey: key = '' } = form.spread ?? {};
-    const values = key === HOSTNAME ? [] : (ruleFor(form)?.closed ?? []);
+    const values = key === HOSTNAME ? [] : (rule?.closed ?? []);
     const within =
       values.length > 0 ? [{ matchExpressions: [{ key, operator: 'NotIn', values }] }] : undefined;
     const shape = shapeOfReplacement(state, revision, pod, within);

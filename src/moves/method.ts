@@ -6,6 +6,7 @@ import { isRolling, type OwnerRecord } from '../objects/owner.js';
 import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { newestAmong } from '../split/released-pods.js';
+import { bypassOf, unpinnedOf } from '../split/unpinned.js';
 import { isRollingOut, progressOf } from './progress.js';
 
 // A batch is stored in the policy's status, which must stay small.
@@ -63,6 +64,13 @@ function whyNotNow(distribution: Distribution, now: number): Blocked | undefined
   return { code: 'PodsNotReady', because: progress?.why, checkAt: progress?.checkAt };
 }
 
+/** A replacement without a pin would land anywhere. */
+function whyNoPins(distribution: Distribution, now: number): Blocked | undefined {
+  const known = bypassOf(distribution, now) ?? unpinnedOf(distribution);
+  const at = Date.parse(known?.retryAt ?? '');
+  return known && now < at ? { code: 'PinsFail', message: known.message, at, checkAt: at } : undefined;
+}
+
 /** `distributions` are those of the workload's revisions that have pods. */
 export function methodFor(
   [distribution, ...older]: readonly Distribution[],
@@ -71,7 +79,7 @@ export function methodFor(
 ): Method | Blocked {
   if (distribution?.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
   if (!distribution || older.length > 0 || isBusy(distribution)) return { code: 'RolloutInProgress' };
-  const blocked = whyNotNow(distribution, now);
+  const blocked = whyNoPins(distribution, now) ?? whyNotNow(distribution, now);
   if (blocked) return blocked;
 
   // Where one replacement lands decides where a topology spread lets the next one go.

@@ -12,7 +12,7 @@ import { demandsFor } from './demands.js';
 import type { Blocked, Method } from './method.js';
 import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
 import { replacementsIn } from './replacement-forms.js';
-import { type SpreadRule, spreadRules } from './spread.js';
+import { spreadRules } from './spread.js';
 
 /** Where a replacement should fit, what it will ask for, and what that node must also have room for. */
 export interface Room {
@@ -62,7 +62,7 @@ function findRoom(
   governed: Governed,
   to: number,
   forms: readonly PodRecord[],
-  ruleFor: (form: PodRecord) => NodeRule | undefined,
+  rule: NodeRule | undefined,
 ): Target | string {
   const { compiled } = governed;
   const tries = [
@@ -71,7 +71,7 @@ function findRoom(
   ];
   let obstacle = 'no nodes';
   for (const [form, lowestPriority] of tries) {
-    const node = capacity.find(compiled, to, form, lowestPriority, ruleFor(form));
+    const node = capacity.find(compiled, to, form, lowestPriority, rule);
     if (typeof node === 'string') {
       obstacle = node;
       continue;
@@ -107,13 +107,13 @@ export function planMoves(
     if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
       return undefined;
     const forms = replacementsOf(pod, to);
-    const ruleFor = (form: PodRecord): SpreadRule | undefined => spreadRuleFor(form, pod);
-    const found = findRoom(capacity(), distribution, to, forms, ruleFor);
+    const rule = spreadRuleFor(pod);
+    const found = findRoom(capacity(), distribution, to, forms, rule);
     if (typeof found !== 'string') return found;
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     const known = full.get(to) ?? { demands: [], why: found };
     // Pods differ in where their volumes are, so one whose zone is short must not speak for all.
-    known.demands.push(...demandsFor(context.outlook, distribution, pod, forms, ruleFor));
+    known.demands.push(...demandsFor(context.outlook, distribution, pod, forms, rule));
     full.set(to, known);
     return undefined;
   };

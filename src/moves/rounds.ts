@@ -55,10 +55,10 @@ function toStore(rounds: Round[]): Round[] {
 }
 
 export class Rounds {
-  private readonly field: StatusField<PolicyRecord, 'rounds'>;
+  private readonly field: StatusField<'rounds'>;
 
   constructor(private readonly context: Context) {
-    this.field = new StatusField(context, context.state.policies, 'rounds', toStore);
+    this.field = new StatusField(context, 'rounds', toStore);
   }
 
   of(policy: PolicyRecord): Round[] {

@@ -12,12 +12,10 @@ export class SpreadOfMoves {
     private pods: number[],
   ) {}
 
-  /** Undefined without a spread, and where each pin has a spread of its own, which the other entries' pods are no part of. */
+  /** Undefined without a spread. */
   static of(distribution: Distribution): SpreadOfMoves | undefined {
     const [pod] = distribution.bound;
-    if (!pod?.spread) return undefined;
-    const isPinned = pod.pin !== undefined || distribution.placing === 'Pinned';
-    const topology = !(isPinned && pod.spread.honorsAffinity) && Topology.of(distribution, pod);
+    const topology = pod && Topology.of(distribution, pod);
     return topology ? new SpreadOfMoves(topology, topology.countFor(distribution.revision)) : undefined;
   }
 
@@ -60,17 +58,14 @@ export interface SpreadRule extends NodeRule {
 export function spreadRules(
   distribution: Distribution,
   isSurge: boolean,
-): (replacement: PodRecord, old: PodRecord) => SpreadRule | undefined {
+): (old: PodRecord) => SpreadRule | undefined {
   const known = new Map<object, { topology: Topology; pods: number[] } | undefined>();
-  return (replacement, old) => {
-    if (!known.has(replacement.requirements)) {
-      const topology = Topology.of(distribution, replacement);
-      known.set(
-        replacement.requirements,
-        topology && { topology, pods: topology.countFor(distribution.revision) },
-      );
+  return (old) => {
+    if (!known.has(old.requirements)) {
+      const topology = Topology.of(distribution, old);
+      known.set(old.requirements, topology && { topology, pods: topology.countFor(distribution.revision) });
     }
-    const { topology, pods = [] } = known.get(replacement.requirements) ?? {};
+    const { topology, pods = [] } = known.get(old.requirements) ?? {};
     if (!topology) return undefined;
     const { spread } = topology;
     const afterwards = admittingDomains(spread, withChange(pods, topology.domainOf(old.node), -1));

@@ -1,7 +1,8 @@
-/** The fields that a pin changes. They are kept only while a pod has our gate. */
+/** The fields that a pin changes or bears on. They are kept only while a pod has our gate. */
 import { z } from 'zod';
 import { validate } from '../api/validation.js';
-import { listOf, text, textMap } from './schema.js';
+import { listOf, schedulingGates, text, textMap } from './schema.js';
+import { spreadConstraints } from './spread.js';
 
 // A patch replaces a list of tolerations or of terms whole, so these keep the fields that we do not know.
 export const wholeTolerations = listOf(
@@ -22,6 +23,8 @@ const containers = listOf(z.object({ name: text, image: text }));
 const gatedPodSchema = z.object({
   metadata: z.object({ labels: textMap, annotations: textMap }),
   spec: z.object({
+    schedulingGates,
+    topologySpreadConstraints: spreadConstraints,
     containers,
     initContainers: containers,
     tolerations: wholeTolerations,

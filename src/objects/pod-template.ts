@@ -1,10 +1,14 @@
 /** What a workload's next pod will be like, in the fields in which a running pod may differ from it. */
 import { z } from 'zod';
-import type { Constraints, PodRequirements } from '../seats/fit.js';
+import { isPassing } from '../seats/constraints.js';
+import type { Constraints, PodRequirements, Toleration } from '../seats/fit.js';
+import { tolerationsBeyond } from '../seats/pins.js';
+import type { Spread } from '../seats/spread.js';
 import { interner } from './intern.js';
 import { templateMetadata } from './metadata.js';
 import { requirementFields, requirementsOf } from './pod-requirements.js';
-import { hasOurGate, listOf, quantities, schedulingGates, text } from './schema.js';
+import { hasOurGate, listOf, NO_LABELS, quantities, schedulingGates, text } from './schema.js';
+import { spreadConstraints, spreadsOf } from './spread.js';
 
 const { nodeSelector, affinity, tolerations } = requirementFields;
 
@@ -24,6 +28,7 @@ export const templateSchema = z
       affinity,
       tolerations,
       schedulingGates,
+      topologySpreadConstraints: spreadConstraints,
       containers,
       initContainers: containers,
       resources: requirementFields.resources,
@@ -35,15 +40,24 @@ export const templateSchema = z
 export interface PodTemplate extends Constraints, Pick<PodRequirements, 'requests'> {
   /** Its author wrote our gate into it. */
   gated: boolean;
+  spreads: readonly Spread[];
 }
 
 const known = interner<PodTemplate>();
 
 export function templateOf(template: z.infer<typeof templateSchema>): PodTemplate {
   const spec = template?.spec ?? {};
-  return known(JSON.stringify(spec), () => {
+  const spreads = spreadsOf(spec.topologySpreadConstraints, template?.metadata?.labels ?? NO_LABELS);
+  return known(JSON.stringify({ ...spec, topologySpreadConstraints: spreads }), () => {
     const { nodeSelector, affinity, tolerations, requests } = requirementsOf(spec);
-    return { nodeSelector, affinity, tolerations, requests, gated: hasOurGate(spec.schedulingGates) };
+    return {
+      nodeSelector,
+      affinity,
+      tolerations,
+      requests,
+      spreads,
+      gated: hasOurGate(spec.schedulingGates),
+    };
   });
 }
 
@@ -54,4 +68,13 @@ export function withConstraints(
 ): PodTemplate {
   const changed = { ...template, nodeSelector, affinity, tolerations };
   return known(JSON.stringify([changed]), () => changed);
+}
+
+/** The template with further tolerations. Those for a node's passing troubles, which every pod is given, are left out. */
+export function tolerating(template: PodTemplate, tolerations: readonly Toleration[]): PodTemplate {
+  const lasting = tolerations.filter((one) => !isPassing(one));
+  const gained = lasting.length > 0 ? tolerationsBeyond(lasting, template.tolerations) : [];
+  return gained.length > 0
+    ? withConstraints(template, { ...template, tolerations: [...template.tolerations, ...gained] })
+    : template;
 }

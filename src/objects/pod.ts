@@ -20,7 +20,7 @@ import {
 import { containerStatusFields, requirementFields, requirementsOf } from './pod-requirements.js';
 import { type Release, releaseOf } from './release.js';
 import { hasOurGate, listOf, NO_LABELS, schedulingGates, text } from './schema.js';
-import { spreadConstraints, spreadOf } from './spread.js';
+import { spreadConstraints, spreadsOf } from './spread.js';
 
 export const podSchema = z.object({
   metadata: metadataSchema.nullish(),
@@ -63,6 +63,8 @@ export interface Unbound {
   toPin?: GatedPod;
   /** The hash of its pin, if we pinned this very pod. */
   pinHash: string | undefined;
+  /** The domain of its topology spread, if that pin names one. */
+  domain: string | undefined;
   /** The earliest that the scheduler can have refused it, in milliseconds since the epoch. */
   refusedSince: number;
 }
@@ -87,6 +89,7 @@ export interface PodRecord extends Identity, RankedPod {
   /** Milliseconds since the epoch; Infinity if for ever. */
   doNotEvictUntil: number | undefined;
   requirements: PodRequirements;
+  /** The first of its hard constraints. */
   spread: Spread | undefined;
   claims: readonly string[];
 }
@@ -97,7 +100,7 @@ const pins = interner<readonly string[]>();
 
 function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unbound {
   const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
-  const [pinnedUid, pinHash, pinnedAt] = annotations[PINNED]?.split('/') ?? [];
+  const [pinnedUid, pinHash, pinnedAt, domain] = annotations[PINNED]?.split('/') ?? [];
   const pinIsOwn = pinnedUid === metadata?.uid;
   // A gated pod's condition is False from its creation, so its time stays the same when the pod is refused.
   const times = [secondsOf(scheduled?.lastTransitionTime) ?? 0, (pinIsOwn && Number(pinnedAt)) || 0];
@@ -107,6 +110,7 @@ function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unboun
     requeueMark: annotations[REQUEUE],
     gated: Boolean(spec?.schedulingGates?.length),
     pinHash: pinIsOwn ? pinHash : undefined,
+    domain: pinIsOwn ? domain : undefined,
     refusedSince: Math.max(...times) * 1000,
   };
 }
@@ -158,7 +162,7 @@ export function podRecord(pod: Pod): PodRecord {
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
     requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),
-    spread: spreadOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS),
+    spread: spreadsOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS)[0],
     claims: claims?.length ? [...new Set(claims)] : NO_CLAIMS,
   };
 }

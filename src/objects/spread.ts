@@ -1,4 +1,4 @@
-/** The one of a pod's topology spread constraints that is weighed beside its seats. */
+/** A pod's hard topology spread constraints, and the one of them that is weighed beside its seats. */
 import { z } from 'zod';
 import { TEMPLATE_HASH } from '../api/annotations.js';
 import { isEmptySelector, type Labels, matches } from '../api/selector.js';
@@ -25,30 +25,37 @@ const REVISION_LABELS = [TEMPLATE_HASH, `rollouts-${TEMPLATE_HASH}`];
 
 const known = interner<Spread>();
 
-/** The first hard constraint that selects the pod itself. One over hosts is taken only if there is no other. */
-export function spreadOf(constraints: z.infer<typeof spreadConstraints>, labels: Labels): Spread | undefined {
-  const hard = constraints?.filter(
-    ({ whenUnsatisfiable, labelSelector, matchLabelKeys }) =>
-      whenUnsatisfiable === 'DoNotSchedule' &&
-      labelSelector &&
-      // The scheduler counts no pod for an empty selector.
-      (!isEmptySelector(labelSelector) || matchLabelKeys?.length) &&
-      matches(labelSelector, labels),
-  );
-  const chosen = hard?.find(({ topologyKey }) => topologyKey !== HOSTNAME) ?? hard?.[0];
-  if (!chosen?.topologyKey) return undefined;
-  const { topologyKey, maxSkew, minDomains, labelSelector, matchLabelKeys } = chosen;
+type SpreadConstraints = z.infer<typeof spreadConstraints>;
+
+/** The hard constraints that select the pod itself. Those over hosts come last. */
+export function spreadsOf(constraints: SpreadConstraints, labels: Labels): Spread[] {
+  return (constraints ?? [])
+    .filter(
+      ({ topologyKey, whenUnsatisfiable, labelSelector, matchLabelKeys }) =>
+        topologyKey &&
+        whenUnsatisfiable === 'DoNotSchedule' &&
+        labelSelector &&
+        // The scheduler counts no pod for an empty selector.
+        (!isEmptySelector(labelSelector) || matchLabelKeys?.length) &&
+        matches(labelSelector, labels),
+    )
+    .map(spreadFrom)
+    .sort((a, b) => Number(a.topologyKey === HOSTNAME) - Number(b.topologyKey === HOSTNAME));
+}
+
+function spreadFrom(constraint: NonNullable<SpreadConstraints>[number]): Spread {
+  const { topologyKey, maxSkew, minDomains, labelSelector, matchLabelKeys } = constraint;
   const keys = [
     ...(matchLabelKeys ?? []),
     ...Object.keys(labelSelector?.matchLabels ?? {}),
     ...(labelSelector?.matchExpressions ?? []).flatMap(({ key, operator }) => (operator === 'In' ? key : [])),
   ];
   const spread = {
-    topologyKey,
+    topologyKey: topologyKey ?? '',
     maxSkew: maxSkew ?? 1,
     minDomains: minDomains ?? 1,
-    honorsAffinity: chosen.nodeAffinityPolicy !== 'Ignore',
-    honorsTaints: chosen.nodeTaintsPolicy === 'Honor',
+    honorsAffinity: constraint.nodeAffinityPolicy !== 'Ignore',
+    honorsTaints: constraint.nodeTaintsPolicy === 'Honor',
     perRevision: keys.some((key) => REVISION_LABELS.includes(key)),
   };
   return known(JSON.stringify(spread), () => spread);

@@ -1,11 +1,10 @@
 import { requeueRefusedPods } from '../extender/requeue.js';
 import { EventRecorder } from '../kube/events.js';
 import type { Context } from '../leader/context.js';
+import { Notes } from '../leader/notes.js';
 import { StatusField } from '../leader/status-field.js';
 import { Rebalancer } from '../moves/rebalancer.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
 import { Pinner } from '../pinning/pinner.js';
-import { PodNotes } from '../pinning/pod-notes.js';
 import { Replacer } from '../pinning/replacer.js';
 import { keepDeletionCosts } from '../scale-down/deletion-cost.js';
 import type { ProbeSettings } from '../shortages/probe-pods.js';
@@ -17,20 +16,17 @@ import { keepPolicyStatus } from '../status/policy-status.js';
 const MOST_STORED_REVISIONS = 200;
 
 /** Starts everything that writes to the cluster. It all stops when the signal aborts. */
-export function startControllers(options: Omit<Context, 'recorder'>, probes: ProbeSettings): void {
-  const context = { ...options, recorder: new EventRecorder(options.client, options) };
+export function startControllers(options: Omit<Context, 'recorder' | 'notes'>, probes: ProbeSettings): void {
+  const recorder = new EventRecorder(options.client, options);
+  const context = { ...options, recorder, notes: new Notes({ ...options, recorder }) };
   const supply = followSupply(context, probes);
-  const triedPins = new StatusField<PolicyRecord, 'shortages'>(
-    context,
-    context.state.policies,
-    'shortages',
-    (all) => all.slice(0, MOST_STORED_REVISIONS),
+  const triedPins = new StatusField<'shortages'>(context, 'shortages', (all) =>
+    all.slice(0, MOST_STORED_REVISIONS),
   );
-  const podNotes = new PodNotes(context);
-  new Pinner(context, triedPins, supply.shortages, podNotes);
-  new Replacer(context, triedPins, supply, podNotes);
+  new Pinner(context, triedPins, supply.shortages);
+  new Replacer(context, triedPins, supply);
   if (!context.noExtender) requeueRefusedPods(context);
   keepDeletionCosts(context);
   keepGroupStatus(context, supply);
-  keepPolicyStatus(context, { rebalancer: new Rebalancer(context, supply), podNotes });
+  keepPolicyStatus(context, new Rebalancer(context, supply));
 }

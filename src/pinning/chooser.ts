@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TriedPins } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
 import { waitingPodsFirst } from '../capacity/waiting-pods.js';
+import { isClusterPolicy } from '../objects/custom-resources.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Entry } from '../seats/compiled-policy.js';
@@ -22,6 +23,7 @@ import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
 import { pinsOfEntry, shapeOf, withPin } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
+import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 /** A pod that has no pin yet, or the replacement of one that has. */
@@ -54,6 +56,7 @@ export class PinChooser {
   /** Whether a node is coming for some pod, by its revision and its pin. */
   private readonly coming = new Map<string, boolean>();
   private capacity: Capacity | undefined;
+  private last: { query: PinQuery; topology: Topology | undefined } | undefined;
 
   constructor(
     private readonly state: ClusterState,
@@ -164,6 +167,32 @@ export class PinChooser {
     if (roomy || first.spills || !occupancy.others) return roomy ?? first;
     // In a full cluster the only room to come is that of the old pods. Waiting for a minimum would stop the rollout.
     return equals.sort((a, b) => turnInRollout(occupancy, a.entry) - turnInRollout(occupancy, b.entry))[0];
+  }
+
+  /**
+   * For a pod that every option has failed. A cluster policy is only a default, so under Spill its pod may do without
+   * a pin if no node is coming, and one outside the groups would take it.
+   */
+  mayLeaveGroups(query: PinQuery, options: readonly PinOption[], tried: TriedPins | undefined): boolean {
+    const { state, policy, compiled, revision, pod } = query;
+    if (!isClusterPolicy(policy) || compiled.spillAfterMs === undefined || pod.requiresPolicy) return false;
+    if (surgesAwaiting(state, revision).length > 0) return false;
+    if (options.some((option) => this.prospectOf(query, option, tried) === PROSPECTS.coming)) return false;
+    const reaches = state.reachOf(pod);
+    for (const node of state.nodes.values()) {
+      const isOutside = !state.groupOf(compiled, node.name);
+      if (isOutside && !whyUnfit(node, pod.requirements, {}) && reaches?.(node) !== false) return true;
+    }
+    return false;
+  }
+
+  /** The domains of the pod's topology spread. */
+  topologyOf(query: PinQuery): Topology | undefined {
+    const { compiled, pod } = query;
+    const isAlike = (one: PinQuery): boolean =>
+      one.compiled === compiled && one.pod.requirements === pod.requirements && one.pod.spread === pod.spread;
+    if (!this.last || !isAlike(this.last.query)) this.last = { query, topology: Topology.of(query, pod) };
+    return this.last.topology;
   }
 
   /** Sets aside room for a pod that takes this option, so that later choices do not count on it. */

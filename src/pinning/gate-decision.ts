@@ -1,27 +1,42 @@
 /** What becomes of a pod that has our gate. The pinning controller and `explain` both ask this. */
+import { GATE } from '../api/annotations.js';
 import type { TriedPins } from '../api/policy-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { vacanciesOf, withStatus } from '../seats/vacancies.js';
-import { policyOf } from '../split/governed.js';
+import { type Governed, policyOf } from '../split/governed.js';
 import { occupancyOf } from '../split/occupancy.js';
+import { mustHold } from '../split/unpinned.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { gatedUntil, type PinChooser, type PinOption, type PinQuery } from './chooser.js';
 import { jobPin } from './job-pin.js';
+import { withSpread } from './spread.js';
 
 export type GateDecision =
   | { action: 'pin'; query: PinQuery; option: PinOption }
   /** The gate is lifted, and nothing else changes. */
   | { action: 'ungate'; why: Reason }
-  /** `until` is when the decision changes by the mere passing of time. */
-  | { action: 'wait'; why: Reason; until?: number };
+  /** The same, for a pod that has a policy to follow. */
+  | { action: 'letGo'; why: Reason; governed: Governed }
+  /** After `forMs` the decision changes by the mere passing of time. */
+  | { action: 'wait'; why: Reason; forMs?: number };
+
+/** After this a pod no longer waits for its owner to be seen, or for a broken watch. */
+export const PATIENCE_MS = 30_000;
+/** How long a fault must last before it costs a pod its pin. */
+export const LET_GO_MS = 5000;
+// Another controller may be waiting for our gate to go. Kueue never does, and may queue a pod for hours.
+const OTHER_GATE_MS = 60_000;
+const QUEUE_GATES = 'kueue.x-k8s.io/';
 
 export interface GateQuery {
   pod: PodRecord;
   now: number;
-  /** Until then the pod waits for an owner that has not been seen. */
-  patientUntil: number;
+  /** How long the pod has been known to be gated. */
+  waitedMs: number;
+  /** Whether its siblings were lately let go for this reason. */
+  isExpected?: (governed: Governed, code: Reason['code']) => boolean;
   triedIn: (policy: PolicyRecord) => readonly TriedPins[];
   /** It replaces a pod that its service cannot do without until a node comes. */
   isUrgent?: boolean;
@@ -34,43 +49,65 @@ function whyNoPin(query: PinQuery): GateDecision {
   );
   if (groups.length === 0) return { action: 'wait', why: { code: 'NoSeat', entries: compiled.entries } };
   const spillAt = gatedUntil(query);
-  const until = compiled.spillAfterMs !== undefined && now < spillAt ? spillAt : undefined;
-  return { action: 'wait', why: { code: 'GroupMissing', groups }, until };
+  const forMs = compiled.spillAfterMs !== undefined && now < spillAt ? spillAt - now : undefined;
+  return { action: 'wait', why: { code: 'GroupMissing', groups }, forMs };
+}
+
+/** A controller may add to the pod's node selector as it lifts its gate, so a pin comes last. */
+function behindOtherGates(
+  governed: Governed,
+  { pod, waitedMs, isExpected }: GateQuery,
+): GateDecision | undefined {
+  const all = pod.unbound?.toPin?.spec.schedulingGates ?? [];
+  const gates = all.flatMap(({ name }) => (name && name !== GATE ? name : []));
+  if (gates.length === 0) return undefined;
+  const why: Reason = { code: 'PinnedLast', gates };
+  if (mustHold(governed, pod) || gates.every((name) => name.startsWith(QUEUE_GATES)))
+    return { action: 'wait', why };
+  const forMs = (isExpected?.(governed, 'OtherGate') ? LET_GO_MS : OTHER_GATE_MS) - waitedMs;
+  return forMs > 0
+    ? { action: 'wait', why, forMs }
+    : { action: 'letGo', why: { code: 'OtherGate', gates }, governed };
 }
 
 export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQuery): GateDecision {
-  const { pod, now, patientUntil, triedIn } = gate;
-  const patient = now < patientUntil;
+  const { pod, now, waitedMs, triedIn } = gate;
+  const patient = waitedMs < PATIENCE_MS;
   const governed = policyOf(state, { pod, attempt: patient });
   if (governed.kind === 'free') return { action: 'ungate', why: { code: 'NoPolicy' } };
   if (governed.kind === 'held')
-    return { action: 'wait', why: governed.reason, until: patient ? patientUntil : undefined };
+    return { action: 'wait', why: governed.reason, forMs: patient ? PATIENCE_MS - waitedMs : undefined };
 
   const { policy, revision } = governed;
   // The webhook gates a pod whose owner it has not seen. It is then too late to change the pod's scheduler.
   if (governed.placing === 'Unchanged') return { action: 'ungate', why: { code: 'NoInject' } };
+  const behind = behindOtherGates(governed, gate);
+  if (behind) return behind;
   if (!state.knowsVolumesOf(pod))
     return { action: 'wait', why: { code: 'ClaimMissing', claims: pod.claims } };
 
   const occupancy = occupancyOf(governed, pod);
   const query = { ...governed, pod, hasOwnTerms: Boolean(pod.requirements.affinity?.length), occupancy, now };
   const options = chooser.optionsFor(query);
-  if (!options) return { action: 'ungate', why: { code: 'VolumeOutside' } };
+  const letGo = (why: Reason): GateDecision => ({ action: 'letGo', why, governed });
+  if (!options) return letGo({ code: 'VolumeOutside' });
   // A pin that got no answer may have been stored, so the same one is sent again.
   const sent = state.reservations.of(pod.uid)?.pin?.hash;
   const tried = triedIn(policy).find(({ revisionUID }) => revisionUID === revision.uid);
   const { spillAfterMs, spillsEarly } = governed.compiled;
   const takesRoom = gate.isUrgent && spillsEarly && spillAfterMs !== undefined;
   const roomy = takesRoom ? options.filter((one) => chooser.roomFor(query, one)) : [];
-  const option =
+  const best =
     options.find(({ pin, spills }) => pin.hash === sent && !spills) ??
     chooser.best(query, roomy, tried) ??
-    chooser.best(query, options, tried) ??
-    chooser.likeliest(query, options, tried);
+    chooser.best(query, options, tried);
+  const option = best ?? chooser.likeliest(query, options, tried);
   if (!option) return whyNoPin(query);
-  return {
-    action: 'pin',
-    query,
-    option: revision.adapter.runsToCompletion ? jobPin(chooser, query, option, options) : option,
-  };
+  const { runsToCompletion } = revision.adapter;
+  // A Job's pod gets no second pin, so it cannot find out by waiting.
+  const hasFailed = !best || (runsToCompletion && !options.some((one) => chooser.suits(query, one)));
+  if (hasFailed && chooser.mayLeaveGroups(query, options, tried)) return letGo({ code: 'EveryEntryFailed' });
+  const chosen = runsToCompletion ? jobPin(chooser, query, option, options) : option;
+  const spread = withSpread(chooser, query, chosen, options, tried);
+  return 'code' in spread ? letGo(spread) : { action: 'pin', query, option: spread };
 }

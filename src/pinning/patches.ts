@@ -10,6 +10,7 @@ import { RESOURCES } from '../objects/resources.js';
 import { type Pin, pinnedAffinity, withTolerations } from '../seats/pins.js';
 
 const HIGHEST_WEIGHT = 100;
+const JOB_TRACKING = 'batch.kubernetes.io/job-tracking';
 
 interface Changes {
   metadata?: object;
@@ -26,6 +27,24 @@ export function ungateRequest(
     spec: { ...spec, schedulingGates: [{ name: GATE, $patch: 'delete' }] },
   };
   return { method: 'PATCH', strategic: true, path: pathOf(RESOURCES.pods, namespace, name), body };
+}
+
+/** For a pod on which admission has left our annotations, but not its pin. */
+export const WITHOUT_PIN: Changes = { metadata: { annotations: { [NODE_GROUPS]: null, [PINNED]: null } } };
+
+/** After this, the pod's end is neither a success nor a failure of its Job. It fails if the pod has changed. */
+export function untrackRequest({ uid, version, namespace, name }: Identity): ApiRequest {
+  const metadata = {
+    uid,
+    resourceVersion: String(version),
+    '$deleteFromPrimitiveList/finalizers': [JOB_TRACKING],
+  };
+  return {
+    method: 'PATCH',
+    strategic: true,
+    path: pathOf(RESOURCES.pods, namespace, name),
+    body: { metadata },
+  };
 }
 
 /** As container runtimes read it: the first part is a registry only if it looks like a host. */
@@ -84,7 +103,7 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
         ...Object.fromEntries(missingFrom(metadata.annotations, annotations)),
         ...details.annotations,
         [NODE_GROUPS]: pin.groups.join(','),
-        [PINNED]: `${pod.uid}/${pin.hash}/${Math.floor(now / 1000)}`,
+        [PINNED]: [pod.uid, pin.hash, Math.floor(now / 1000), ...(pin.domain ? [pin.domain] : [])].join('/'),
       },
     },
     spec: {

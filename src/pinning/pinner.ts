@@ -3,27 +3,22 @@
  * seen, so is the end of the pod that it replaces.
  */
 import { isDeepStrictEqual } from 'node:util';
-import { backoffMs } from '../kube/backoff.js';
 import type { ApiRequest } from '../kube/client.js';
-import { ApiError } from '../kube/errors.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
 import { onCurrent } from '../leader/queues.js';
 import type { StatusField } from '../leader/status-field.js';
-import { write } from '../leader/writes.js';
-import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { GatedPod } from '../objects/gated-pod.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
-import { keyOf } from '../objects/resources.js';
-import { word } from '../reasons/reason.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import type { Outlook } from '../shortages/outlook.js';
 import { withPin } from '../split/pod-forms.js';
 import { PinChooser, type PinOption, type PinQuery } from './chooser.js';
-import { decideGate } from './gate-decision.js';
+import { decideGate, PATIENCE_MS } from './gate-decision.js';
+import { type Attempts, GateLifter } from './gate-lifter.js';
 import { Losses } from './losses.js';
-import { pinRequest, ungateRequest } from './patches.js';
-import type { PodNotes } from './pod-notes.js';
+import { pinRequest } from './patches.js';
+import { UnpinnedRevisions } from './unpinned-revisions.js';
 
 // Revisions take turns, so that neither a burst nor a slow admission webhook holds up other workloads.
 const PODS_IN_A_TURN = 16;
@@ -31,34 +26,33 @@ const REVISIONS_AT_ONCE = 16;
 const SETTLE_MS = 100;
 // The replica that gated a pod may have seen its policy or its volumes a moment before we do.
 const GRACE_MS = 1000;
-// After this a pod no longer waits for its owner to be seen, or for a broken watch.
-const PATIENCE_MS = 30_000;
 // Looking for room can read every node, so what it finds is used for a while.
 const ROOM_MS = 500;
 
-interface Progress {
+interface Progress extends Attempts {
+  /** On the monotonic clock. */
   seenAt: number;
-  failures: number;
-  /** After a refusal, no patch is sent for this version of the pod before `retryAt`. */
-  last?: { version: bigint; retryAt: number };
 }
 
 export class Pinner {
   private readonly progress = new Map<string, Progress>();
   private readonly queue: WorkQueue;
   private readonly losses: Losses;
+  private readonly unpinned: UnpinnedRevisions;
+  private readonly lifter: GateLifter;
   /** The seats of the revision whose turn it is, once they are needed. */
   private heldSeats: Set<number | undefined> | undefined;
   private chooser: { made: number; instance: PinChooser } | undefined;
 
   constructor(
     private readonly context: Context,
-    private readonly tried: StatusField<PolicyRecord, 'shortages'>,
+    private readonly tried: StatusField<'shortages'>,
     private readonly outlook: Outlook,
-    private readonly notes: PodNotes,
   ) {
     const { state, signal } = context;
     this.losses = new Losses(context);
+    this.unpinned = new UnpinnedRevisions(context);
+    this.lifter = new GateLifter(context, this.unpinned);
     const options = { name: 'pin', perSecond: Infinity, concurrency: REVISIONS_AT_ONCE };
     this.queue = new WorkQueue(context, options, (owner) => this.takeTurn(owner));
     const check = (owner: string): void => {
@@ -71,7 +65,7 @@ export class Pinner {
     const afterEdit = (): void => {
       this.chooser = undefined;
       // The edit may be the answer to a refusal.
-      for (const progress of this.progress.values()) progress.last = undefined;
+      for (const progress of this.progress.values()) progress.retry = undefined;
       if (this.progress.size > 0) checkAll();
     };
 
@@ -99,7 +93,7 @@ export class Pinner {
 
   private async takeTurn(owner: string): Promise<void> {
     const { state, clock } = this.context;
-    const now = clock.now();
+    const now = clock.monotonic();
     const writes: Promise<void>[] = [];
     this.heldSeats = undefined;
     const checkAt = (time = Infinity): void => void (time < Infinity && this.queue.add(owner, time - now));
@@ -112,12 +106,12 @@ export class Pinner {
       }
       const progress = this.progress.get(pod.uid) ?? { seenAt: now, failures: 0 };
       this.progress.set(pod.uid, progress);
-      const { seenAt, last } = progress;
-      if (last?.version === pod.version && now < last.retryAt) checkAt(last.retryAt);
+      const { seenAt, retry } = progress;
+      if (retry && now < retry.at && (retry.version ?? pod.version) === pod.version) checkAt(retry.at);
       else if (state.sync !== 'current' && now < seenAt + PATIENCE_MS) checkAt(seenAt + PATIENCE_MS);
       else {
         const next = this.advance(pod, toPin, progress, now);
-        if (next instanceof Promise) writes.push(next);
+        if (next instanceof Promise) writes.push(next.then(() => this.retryLater(pod, progress)));
         else checkAt(next);
       }
     }
@@ -126,46 +120,47 @@ export class Pinner {
       if (result.status === 'rejected') throw result.reason;
   }
 
-  /** Returns the write that it started, or else when to look at the pod again. */
+  private retryLater({ uid, owner }: PodRecord, { retry }: Progress): void {
+    if (retry && this.progress.has(uid))
+      this.queue.add(owner?.uid ?? '', retry.at - this.context.clock.monotonic());
+  }
+
+  /** Returns the write that it started, or else when to look at the pod again. Times are on the monotonic clock. */
   private advance(
     pod: PodRecord,
     toPin: GatedPod,
     progress: Progress,
     now: number,
   ): Promise<void> | number | undefined {
-    const { state, log } = this.context;
+    const { state, clock, notes } = this.context;
     if (!this.chooser || now >= this.chooser.made + ROOM_MS)
       this.chooser = { made: now, instance: new PinChooser(state, this.outlook) };
     const decision = decideGate(state, this.chooser.instance, {
       pod,
-      now,
-      patientUntil: progress.seenAt + PATIENCE_MS,
+      now: clock.now(),
+      waitedMs: now - progress.seenAt,
       triedIn: (policy) => this.tried.of(policy),
+      isExpected: (governed, code) => this.unpinned.isExpected(governed, code),
       isUrgent: this.losses.isUrgent(pod),
     });
     if (decision.action === 'pin') {
       const { query, option } = decision;
       this.chooser.instance.book(query, option);
-      const policy = keyOf(query.policy);
-      return this.send(pod, progress, this.reserve(toPin, query, option), () => {
-        this.context.metrics.pins.inc({ policy });
-        log.debug({ pod: keyOf(pod), policy, groups: option.pin.groups }, 'pinned');
-      });
+      return this.lifter.pin(query, option.pin, this.reserve(toPin, query, option), progress);
     }
 
     state.reservations.release(pod.uid);
-    if (now < progress.seenAt + GRACE_MS) return progress.seenAt + GRACE_MS;
     const { why } = decision;
-    if (decision.action === 'ungate')
-      return this.send(pod, progress, ungateRequest(pod), () =>
-        log.info({ pod: keyOf(pod), why: word(why) }, 'ungated without a pin'),
-      );
-    this.notes.set(pod, 'PodsGated', why);
-    return decision.until;
+    if (decision.action === 'letGo') return this.lifter.ungate(pod, why, decision.governed, progress);
+    if (now < progress.seenAt + GRACE_MS) return progress.seenAt + GRACE_MS;
+    if (decision.action === 'ungate') return this.lifter.ungate(pod, why, undefined, progress);
+    // A pod that waits for another controller would do so without us.
+    if (why.code !== 'PinnedLast') notes.onPod(pod, 'PodsGated', why);
+    return now + (decision.forMs ?? Infinity);
   }
 
   /** The seat stays reserved while its pin is refused. Otherwise every other pod would be sent to it, and refused. */
-  private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): ApiRequest {
+  private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): ApiRequest[] {
     const { podIndex, reservations } = this.context.state;
     const { pod, revision, occupancy, now } = query;
     const seatOf = (one: PodRecord): number | undefined =>
@@ -178,40 +173,17 @@ export class Pinner {
     reservations.reserve(pod.uid, {
       revision: revision.uid,
       group: pin.groups[0] ?? '',
+      domain: pin.domain,
       byPreemption: false,
       at: now,
       pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
     // Among costs of 0.1.0, only their rewriter can tell which base keeps the order.
-    const annotations =
-      hasCost && !siblings.some(({ hasOldCost }) => hasOldCost) ? seatAnnotations(seat) : {};
-    return pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now });
-  }
-
-  private async send(
-    pod: PodRecord,
-    progress: Progress,
-    request: ApiRequest,
-    onDone: () => void,
-  ): Promise<void> {
-    const { state, clock, log } = this.context;
-    const { version } = pod;
-    try {
-      await write(this.context, state.pods, request);
-      onDone();
-    } catch (error) {
-      if (!(error instanceof ApiError) || error.status === 429) throw error;
-      const waitMs = backoffMs(++progress.failures, error);
-      progress.last = { version, retryAt: clock.now() + waitMs };
-      this.queue.add(pod.owner?.uid ?? '', waitMs);
-      // The pod has changed or gone, and the watch will say so.
-      if (error.status === 404 || error.status === 409 || !this.progress.has(pod.uid)) return;
-      log.warn(
-        { pod: keyOf(pod), failures: progress.failures, error: error.message },
-        'pin refused; will retry',
-      );
-      this.notes.set(pod, 'PinRefused', { code: 'Quoted', message: error.message });
-    }
+    const costs = hasCost && !siblings.some(({ hasOldCost }) => hasOldCost) ? [seatAnnotations(seat)] : [];
+    // Where admission refuses the deletion cost, the pin does without.
+    return [...costs, {}].map((annotations) =>
+      pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now }),
+    );
   }
 }

@@ -15,7 +15,6 @@ import { type Reason, word } from '../reasons/reason.js';
 import type { Demand } from '../shortages/demand.js';
 import type { Supply } from '../shortages/supply.js';
 import { PinChooser } from './chooser.js';
-import type { PodNotes } from './pod-notes.js';
 import { isRefusedPin, type PinReview, reviewPins, type ReviewQuery } from './review.js';
 
 const SETTLE_MS = 500;
@@ -24,7 +23,7 @@ const RECHECK_MS = 5000;
 // Until its replacement is pinned an evicted pod counts nowhere, and a review would promise its next seat again.
 const REPLACEMENT_MS = 1000;
 // These pods are not running, and each second's delay is a second of somebody's outage.
-const EVICTIONS_PER_SECOND = 200;
+export const EVICTIONS_PER_SECOND = 200;
 
 interface Wanted {
   pod: PodRecord;
@@ -32,20 +31,33 @@ interface Wanted {
   why: Reason;
 }
 
+export function announceReplaced(
+  context: Context,
+  policy: PolicyRecord | undefined,
+  pod: PodRecord,
+  reason: Reason,
+): void {
+  const why = word(reason);
+  context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
+  if (!policy) return;
+  const message = `evicted pod ${podIn(policy, pod)}, which had no node: ${why}`;
+  recordOnPolicy(context, policy, 'Normal', 'Replaced', message);
+  context.metrics.replacements.inc({ policy: keyOf(policy) });
+}
+
 export class Replacer {
-  /** When we saw the scheduler first refuse each pod, which its status does not tell if it had a gate. */
+  /** When the scheduler first refused each pod, on the monotonic clock, which its status does not tell if it had a gate. */
   private readonly refusals = new Map<string, number>();
   private wanted = new Map<string, Wanted>();
-  /** By revision: no review before this time. */
+  /** By revision: no review before this time, on the monotonic clock. */
   private readonly replacing = new Map<string, number>();
   private readonly passes: WorkQueue;
   private readonly evictions: WorkQueue;
 
   constructor(
     private readonly context: Context,
-    private readonly tried: StatusField<PolicyRecord, 'shortages'>,
+    private readonly tried: StatusField<'shortages'>,
     private readonly supply: Supply,
-    private readonly notes: PodNotes,
   ) {
     const { state, clock, signal } = context;
     this.passes = new WorkQueue(context, { name: 'review pins', perSecond: 2, concurrency: 1 }, () =>
@@ -61,7 +73,7 @@ export class Replacer {
         isRefusedPin(after) &&
         !this.refusals.has(pod.uid)
       )
-        this.refusals.set(pod.uid, clock.now());
+        this.refusals.set(pod.uid, clock.monotonic());
       if (pod.release || isRefusedPin(pod) || (before && isRefusedPin(before))) check();
     }, signal);
     const { resolver, groups, membership, workloads, claims, volumes } = state;
@@ -85,10 +97,15 @@ export class Replacer {
     const refused = state.podIndex.unbound.all().filter(isRefusedPin);
     const revisions = new Set([...known.keys(), ...refused.flatMap(({ owner }) => owner?.uid ?? [])]);
 
-    for (const [uid, until] of this.replacing) if (until <= clock.now()) this.replacing.delete(uid);
+    for (const [uid, until] of this.replacing) if (until <= clock.monotonic()) this.replacing.delete(uid);
     const chooser = new PinChooser(state, shortages);
-    const refusedSince = ({ uid, unbound }: PodRecord): number =>
-      this.refusals.get(uid) ?? unbound?.refusedSince ?? 0;
+    const refusedSince = ({ uid, unbound }: PodRecord): number => {
+      const start = clock.now() - clock.monotonic();
+      const seen =
+        this.refusals.get(uid) ?? Math.min((unbound?.refusedSince ?? 0) - start, clock.monotonic());
+      this.refusals.set(uid, seen);
+      return start + seen;
+    };
     const wanted = new Map<string, Wanted>();
     const allDemands: Demand[][] = [];
     for (const uid of [...revisions].sort(compareText)) {
@@ -113,15 +130,16 @@ export class Replacer {
     for (const { policy, tried } of toSave.values()) {
       if (!(await this.tried.trySave(policy, tried))) this.passes.add('', RECHECK_MS);
     }
-    for (const uid of this.wanted.keys()) if (!wanted.has(uid)) this.notes.clear(uid);
+    for (const uid of this.wanted.keys()) if (!wanted.has(uid)) this.context.notes.clear(uid, 'Scheduled');
     this.wanted = wanted;
     for (const uid of wanted.keys()) this.evictions.add(uid);
   }
 
   /** The revision's last review, while its evictions are being replaced. */
-  private standingReview({ revision, tried }: ReviewQuery): PinReview | undefined {
-    const checkAt = this.replacing.get(revision.uid);
-    if (checkAt === undefined) return undefined;
+  private standingReview({ revision, tried, now }: ReviewQuery): PinReview | undefined {
+    const until = this.replacing.get(revision.uid);
+    if (until === undefined) return undefined;
+    const checkAt = now + until - this.context.clock.monotonic();
     const pods = [...this.context.state.podIndex.unbound.get(revision.uid)];
     const left = pods.flatMap(({ uid }) => this.wanted.get(uid) ?? []);
     const evictions = new Map(left.map(({ pod, why }) => [pod, why]));
@@ -134,20 +152,15 @@ export class Replacer {
     if (!wanted || context.state.pods.get(uid) !== wanted.pod) return;
     const { pod, policy } = wanted;
     const revision = pod.owner?.uid ?? '';
-    this.replacing.set(revision, context.clock.now() + REPLACEMENT_MS);
+    this.replacing.set(revision, context.clock.monotonic() + REPLACEMENT_MS);
     const refusal = await evict(context, pod, false);
     if (refusal === STALE) return;
     if (refusal) {
       this.replacing.delete(revision);
-      if (context.state.pods.get(uid)?.unbound) this.notes.set(pod, 'ReplacementRefused', refusal);
+      if (context.state.pods.get(uid)?.unbound) context.notes.onPod(pod, 'ReplacementRefused', refusal);
       // As for any write that is forbidden, the queue backs off for up to minutes.
       throw new ApiError(403, word(refusal));
     }
-    const why = word(wanted.why);
-    context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
-    if (!policy) return;
-    const message = `evicted pod ${podIn(policy, pod)}, which had no node: ${why}`;
-    recordOnPolicy(context, policy, 'Normal', 'Replaced', message);
-    context.metrics.replacements.inc({ policy: keyOf(policy) });
+    announceReplaced(context, policy, pod, wanted.why);
   }
 }

@@ -12,6 +12,7 @@ import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { asksAtLeast } from '../seats/shape.js';
+import { admittingDomains } from '../seats/spread.js';
 import { type Demand, demandOf, siblingsOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { FailedWait } from '../shortages/shortages.js';
@@ -19,10 +20,12 @@ import { templateFor } from '../split/admitted-template.js';
 import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
 import { shapeOf, shapeOfReplacement, unpinnedForm } from '../split/pod-forms.js';
+import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
 import { type PinChooser, type PinOption, type PinQuery, PROSPECTS } from './chooser.js';
+import { domainHash } from './spread.js';
 
 const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 60 * 60_000;
@@ -34,6 +37,8 @@ const STRANDED_RETRY_MS = 10_000;
 const EAGER_ROUNDS = 4;
 // A pod that cannot use the nodes that probes get lacks something that its shape does not show. Each costs money.
 const MOST_RELIEFS = 4;
+// A pod that was sent to a domain with room may first have to wait for its siblings to fill the others.
+const DOMAIN_MS = 10_000;
 
 export interface ReviewQuery {
   revision: Revision;
@@ -112,7 +117,8 @@ class Reviewer {
     this.strays = straysOf(governed);
   }
 
-  review(pods: readonly PodRecord[]): void {
+  review(all: readonly PodRecord[]): void {
+    const pods = all.filter((pod) => !this.judgeSteered(pod));
     // All tried pins are noted first, so that no pod is sent where a sibling has just waited in vain.
     const capacity = new Capacity(this.governed.state);
     const overdue = pods.map((pod) => this.noteIfOverdue(pod, capacity));
@@ -148,6 +154,24 @@ class Reviewer {
     return { query, options, own: options.find(({ pin }) => isOwn(pin)) };
   }
 
+  /** A domain that was named only to steer the pod had room, so a refusal there says nothing of the group. */
+  private judgeSteered(pod: PodRecord): boolean {
+    const { governed, asked } = this;
+    const { domain } = pod.unbound ?? {};
+    if (domain === undefined || pod.spread?.honorsAffinity) return false;
+    const dueAt = asked.refusedSince(pod) + DOMAIN_MS;
+    if (asked.now < dueAt) this.checkAt = Math.min(this.checkAt, dueAt);
+    if (asked.now < dueAt || surgesAwaiting(governed.state, governed.revision).length > 0) return true;
+    const { query, own } = this.optionsFor(pod);
+    const topology = this.chooser.topologyOf(query);
+    const open = topology && admittingDomains(topology.spread, topology.countFor(governed.revision));
+    // If the spread has closed the domain meanwhile, it may open again. Otherwise the scheduler knows more than we do.
+    if (own && open?.[topology?.domains.indexOf(domain) ?? -1])
+      this.noteTried({ ...own.pin, hash: domainHash(own.pin, domain) }, false, false);
+    this.evict(pod, query, own, { code: 'DomainRefused', domain });
+    return true;
+  }
+
   private noteIfOverdue(pod: PodRecord, capacity: Capacity): Overdue | undefined {
     const { chooser, governed } = this;
     const { now, refusedSince } = this.asked;
@@ -166,13 +190,16 @@ class Reviewer {
     const full = typeof capacity.find(compiled, own.entry, pod) === 'string';
     if (full && (isRefused || now >= dueAt) && !pod.requirements.claimsDevices) {
       const source = isRefused ? answer.source : TIMEOUT;
-      this.failedWaits.push({ pod, groups, shape: shapeOf(state, query.pod), source, since });
+      const [key = '', domain] = [pod.spread?.topologyKey, pod.unbound?.domain];
+      const within = domain ? [{ matchExpressions: [{ key, operator: 'In', values: [domain] }] }] : undefined;
+      this.failedWaits.push({ pod, groups, shape: shapeOf(state, query.pod, within), source, since });
     }
     let because: Reason | undefined;
     if (isRefused) because = { code: 'AutoscalerRefused', source: answer.source };
     else if (full && chooser.prospectOf(query, own, this.tried) === PROSPECTS.dry)
       because = { code: 'KnownShort' };
-    if (options.length === 1 || (now < dueAt && !(because && compiled.spillsEarly))) return undefined;
+    if (now < dueAt && !(because && compiled.spillsEarly)) return undefined;
+    if (options.length === 1 && !chooser.mayLeaveGroups(query, options, this.tried)) return undefined;
     this.noteTried(own.pin, full, isRefused);
     return { because };
   }
@@ -210,6 +237,8 @@ class Reviewer {
         code: 'PinOutdated',
         pin,
       });
+    if (overdue && !best && chooser.mayLeaveGroups(query, options, tried))
+      return this.evict(pod, query, undefined, { code: 'EveryEntryFailed' });
     if (overdue) {
       // With nothing left to try, a pod moves only to better prospects, and so never into a known shortage.
       const next = best ?? chooser.likeliest(query, [own, ...left], tried);

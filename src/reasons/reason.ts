@@ -1,7 +1,7 @@
 /** Why something happens or does not: a code and its facts. It is put into words only for a person to read. */
 import type { Cause } from '../api/policy-status.js';
 import { clip, timestamp, when } from '../kube/text.js';
-import { CONDITION_REASONS, WORDING } from './wording.js';
+import { CONDITION_REASONS, LONGEST_QUOTE, WORDING } from './wording.js';
 
 type Wording = typeof WORDING;
 type Coded = {
@@ -21,11 +21,20 @@ export type Reason = Coded & {
   until?: number;
 };
 
+/** The reasons that the leader notes of single objects, with the condition that each makes False. */
+export const NOTED = {
+  PodsGated: 'Scheduled',
+  PinRefused: 'Scheduled',
+  ReplacementRefused: 'Scheduled',
+  RequeueRefused: 'Scheduled',
+  DeletionCostRefused: 'ScaleDownOrdered',
+  StatusRefused: 'GroupsReady',
+} as const;
+
+export const quoting = (error: Error): Reason => ({ code: 'Quoted', message: error.message });
+
 /** A reason in words. Its time stays apart, so that it can be told as a timestamp or as "in 4m". */
 type Words = Pick<Cause, 'message' | 'at' | 'until'>;
-
-// Other components' messages go into a status, which must stay small.
-const LONGEST_QUOTE = 600;
 
 function wordsOf(reason: Reason): Words {
   const { code, quote, because, next, at, until } = reason;

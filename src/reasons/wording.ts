@@ -2,13 +2,16 @@
 import { REQUIRE_POLICY, TEMPLATE_HASH } from '../api/annotations.js';
 import type { MoveStatus } from '../api/policy-status.js';
 import { clip, listSome, plural } from '../kube/text.js';
+import type { Spread } from '../seats/spread.js';
 import { whyNoSeat } from './seats.js';
 
 type Groups = readonly string[];
 
 const joined = (groups: Groups): string => groups.join('+');
 const podsAre = (pods?: number): string => (pods ? plural(pods, 'pod') : 'the pod is');
-const quoted = ({ message }: { message: string }): string => message;
+// Other components' messages go into a status, which must stay small.
+export const LONGEST_QUOTE = 600;
+const quoted = ({ message }: { message: string }): string => clip(message, LONGEST_QUOTE);
 
 /** Why a pod may have no node for now. */
 const HELD = {
@@ -25,6 +28,19 @@ const PINNING = {
   NoPolicy: 'no policy selects it, or a cluster policy leaves it alone',
   NoInject: 'its policy has no inject',
   VolumeOutside: "its volume is on nodes outside the policy's groups",
+  OtherGate: ({ gates }: { gates: readonly string[] }) =>
+    `another controller has kept its gate (${listSome(gates)})`,
+  PinnedLast: ({ gates }: { gates: readonly string[] }) =>
+    `it is pinned when its other gates (${listSome(gates)}) are lifted`,
+  PinRemoved: 'an admission webhook or policy removed the pin',
+  PinAltered: "an admission webhook or policy changed the pod's pin, selector or tolerations",
+  CreationRefused: 'pods that the webhook had changed were refused',
+  EveryEntryFailed: "no node of the policy's groups takes it, and another node would",
+  SpreadNarrowed: ({ topologyKey, minDomains }: Spread) =>
+    `a pin would narrow its topology spread over ${topologyKey}${minDomains > 1 ? ` (minDomains ${minDomains})` : ''} to one node group; set nodeAffinityPolicy: Ignore on the constraint`,
+  SpreadWidened: 'it gained a node selector after its topology spread was set to count every node',
+  DomainRefused: ({ domain }: { domain: string }) =>
+    `the scheduler refused it in ${domain}, where its pin sent it`,
   ClaimMissing: ({ claims }: { claims: readonly string[] }) =>
     `one of its volume claims (${listSome(claims)}) or their volumes is missing`,
   NoSeat: whyNoSeat,
@@ -41,7 +57,8 @@ const PINNING = {
   EveryPinTried: ({ groups }: { groups: Groups }) =>
     `no node of ${listSome(groups)} took its pods; backing off`,
   PodsGated: ({ pods }: { pods?: number }) => `${podsAre(pods)} gated`,
-  PinRefused: ({ pods }: { pods?: number }) => `${podsAre(pods)} gated, because the pin was refused`,
+  PinRefused: ({ pods }: { pods?: number }) =>
+    `${pods ? `${podsAre(pods)} gated, because ` : ''}the pin was refused`,
   ReplacementRefused: ({ pods }: { pods?: number }) =>
     `${podsAre(pods)} not replaced, because the eviction was refused`,
   NoExtender:
@@ -69,6 +86,7 @@ const BLOCKED = {
   NoTemplateHash: `its ReplicaSet does not select by ${TEMPLATE_HASH}`,
   HasClaims: 'its pods have a volume claim or a device claim',
   WrongScheduler: 'its replacements would be placed without the policy',
+  PinsFail: ({ message }: { message: string }) => `its pods get no pin, because ${message}; the next try is`,
   NoRoom: ({ entries }: { entries: readonly { name: string; obstacle: string }[] }) =>
     `no room in ${entries
       .map(({ name, obstacle }) => `${name} (${obstacle})`)
@@ -114,9 +132,15 @@ const MOVES = {
   EndedEarly: 'it ended before it was evicted',
 };
 
-/** Why a request was not carried out. All but the first are in the API server's words. */
+/** Why a request was not carried out. `quoted` gives the API server's words. */
 const REFUSALS = {
   Rechecking: 'the cluster changed just before an eviction',
+  Reverted: 'an admission webhook or policy undid the change',
+  RequeueRefused: ({ pods }: { pods?: number }) =>
+    `${podsAre(pods)} left to the scheduler's own retry, because the requeue was refused`,
+  DeletionCostRefused: ({ pods = 1 }: { pods?: number }) =>
+    `a scale-down may not keep the split, because the deletion cost of ${plural(pods, 'pod')} was refused`,
+  StatusRefused: 'its status is out of date, because the write was refused',
   Quoted: quoted,
   DisruptionBudget: quoted,
   EvictionRefused: quoted,

@@ -12,6 +12,7 @@ import { eligibilityOf, type Managed } from '../split/eligibility.js';
 import { entryOf } from '../split/occupancy.js';
 import { pinnedForms, shapeOfReplacement } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
+import { unpinnedOf } from '../split/unpinned.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { judgeBound } from './advice/bound.js';
@@ -156,11 +157,16 @@ export function explainPod(
   // A surge's replacement does not spill, and its workload is not short of it.
   const revision = state.workloads.revision(pod.owner?.uid);
   const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
-  const advice =
-    move && isCovered ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`] : place.advice;
+  const policy = state.policies.get(place.policy ?? undefined);
+  const letGo = policy && revision && !pod.pin && !place.gated && unpinnedOf({ policy, revision });
+  const advice = [
+    ...(letGo ? [`It has no pin, because ${letGo.message}.`] : []),
+    ...(move && isCovered
+      ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`]
+      : place.advice),
+  ];
   const shape = revision && shapeOfReplacement(state, revision, pod);
-  const compiled = state.policies.get(place.policy ?? undefined)?.compiled;
-  const shortages = reportShortages(state, compiled, relativeTo).filter(
+  const shortages = reportShortages(state, policy?.compiled, relativeTo).filter(
     (one) => shape && asksAtLeast(shape, one.shape),
   );
   return { ...place, advice, shortages, move: move ? moveStatusOf(move, relativeTo) : null };

@@ -1,4 +1,4 @@
-import { listSome } from '../kube/text.js';
+import { listSome, plural } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import { admittingDomains } from '../seats/spread.js';
 import type { Governed } from '../split/governed.js';
@@ -18,12 +18,17 @@ export function spreadObstacle(
   const roomy = [...domains.keys()].filter((domain) =>
     entries.some((entry) => topology.roomIn({ entry, domain }, 1) > 0),
   );
+  const { topologyKey, maxSkew, minDomains, honorsAffinity } = spread;
+  const rule = `its topology spread over ${topologyKey} (maxSkew ${maxSkew}${minDomains > 1 ? `, minDomains ${minDomains}` : ''})`;
+  const pinned = domains.filter((_, domain) => entries.some((entry) => topology.isUsable({ entry, domain })));
+  if (pod.pin && honorsAffinity && roomy.length > 0 && pinned.length < minDomains)
+    return `${rule} counts only the ${plural(pinned.length, 'domain')} of its pin`;
   if (roomy.length === 0 || roomy.some((domain) => admits[domain])) return undefined;
   const allowed = domains.filter((_, domain) => admits[domain]).sort();
   const names = entries.map((entry) => compiled.entries[entry]?.name ?? '');
   const what =
     allowed.length > 0
       ? `allows only ${listSome(allowed)}, where there is no room in ${listSome(names)}`
-      : `allows no more pods with fewer than ${spread.minDomains} domains`;
-  return `its topology spread over ${spread.topologyKey} (maxSkew ${spread.maxSkew}) ${what}`;
+      : `allows no more pods with fewer than ${minDomains} domains`;
+  return `${rule} ${what}`;
 }

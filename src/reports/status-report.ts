@@ -1,5 +1,12 @@
 /** Policies as the `status` command shows them. They are counted afresh, so no controller need be running. */
-import type { Counts, EntryStatus, LeftAlone, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
+import {
+  type Counts,
+  type EntryStatus,
+  type LeftAlone,
+  type MoveStatus,
+  NOTED_CONDITIONS,
+  type WorkloadStatus,
+} from '../api/policy-status.js';
 import { listSome } from '../kube/text.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
@@ -54,8 +61,9 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
   const relativeTo = query.relativeTimes ? now : undefined;
   const isInScope = ({ workload }: { workload?: string }): boolean =>
     !workload || !namespace || !isClusterPolicy(policy) || workload.startsWith(`${namespace}/`);
-  const [stored = [], moving = []] = (['Scheduled', 'Rebalancing'] as const).map((condition) =>
-    storedCauses(policy, condition)
+  const [stored = [], moving = []] = [NOTED_CONDITIONS, ['Rebalancing'] as const].map((conditions) =>
+    conditions
+      .flatMap((condition) => storedCauses(policy, condition))
       .filter(isInScope)
       .map((cause) => problemOfCause(cause, relativeTo)),
   );

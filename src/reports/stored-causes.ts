@@ -2,11 +2,11 @@
 import type { Cause } from '../api/policy-status.js';
 import { MOST_LISTED } from '../kube/text.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
-import { describeCause } from '../reasons/reason.js';
+import { describeCause, NOTED } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import type { Problem } from './problem.js';
 
-const SCHEDULED_REASONS = ['NoExtender', 'PinRefused', 'PodsGated', 'ReplacementRefused', 'BackingOff'];
+const LEADERS_REASONS = ['NoExtender', 'BackingOff', ...Object.keys(NOTED)];
 // Such as `shop/Deployment/web: `, at the start of a message or of one of its parts.
 const WORKLOAD = /(?:^|; )((?:[a-z0-9-]+\/)?[A-Z]\w*\/[a-z0-9.-]+): /;
 
@@ -22,7 +22,7 @@ export function storedCauses({ status }: PolicyRecord, condition: Cause['conditi
   const causes = status.causes?.filter((cause) => cause.condition === condition) ?? [];
   const told = causes.slice(0, MOST_LISTED).map((cause) => describeCause(cause));
   if (causes.length > 0 && message.startsWith(told.join('; ').slice(0, COMPARED))) return causes;
-  if (condition === 'Scheduled' && !SCHEDULED_REASONS.includes(reason)) return [];
+  if (condition !== 'Rebalancing' && !LEADERS_REASONS.includes(reason)) return [];
   const [, ...parts] = message.split(WORKLOAD);
   return parts.flatMap((workload, at) =>
     at % 2 ? [] : { condition, reason, workload, message: parts[at + 1] ?? '' },
@@ -40,5 +40,6 @@ export function causesAbout(
 /** With `now`, its time is given from then on. */
 export function problemOfCause(cause: Cause, now?: number): Problem {
   const { reason, workload } = cause;
-  return { condition: 'Scheduled', reason, message: describeCause(cause, now), workload };
+  const condition = cause.condition === 'Rebalancing' ? 'Balanced' : cause.condition;
+  return { condition, reason, message: describeCause(cause, now), workload };
 }

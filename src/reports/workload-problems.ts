@@ -1,4 +1,5 @@
 /** What is wrong with one workload of a policy. */
+import type { Unpinned } from '../api/policy-status.js';
 import { listSome, plural } from '../kube/text.js';
 import { describeWorkload } from '../objects/custom-resources.js';
 import { whyNoSeat } from '../reasons/seats.js';
@@ -7,6 +8,7 @@ import { LAST_SEAT } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { entryOf } from '../split/occupancy.js';
 import { surgesAwaiting } from '../split/released-pods.js';
+import { unpinnedOf } from '../split/unpinned.js';
 import { addTo } from '../state/counter.js';
 import { type Problem, workloadProblem } from './problem.js';
 import { spreadObstacle } from './spread-obstacle.js';
@@ -36,7 +38,10 @@ export function* workloadProblems(
     workloadProblem(describeWorkload(status), condition, reason, what);
   const schedulers = new Map<string, number>();
   let [unpinned, refused, foreignCosts] = [0, 0, 0];
-  for (const { state, revision, pods, placing } of distributions) {
+  let letGo: Unpinned | undefined;
+  for (const distribution of distributions) {
+    const { state, revision, pods, placing } = distribution;
+    letGo ??= unpinnedOf(distribution);
     // A surge's replacement is not missed, since the released pod serves.
     const isShort = surgesAwaiting(state, revision).length === 0;
     for (const { unbound, pin, schedulerName, seat, foreignCost } of pods) {
@@ -56,7 +61,7 @@ export function* workloadProblems(
   for (const [scheduler, pods] of [...schedulers].sort()) {
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
     const injected = placing !== 'Unchanged' && scheduler === DEFAULT_SCHEDULER;
-    const remedy = injected ? UNINJECTED : `set schedulerName: ${schedulerNames[0]}`;
+    const remedy = injected ? (letGo?.message ?? UNINJECTED) : `set schedulerName: ${schedulerNames[0]}`;
     yield problem('Scheduled', 'WrongScheduler', `${what} (${remedy})`);
   }
   if (refused > 0) {
@@ -67,8 +72,10 @@ export function* workloadProblems(
     const what = `${plural(status.waiting, 'pod')} waiting${why}`;
     yield problem('Scheduled', 'PodsWaiting', obstacle ? `${what}: ${obstacle}` : what);
   }
-  if (unpinned > 0)
-    yield problem('Scheduled', 'Unpinned', `${plural(unpinned, 'pod')} without a pin (${UNINJECTED})`);
+  if (unpinned > 0) {
+    const why = letGo ? `, because ${letGo.message}` : ` (${UNINJECTED})`;
+    yield problem('Scheduled', letGo?.reason ?? 'Unpinned', `${plural(unpinned, 'pod')} without a pin${why}`);
+  }
   if (foreignCosts > 0) {
     const what = `somebody else set the deletion cost of ${plural(foreignCosts, 'pod')}, so a scale-down may not keep the split`;
     yield problem('ScaleDownOrdered', 'ForeignDeletionCost', what);

@@ -46,7 +46,7 @@ function lastWithOldCost(pods: Iterable<PodRecord>, except?: PodRecord): PodReco
 }
 
 export function keepDeletionCosts(context: Context): void {
-  const { state, clock, signal } = context;
+  const { state, clock, notes, signal } = context;
   const wanted = new Map<string, number | undefined>();
   /** The seats whose writes have not been answered yet. Without these a plan would hand one out again. */
   const sending = new Map<string, { seat: number | undefined }>();
@@ -61,7 +61,9 @@ export function keepDeletionCosts(context: Context): void {
     const base = seat !== undefined && seat < lastOldSeat ? OLD_COST_BASE : COST_BASE;
     try {
       sending.set(uid, { seat });
-      await annotatePod(context, pod, seatAnnotations(seat, base));
+      const stored = await annotatePod(context, pod, seatAnnotations(seat, base), 'DeletionCostRefused');
+      if (stored && stored.seat !== seat) notes.onPod(pod, 'DeletionCostRefused', { code: 'Reverted' });
+      else notes.clear(uid, 'ScaleDownOrdered');
     } catch (error) {
       if (!wanted.has(uid)) wanted.set(uid, seat);
       if (pod.owner) plans.add(pod.owner.uid, SETTLE_MS);
@@ -73,8 +75,10 @@ export function keepDeletionCosts(context: Context): void {
   });
   const want = (pod: PodRecord, seat: number | undefined, mustRewrite = false): void => {
     // A gated pod gets its cost with its pin.
-    if (pod.foreignCost !== undefined || pod.unbound?.toPin || (seat === presentSeat(pod) && !mustRewrite))
+    if (pod.foreignCost !== undefined || pod.unbound?.toPin || (seat === presentSeat(pod) && !mustRewrite)) {
+      if (!sending.has(pod.uid)) notes.clear(pod.uid, 'ScaleDownOrdered');
       return void wanted.delete(pod.uid);
+    }
     wanted.set(pod.uid, seat);
     writes.add(pod.uid);
   };

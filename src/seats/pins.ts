@@ -22,6 +22,8 @@ export interface Pin {
   /** Set if `terms` also admit fallback groups: those of its own groups. */
   preferred?: readonly Term[];
   overrides: PodOverrides;
+  /** The one domain of the pod's topology spread to which `terms` are narrowed. The hash leaves that out. */
+  domain?: string;
   /** It is stored on pods. It changes with whatever decides which nodes the pod can have. */
   hash: string;
 }
@@ -110,6 +112,14 @@ export function withFallback(pin: Pin, fallback: Pin, hasOwnTerms: boolean): Pin
   return { ...pin, terms, preferred: pin.preferred ?? pin.terms, overrides };
 }
 
+export function inDomain(pin: Pin, key: string, domain: string): Pin {
+  return {
+    ...pin,
+    domain,
+    terms: pin.terms.map((term) => [...term, { key, operator: 'In', values: [domain] }]),
+  };
+}
+
 /** A pod's own terms, narrowed to the pin. */
 export function pinnedAffinity(own: readonly NodeTerm[] | null | undefined, { terms }: Pin): NodeTerm[] {
   if (!own?.length) return terms.map((matchExpressions) => ({ matchExpressions }));
@@ -134,6 +144,16 @@ export function affinityBefore(pinned: readonly NodeTerm[], { terms }: Pin): Nod
 }
 
 const partsOf = ({ key, operator, values }: Requirement): unknown[] => [key, operator, values ?? []];
+
+/** Whether each term that can match a node has all the requirements of one of the pin's. */
+export function isPinnedBy(affinity: readonly NodeTerm[] | undefined, { terms }: Pin): boolean {
+  const isNarrowed = ({ matchExpressions, matchFields }: NodeTerm): boolean => {
+    const has = (wanted: Requirement): boolean =>
+      (matchExpressions ?? []).some((one) => isDeepStrictEqual(partsOf(one), partsOf(wanted)));
+    return (!matchExpressions?.length && !matchFields?.length) || terms.some((term) => term.every(has));
+  };
+  return affinity?.every(isNarrowed) ?? false;
+}
 
 export function areSameTerms(a: readonly NodeTerm[], b: readonly NodeTerm[]): boolean {
   const plain = ({ matchExpressions, matchFields }: NodeTerm): unknown =>

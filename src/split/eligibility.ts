@@ -1,4 +1,5 @@
 /** Which entries a pod may go to, whatever the nodes. The extender and `explain` start here. */
+import { isClusterPolicy } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { entriesOf, type Occupancy, vacanciesOf, type Vacancy, withStatus } from '../seats/vacancies.js';
@@ -45,6 +46,12 @@ export function eligibilityOf(state: ClusterState, query: Query): Eligibility {
   const spillAt = (pod.created === undefined ? now : pod.created * 1000) + spillDelayOf(governed);
   const tied = isTiedAwayFrom(governed, pod, entriesOf(withStatus(vacancies, 'open')));
   return { ...governed, query, occupancy, vacancies, spillAt, tied };
+}
+
+/** A cluster policy is only a default, so a pod that has a seat and no node in any entry may spill beyond its groups. */
+export function maySpillOutside({ policy, query, vacancies, tied }: Managed): boolean {
+  const hasSeat = vacancies.some(({ status }) => status !== 'capped');
+  return isClusterPolicy(policy) && hasSeat && !tied && !query.pod.requiresPolicy;
 }
 
 function spillDelayOf({ state, policy, compiled, revision }: Governed): number {

@@ -46,7 +46,7 @@ export function policyOf(state: ClusterState, query: PolicyQuery): Ungoverned | 
   const { pod } = query;
   const revision = revisionOf(state, query);
   if (revision === 'unseen') return { kind: 'held', reason: { code: 'UnseenOwner' } };
-  const policy = revision && state.resolver.policyFor(revision.workload);
+  const policy = revision && state.resolver.policyFor(revision.workload, pod);
   if (!revision || !policy) {
     const isLeftAlone = revision && state.resolver.keysFor(revision.workload).length > 0;
     return pod.requiresPolicy && !isLeftAlone
@@ -59,10 +59,10 @@ export function policyOf(state: ClusterState, query: PolicyQuery): Ungoverned | 
   return compiled ? governedBy(state, policy, compiled, revision) : { kind: 'free' };
 }
 
-/** False if `policyOf` would neither find a policy for a new pod, nor wait for one to show. It reads less of the pod. */
+/** False if no policy selects a new pod's workload, and `policyOf` would wait for none to show. It reads less of the pod. */
 export function mayHavePolicy(state: ClusterState, pod: PodOwnership): boolean {
   const revision = revisionOf(state, { pod, attempt: true });
-  return revision === 'unseen' || Boolean(revision && state.resolver.policyFor(revision.workload));
+  return revision === 'unseen' || Boolean(revision && state.resolver.keysFor(revision.workload).length > 0);
 }
 
 function revisionOf(

@@ -10,6 +10,7 @@ import {
   affinityBefore,
   areSameTerms,
   HOSTNAME,
+  inDomain,
   type Pin,
   pinnedAffinity,
   pinsOf,
@@ -81,7 +82,7 @@ export function replacementOf(
     affinity: pod.pin ? template.affinity : affinity,
     tolerations: withTolerations(
       template.tolerations,
-      tolerationsBeyond(tolerations, state.tolerationsOf(injected)),
+      tolerationsBeyond(tolerations, state.tolerationsEverOf(injected)),
     ),
     // A pod may have been resized in place.
     requests: peakResources([requests, template.requests]),
@@ -99,14 +100,15 @@ export function shapeOf(state: ClusterState, pod: PodRecord, within?: readonly N
  */
 export function unpinnedForm(state: ClusterState, revision: Revision, pod: PodRecord): PodRecord {
   const replacement = replacementOf(state, revision, pod);
-  const { pin: groups, requirements } = pod;
+  const { pin: groups, requirements, spread, unbound } = pod;
   if (!groups) return replacement;
   const { affinity: pinned = [] } = requirements;
   for (const hasOwnTerms of [false, true]) {
     for (const pin of pinsOfEntry(state, { groups }, hasOwnTerms)) {
-      const affinity = hasOwnTerms ? affinityBefore(pinned, pin) : undefined;
+      const whole = unbound?.domain && spread ? inDomain(pin, spread.topologyKey, unbound.domain) : pin;
+      const affinity = hasOwnTerms ? affinityBefore(pinned, whole) : undefined;
       // Only a pod without a node has its pin's hash.
-      if (pin.hash === pod.unbound?.pinHash || areSameTerms(pinnedAffinity(affinity, pin), pinned))
+      if (pin.hash === unbound?.pinHash || areSameTerms(pinnedAffinity(affinity, pin), pinned))
         return changeRequirements(replacement, { affinity });
     }
   }

@@ -13,6 +13,7 @@ import type { Cell, Spread } from '../seats/spread.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import type { Governed } from './governed.js';
+import { injectedTolerations, unpinnedForm } from './pod-forms.js';
 
 // Entries times domains. It bounds the work of one request, and holds twenty entries in three zones.
 const MOST_CELLS = 60;
@@ -31,9 +32,16 @@ export class Topology {
     private readonly requirements: PodRequirements,
   ) {}
 
-  /** Undefined if the pod has no such spread, or there are too many domains. */
-  static of({ state, compiled }: Governed, { spread, requirements }: PodRecord): Topology | undefined {
+  /**
+   * For the whole workload: a pin narrows nothing, and every group's taints are tolerated. Undefined if the pod has no
+   * such spread, or there are too many domains.
+   */
+  static of({ state, compiled, revision, placing }: Governed, pod: PodRecord): Topology | undefined {
+    const { spread } = pod;
     if (!spread) return undefined;
+    const own = (pod.pin ? unpinnedForm(state, revision, pod) : pod).requirements;
+    const added = placing === 'Pinned' ? injectedTolerations(state, compiled) : [];
+    const requirements = { ...own, tolerations: [...own.tolerations, ...added] };
     const topology = new Topology(state, spread, requirements);
     const { domains, nodes } = topology;
     for (const node of state.nodes.values()) {

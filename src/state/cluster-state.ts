@@ -8,6 +8,7 @@ import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
 import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
+import { withTolerations } from '../seats/pins.js';
 import { Adoptions } from './adoptions.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
@@ -65,11 +66,18 @@ export class ClusterState {
 
   /** `sync` has changed, or which resources can be read. */
   readonly syncChanges = new Listeners<[]>();
+  private readonly everTolerated = new Map<string, Tolerations>();
   private presentSync: SyncStatus = 'loading';
 
   constructor(clock: Clock, ownNamespace?: string) {
     this.scope = new NamespaceScope(this.namespaces, this.policies.clusterWide, ownNamespace);
-    this.resolver = new PolicyResolver(this.policies, this.workloads, this.scope, this.fit);
+    this.resolver = new PolicyResolver(this.policies, this.workloads, this.scope, this.fit, this.podIndex);
+    this.groups.changes.add(({ name, spec }) => {
+      this.everTolerated.set(
+        name,
+        withTolerations(this.tolerationsEverOf([name]), spec.podOverrides?.tolerations),
+      );
+    });
     const isCurrent = (): boolean => this.sync !== 'behind';
     this.reservations = new Reservations(this.pods, clock, isCurrent);
     this.restartHold = new RestartHold(this.pods, clock, isCurrent);
@@ -112,6 +120,11 @@ export class ClusterState {
   /** Those that the groups' overrides give to a pod. */
   tolerationsOf(groups: readonly string[]): Tolerations {
     return groups.flatMap((name) => this.groups.get(name)?.spec.podOverrides?.tolerations ?? []);
+  }
+
+  /** Those too that an edit has taken away since we started, which running pods still have. */
+  tolerationsEverOf(groups: readonly string[]): Tolerations {
+    return groups.flatMap((name) => this.everTolerated.get(name) ?? []);
   }
 
   /** The volumes that the pod's claims are bound to. */

@@ -3,11 +3,14 @@ import { isDeepStrictEqual } from 'node:util';
 import { compareText } from '../kube/text.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerReference } from '../objects/metadata.js';
+import { tolerating } from '../objects/pod-template.js';
+import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type PolicySelector, rankSelectors, type Workload } from '../seats/selection.js';
 import { maySelect, whyUnserved } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
 import type { NamespaceScope } from './namespace-scope.js';
+import type { PodIndex } from './pod-index.js';
 import type { Policies } from './policies.js';
 import { Index } from './store.js';
 import { TermIndex, termsOf } from './term-index.js';
@@ -33,6 +36,7 @@ export class PolicyResolver {
     private readonly workloads: WorkloadIndex,
     private readonly scope: NamespaceScope,
     private readonly fit: WorkloadFit,
+    private readonly podIndex: PodIndex,
   ) {
     this.byNamespace = new Index(policies.namespaced.changes, ({ namespace }) => namespace);
     policies.changes.add((policy, before, after) => {
@@ -91,22 +95,32 @@ export class PolicyResolver {
     return keys;
   }
 
-  /** The first of those that does not leave it alone. */
-  policyFor(workload: Workload): PolicyRecord | undefined {
+  /** The first of those that does not leave it alone. `pod` is one of its pods, if one is at hand. */
+  policyFor(workload: Workload, pod?: PodRecord): PolicyRecord | undefined {
     for (const key of this.keysFor(workload)) {
       const policy = this.policies.get(key);
-      if (policy && !this.whyLeftAlone(policy, workload)) return policy;
+      if (policy && !this.whyLeftAlone(policy, workload, pod)) return policy;
     }
     return undefined;
   }
 
   /** Only a cluster policy leaves alone a workload that it selects. */
-  whyLeftAlone(policy: PolicyRecord, workload: Workload): 'OptedOut' | 'Invalid' | Unfit | undefined {
+  whyLeftAlone(
+    policy: PolicyRecord,
+    workload: Workload,
+    pod?: PodRecord,
+  ): 'OptedOut' | 'Invalid' | Unfit | undefined {
     const record = isClusterPolicy(policy) && this.workloads.recordOf(workload);
     if (!record) return undefined;
     if (record.optedOut) return 'OptedOut';
     if (!policy.compiled) return 'Invalid';
-    return this.fit.whyUnfit(policy, record.template);
+    if (!this.fit.whyUnfit(policy, record.template)) return undefined;
+    // Admission may give its pods tolerations that the template lacks.
+    const [sample] = this.podIndex.byOwner.get(this.workloads.revisionsOf(workload)[0]?.uid ?? '');
+    return this.fit.whyUnfit(
+      policy,
+      tolerating(record.template, (pod ?? sample)?.requirements.tolerations ?? []),
+    );
   }
 
   /** Whether the workload follows this policy, and not another or a re-created one. */

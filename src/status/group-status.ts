@@ -2,7 +2,7 @@ import { type NodeGroupStatus, TIMEOUT } from '../api/node-group.js';
 import { clip, listSome } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { onCurrent, reconciler } from '../leader/queues.js';
-import { isStored, patchStatus } from '../leader/writes.js';
+import { isStored, patchGroupStatus } from '../leader/writes.js';
 import type { GroupRecord } from '../objects/custom-resources.js';
 import { RESOURCES } from '../objects/resources.js';
 import { describeShortage } from '../reasons/shortages.js';
@@ -85,9 +85,10 @@ export function keepGroupStatus(context: Context, supply: Supply): void {
   const queue = reconciler(context, 'node group status', WRITES_PER_SECOND, (name) => {
     const group = state.groups.get(name);
     const status = group && groupStatusOf(context, supply, group);
-    if (!status || isStored(status, group.status)) return undefined;
+    if (!status) return undefined;
+    if (isStored(status, group.status)) return void context.notes.clear(group.uid, 'GroupsReady');
     return async () => {
-      if (await patchStatus(context, state.groups, group, status)) announce(group);
+      if (await patchGroupStatus(context, group, status)) announce(group);
     };
   });
   const check = (groups: readonly string[] = []): void =>

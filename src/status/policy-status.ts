@@ -3,14 +3,15 @@ import { inTurns } from '../kube/turns.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
 import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
-import { isStored, patchStatus } from '../leader/writes.js';
+import { isStored, patchPolicyStatus } from '../leader/writes.js';
+import type { Rebalancer } from '../moves/rebalancer.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import { revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
 import { recordTransitions } from './conditions.js';
-import { type CauseSources, planStatus, type StatusPlan } from './status-plan.js';
+import { planStatus, type StatusPlan } from './status-plan.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
@@ -19,27 +20,28 @@ const PLANS_AT_ONCE = 4;
 
 /** Whether the policy has changed in nothing but taking on this status. */
 function isEcho(status: object, before: PolicyRecord, after: PolicyRecord): boolean {
-  const inputsOf = ({ uid, generation, status: { rounds, shortages } }: PolicyRecord): object => ({
+  const inputsOf = ({ uid, generation, status: { rounds, shortages, unpinned } }: PolicyRecord): object => ({
     uid,
     generation,
     rounds,
     shortages,
+    unpinned,
   });
   return isStored(status, after.status) && isDeepStrictEqual(inputsOf(before), inputsOf(after));
 }
 
 /** A status is planned once for each change. A plan waits for its write until a later plan replaces it. */
-export function keepPolicyStatus(context: Context, sources: CauseSources): void {
+export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
   const { state, clock, signal } = context;
   const planned = new Map<string, StatusPlan>();
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
     const plan = state.sync === 'current' && planned.get(key);
-    if (plan && (await patchStatus(context, state.policies.storeOf(plan.policy), plan.policy, plan.status)))
+    if (plan && (await patchPolicyStatus(context, plan.policy, plan.status)))
       recordTransitions(context, plan.policy, plan.forEvents);
   });
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
   const queue = new WorkQueue(context, options, async (key) => {
-    const plan = state.sync === 'current' && (await planStatus(context, key, sources));
+    const plan = state.sync === 'current' && (await planStatus(context, key, rebalancer));
     planned.delete(key);
     if (!plan || isStored(plan.status, plan.policy.status)) return;
     planned.set(key, plan);
@@ -71,6 +73,6 @@ export function keepPolicyStatus(context: Context, sources: CauseSources): void 
   state.workloads.changes.add((_, ...owners) => owners.forEach(checkOwner), signal);
   for (const { changes } of [state.membership, state.groups])
     changes.add(() => everything.add('', SETTLE_MS), signal);
-  for (const { changes } of [sources.rebalancer, sources.podNotes]) changes.add(check, signal);
+  for (const { changes } of [rebalancer, context.notes]) changes.add(check, signal);
   onCurrent(context, () => everything.add(''));
 }

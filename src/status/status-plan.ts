@@ -1,11 +1,16 @@
 /** What a policy's status should be. */
-import type { Cause, Condition, PolicyStatus, WorkloadStatus } from '../api/policy-status.js';
+import {
+  type Cause,
+  type Condition,
+  NOTED_CONDITIONS,
+  type PolicyStatus,
+  type WorkloadStatus,
+} from '../api/policy-status.js';
 import { clip } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import type { Rebalancer } from '../moves/rebalancer.js';
 import { isClusterPolicy, nameIn, type PolicyRecord } from '../objects/custom-resources.js';
-import type { PodNotes } from '../pinning/pod-notes.js';
 import { causeOf } from '../reasons/reason.js';
 import { unaskedFirst } from '../reports/left-alone.js';
 import { PolicyReport } from '../reports/policy-report.js';
@@ -18,12 +23,6 @@ import { conditionsOf } from './conditions.js';
 const MOST_LISTED = 50;
 const MOST_ENTRY_ROWS = 500;
 
-/** The controllers that know what the state alone does not tell. */
-export interface CauseSources {
-  rebalancer: Rebalancer;
-  podNotes: PodNotes;
-}
-
 export interface StatusPlan {
   policy: PolicyRecord;
   /** A null removes the field. */
@@ -35,11 +34,20 @@ export interface StatusPlan {
 /** An older CRD drops a list that it does not know. An empty one would then be written again and again. */
 const unlessEmpty = <T>(list: T[]): T[] | null => (list.length > 0 ? list : null);
 
+function backOffsOf({ status }: PolicyRecord): Cause[] {
+  return status.shortages.flatMap(({ workload, tried, retryAt }) => {
+    const groups = [...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))];
+    return retryAt
+      ? causeOf('Scheduled', workload, { code: 'EveryPinTried', groups, until: Date.parse(retryAt) })
+      : [];
+  });
+}
+
 /** Undefined if the policy has gone, or was edited during the count, which has then asked for another. */
 export async function planStatus(
-  { state, clock, schedulerNames, noExtender }: Context,
+  { state, clock, notes, schedulerNames, noExtender }: Context,
   key: string,
-  { rebalancer, podNotes }: CauseSources,
+  rebalancer: Rebalancer,
 ): Promise<StatusPlan | undefined> {
   const counted = state.policies.get(key);
   if (!counted) return undefined;
@@ -55,17 +63,21 @@ export async function planStatus(
 
   const now = clock.now();
   const unplaced = noExtender ? [...report.placings].filter(([, placing]) => placing !== 'Pinned') : [];
-  const scheduled = [
+  const noted = [
     ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(policy, workload), { code: 'NoExtender' })),
-    ...podNotes.causesFor(policy),
+    ...notes.causesFor(policy),
+    ...backOffsOf(policy),
   ];
   const rebalancing = rebalancer.causesFor(policy);
   const problems = problemsOf(report);
   const conditionsFrom = (relativeTo?: number): Condition[] => {
     const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
-    return conditionsOf(policy, [...scheduled.map(told), ...problems], rebalancing?.map(told), now);
+    return conditionsOf(policy, [...noted.map(told), ...problems], rebalancing?.map(told), now);
   };
-  const causes = [scheduled, policy.rebalance ? (rebalancing ?? storedCauses(policy, 'Rebalancing')) : []];
+  const causes = [
+    ...NOTED_CONDITIONS.map((type) => noted.filter(({ condition }) => condition === type)),
+    policy.rebalance ? (rebalancing ?? storedCauses(policy, 'Rebalancing')) : [],
+  ];
   const moves = reportMoves(state, policy, now).slice(0, MOST_LISTED);
   const split = report.entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`);
   const status = {

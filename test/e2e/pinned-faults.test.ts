@@ -1,4 +1,5 @@
 import t from 'tap';
+import { enforce, RULES } from '../support/admission.js';
 import { killInEachPhase } from '../support/cases/interrupted-moves.js';
 import { replacementCases } from '../support/cases/replacing.js';
 import {
@@ -38,44 +39,14 @@ t.test('while every replica hangs or is dead, pods run unpinned, and are reporte
 });
 
 t.test(
-  'a pin that an admission policy refuses is reported and retried, and holds up no other pod',
+  'under Wait with a maximum, a refused pin is reported and retried, and holds up no other pod',
   async (t) => {
     const cluster = await PinningCluster.open(t, shared);
-    const object = (kind, spec) => ({
-      apiVersion: 'admissionregistration.k8s.io/v1',
-      kind,
-      metadata: { name: 'no-spot' },
-      spec,
-    });
-    await cluster.api.createAll([
-      object('ValidatingAdmissionPolicy', {
-        matchConstraints: {
-          resourceRules: [
-            { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE', 'UPDATE'], resources: ['pods'] },
-          ],
-        },
-        validations: [
-          {
-            expression:
-              "object.metadata.labels.app != 'web' || !object.spec.tolerations.exists(one, one.key == 'spot')",
-            message: 'web may not tolerate spot',
-          },
-        ],
-      }),
-      object('ValidatingAdmissionPolicyBinding', { policyName: 'no-spot', validationActions: ['Deny'] }),
-    ]);
-    const forbidden = pod('dry', {
-      metadata: { labels: { app: 'web' } },
-      spec: { tolerations: [SPOT_TAINT] },
-    });
-    await until('the admission policy', () =>
-      cluster.api.create(forbidden, { dryRun: 'All' }).then(
-        () => false,
-        () => true,
-      ),
-    );
+    const rule = `object.metadata.?labels.app.orValue('') != 'web' || ${RULES.noSpotToleration}`;
+    const lift = await enforce(cluster.api, rule, 'web may not tolerate spot');
     await cluster.api.patch('NodeGroup', 'spot', { spec: { podOverrides: { tolerations: [SPOT_TAINT] } } });
-    for (const name of ['web', 'api']) await cluster.setPolicy(name, undefined, PINNING);
+    const capped = { spot: { weight: 7, maxReplicas: 100 }, 'on-demand': 3 };
+    for (const name of ['web', 'api']) await cluster.setPolicy(name, capped, PINNING);
     await cluster.api.createAll([deployment('web', 30), deployment('api', 10)]);
     await cluster.expectSplit([0, 9, 21], 'web');
     await cluster.expectSplit([7, 3], 'api');
@@ -117,7 +88,7 @@ t.test(
     await cluster.startExtender();
     await cluster.scale(10);
     await cluster.condition('Scheduled', 'PinRefused');
-    await cluster.api.delete('ValidatingAdmissionPolicyBinding', 'no-spot');
+    await lift();
     await cluster.expectSplit([7, 3], 'web');
     await cluster.condition('Scheduled', 'Scheduled');
   },

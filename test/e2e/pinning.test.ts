@@ -235,35 +235,38 @@ t.test(
   },
 );
 
-t.test("another controller's gate is kept, and a gate in the template needs no webhook", async (t) => {
-  const cluster = await PinningCluster.open(t, shared);
-  await cluster.setPolicy('web', undefined, PINNING);
-  await cluster.api.create(
-    deployment('web', 10, template({ spec: { schedulingGates: [{ name: 'example.test/queue' }] } })),
-  );
-  await untilEqual('pinned pods', () => cluster.pods().filter(pinOf).length, 10);
-  for (const { metadata, spec } of cluster.pods()) {
-    t.same(spec.schedulingGates, [{ name: 'example.test/queue' }]);
-    await cluster.api.patch('Pod', metadata.name, { spec: { schedulingGates: null } });
-  }
-  await cluster.expectSplit([7, 3]);
+t.test(
+  "a pod is pinned once another controller's gate is lifted, and a gate in the template needs no webhook",
+  async (t) => {
+    const cluster = await PinningCluster.open(t, shared);
+    await cluster.setPolicy('web', undefined, PINNING);
+    await cluster.api.create(
+      deployment('web', 10, template({ spec: { schedulingGates: [{ name: 'example.test/queue' }] } })),
+    );
+    await untilEqual('gated pods', () => cluster.pods().filter(isGated).length, 10);
+    for (const { metadata, spec } of cluster.pods()) {
+      t.same(spec.schedulingGates, [{ name: 'example.test/queue' }, ...GATED.spec.schedulingGates]);
+      await cluster.api.patch('Pod', metadata.name, GATED);
+    }
+    await cluster.expectSplit([7, 3]);
 
-  cluster.balancer.stop();
-  await cluster.setPolicy('api');
-  await cluster.api.createAll([
-    deployment('api', 10, template(GATED)),
-    deployment('free', 1, template(GATED)),
-    pod('bare', GATED),
-  ]);
-  const waits = merge(GATED, { metadata: { annotations: { 'kube-apportion/require-policy': 'true' } } });
-  await cluster.api.create(deployment('late', 3, template(waits)));
-  await cluster.expectSplit([7, 3], 'api');
-  await untilEqual('bound pods', () => cluster.bound, 22);
-  await untilEqual('the Events', async () => (await cluster.events('PodsGated')).length, 3);
-  t.notOk(cluster.pods('free').some(termsOf));
-  await cluster.setPolicy('late');
-  await cluster.expectSplit([2, 1], 'late');
-});
+    cluster.balancer.stop();
+    await cluster.setPolicy('api');
+    await cluster.api.createAll([
+      deployment('api', 10, template(GATED)),
+      deployment('free', 1, template(GATED)),
+      pod('bare', GATED),
+    ]);
+    const waits = merge(GATED, { metadata: { annotations: { 'kube-apportion/require-policy': 'true' } } });
+    await cluster.api.create(deployment('late', 3, template(waits)));
+    await cluster.expectSplit([7, 3], 'api');
+    await untilEqual('bound pods', () => cluster.bound, 22);
+    await untilEqual('the Events', async () => (await cluster.events('PodsGated')).length, 3);
+    t.notOk(cluster.pods('free').some(termsOf));
+    await cluster.setPolicy('late');
+    await cluster.expectSplit([2, 1], 'late');
+  },
+);
 
 t.test(
   'a StatefulSet keeps its ordinals, but a pod whose volume is in another zone runs with its volume',

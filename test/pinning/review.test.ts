@@ -158,7 +158,8 @@ t.test('a volume does not pin a pod to an entry that its affinity rules out', as
   for (const object of localVolume('data', 'spot-0')) cluster.put(object);
   const notSpot = requiring({ matchExpressions: [{ key: 'group', operator: 'NotIn', values: ['spot'] }] });
   const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'), notSpot)).metadata.uid);
-  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, triedIn: () => [] }), {
-    action: 'ungate',
+  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, waitedMs: 0, triedIn: () => [] }), {
+    action: 'letGo',
+    why: { code: 'VolumeOutside' },
   });
 });

@@ -1,5 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import t from 'tap';
+import { Notes } from '../../src/leader/notes.js';
 import { podRecord } from '../../src/objects/pod.js';
 import { keepDeletionCosts, planSeats } from '../../src/scale-down/deletion-cost.js';
 import { fakeApi } from '../support/fake-api.js';
@@ -10,6 +11,11 @@ import { until } from '../support/until.js';
 
 const [COST, SEAT] = ['controller.kubernetes.io/pod-deletion-cost', 'kube-apportion/seat'];
 const marked = (seat, cost) => ({ metadata: { annotations: { [SEAT]: `${seat}`, [COST]: `${cost}` } } });
+
+function keep(t, { clock, state }, client) {
+  const context = { ...fakeRuntime(t, clock), state, client };
+  keepDeletionCosts({ ...context, notes: new Notes(context) });
+}
 
 t.test('no seats are handed out during a scale-down', async (t) => {
   const cluster = new FakeCluster();
@@ -56,7 +62,7 @@ async function keepCosts(t, cluster, pods) {
       await cluster.clock.advance(300);
       return isDone();
     });
-  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  keep(t, cluster, client);
   return { stored, costs, moments, answerUntil };
 }
 
@@ -110,7 +116,7 @@ t.test('a cost that a restore of etcd took back before the watch showed it is wr
   const [pod] = cluster.run({ 'spot-0': 1 });
   const lost = JSON.stringify(merge(pod, { metadata: { resourceVersion: '1000' } }));
   const { client, calls } = await fakeApi(t, ({ response }) => response.end(lost));
-  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  keep(t, cluster, client);
   await until('a second write', async () => {
     cluster.state.sync = 'behind';
     cluster.state.pods.beginList();
@@ -128,7 +134,7 @@ t.test('a gap is not filled until the size that may explain it has had time to a
   const pods = [1, 2, 3, 4].flatMap((seat) => cluster.run({ 'spot-0': 1 }, marked(seat, 1e6 - seat)));
   const written = [];
   const client = { json: async ({ path, body }) => (written.push([path.split('/').at(-1), body]), pods[2]) };
-  keepDeletionCosts({ ...fakeRuntime(t, cluster.clock), state: cluster.state, client });
+  keep(t, cluster, client);
   const pass = async (ms) => {
     await cluster.clock.advance(ms);
     // The plan's turn of the event loop, and then the write's.

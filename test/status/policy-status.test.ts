@@ -42,10 +42,11 @@ async function keeping(t) {
     client,
     schedulerNames: [],
     recorder: { record() {} },
+    notes: { changes: new Listeners(), causesFor: () => [] },
   };
   const counted = { plans: 0 };
   const rebalancer = { changes: new Listeners(), causesFor: () => void counted.plans++ };
-  keepPolicyStatus(context, { rebalancer, podNotes: { changes: new Listeners(), causesFor: () => [] } });
+  keepPolicyStatus(context, rebalancer);
   const written = async (count) => {
     await until(`write ${count}`, () => cluster.clock.advance(1000).then(() => calls.length === count));
     return JSON.parse(calls.at(-1).body).status;

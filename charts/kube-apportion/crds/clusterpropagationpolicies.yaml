@@ -522,7 +522,7 @@ spec:
                                 type: string
                               description: The groups that the replacement is meant for.
                             preempts:
-                              description: The room is held by pods of lower priority.
+                              description: The room is held by pods of negative priority.
                               type: boolean
                         description: The evicted pods whose replacements are still to be placed.
                       unreplacedSince:
@@ -589,6 +589,31 @@ spec:
                         description: When they are all tried again.
                         format: date-time
                   description: Where each revision's pinned pods found no node.
+                unpinned:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload:
+                        type: string
+                        description: The workload's kind and name, and in a cluster policy its namespace.
+                      revisionUID:
+                        type: string
+                        description: The UID of the pods' owner.
+                      reason:
+                        type: string
+                        description: Why its pods are let go without a pin, in one word.
+                      message:
+                        type: string
+                        description: The reason in full.
+                      retryAt:
+                        type: string
+                        description: Until this time its pods are let go sooner, and none is moved.
+                        format: date-time
+                      bypassed:
+                        description: Until then the webhook leaves its new pods as they are.
+                        type: boolean
+                  description: Up to 100 revisions whose pods were let go without a pin.
                 ownNamespace:
                   type: string
                   description: Where kube-apportion runs, which no cluster policy covers.

@@ -8,7 +8,9 @@ import { withTolerations } from '../../seats/pins.js';
 import { DEFAULT_SCHEDULER, type Placers, schedulerCallingUs } from '../../seats/placing.js';
 import { type Governed, policyOf } from '../../split/governed.js';
 import { injectedTolerations } from '../../split/pod-forms.js';
+import { bypassOf, mustHold } from '../../split/unpinned.js';
 import type { ClusterState } from '../../state/cluster-state.js';
+import { mayCountEveryNode } from '../spread.js';
 import type { AdmittedSpec, NewPod } from './admission.js';
 
 export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
@@ -21,8 +23,8 @@ export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
 }
 
 export interface Injection {
-  /** `leaderless`: it would have been gated. */
-  outcome: 'free' | 'gated' | 'redirected' | 'leaderless';
+  /** `leaderless` and `bypassed`: it would have been changed. */
+  outcome: 'free' | 'gated' | 'redirected' | 'leaderless' | 'bypassed';
   spec?: AdmittedSpec;
 }
 
@@ -32,9 +34,22 @@ const MIRROR = 'kubernetes.io/config.mirror';
 const OWNER_MS = 1000;
 const POLL_MS = 5;
 
-function gate({ hasLeader }: InjectorOptions, { spec, object }: NewPod): Injection {
-  // The leader's watch would skip a pod that cannot be read, and so never lift its gate.
-  if (!podSchema.safeParse(object, FIRST_FAULT).success) return FREE;
+/** A pin would narrow a hard spread to one node group, and the constraint cannot be changed later. */
+function widenedSpreads(
+  { topologySpreadConstraints }: AdmittedSpec,
+  pod: PodRecord,
+  governed: Governed,
+): AdmittedSpec {
+  const widened = topologySpreadConstraints?.map((one) =>
+    one.whenUnsatisfiable === 'DoNotSchedule' &&
+    mayCountEveryNode(governed, pod.requirements, one.topologyKey ?? '')
+      ? { ...one, nodeAffinityPolicy: 'Ignore' }
+      : one,
+  );
+  return widened ? { topologySpreadConstraints: widened } : {};
+}
+
+function gate({ hasLeader }: InjectorOptions, spec: AdmittedSpec): Injection {
   if (!hasLeader()) return { outcome: 'leaderless' };
   return {
     outcome: 'gated',
@@ -70,16 +85,25 @@ export async function inject(options: InjectorOptions, created: NewPod | undefin
   )
     return FREE;
 
-  const pod = podRecord({ metadata });
+  const read = podSchema.safeParse(created.object, FIRST_FAULT).data;
+  // The leader's watch would skip a pod that cannot be read, and so never lift its gate.
+  if (!read) return FREE;
+  const pod = podRecord({ ...read, metadata });
   for (const deadline = clock.monotonic() + OWNER_MS; ; await clock.sleep(POLL_MS)) {
     const governed = policyOf(state, { pod, attempt: true });
     if (governed.kind === 'managed') {
+      if (governed.placing === 'Unchanged') return FREE;
+      if (bypassOf(governed, clock.now()) && !mustHold(governed, pod)) return { outcome: 'bypassed' };
       if (governed.placing === 'Redirected') return redirect(options, created, governed);
-      return governed.placing === 'Pinned' ? gate(options, created) : FREE;
+      // Another controller may add a node selector as it lifts its gate.
+      return gate(options, {
+        ...spec,
+        ...(!spec.schedulingGates?.length && widenedSpreads(spec, pod, governed)),
+      });
     }
     if (governed.kind === 'free' || governed.reason.code !== 'UnseenOwner' || !mayBeInjected(state, pod))
       return FREE;
     // The leader releases a pod that turns out to have no policy.
-    if (clock.monotonic() >= deadline) return gate(options, created);
+    if (clock.monotonic() >= deadline) return gate(options, spec);
   }
 }

@@ -25,9 +25,10 @@ function refusalsOf({ policy, revision }: Governed, code: Reason['code']): strin
 
 export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Finding {
   const triedIn: GateQuery['triedIn'] = ({ status }) => status.shortages;
-  const decision = decideGate(state, new PinChooser(state), { pod, now, patientUntil: 0, triedIn });
+  const waitedMs = now - (pod.created ?? 0) * 1000;
+  const decision = decideGate(state, new PinChooser(state), { pod, now, waitedMs, triedIn });
   if (decision.action === 'wait') return waiting(`It stays gated: ${word(decision.why)}.`);
-  if (decision.action === 'ungate')
+  if (decision.action !== 'pin')
     return waiting(`It is gated, and is to be ungated without a pin: ${word(decision.why)}.`, NO_LEADER);
   const refusal = refusalsOf(decision.query, 'PinRefused')[0];
   return waiting(

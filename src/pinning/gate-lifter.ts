@@ -1,0 +1,153 @@
+/**
+ * Lifts a pod's gate with the first of its patches that admission lets through, and reads what became of it. When none
+ * has got through for a while, the pod is stuck.
+ */
+import { NODE_GROUPS } from '../api/annotations.js';
+import { backoffMs, doubled } from '../kube/backoff.js';
+import type { ApiRequest } from '../kube/client.js';
+import { hasStatus, isRefusal } from '../kube/errors.js';
+import type { Context } from '../leader/context.js';
+import { STALE } from '../leader/eviction.js';
+import { write } from '../leader/writes.js';
+import type { PodRecord } from '../objects/pod.js';
+import { keyOf } from '../objects/resources.js';
+import { quoting, type Reason, word } from '../reasons/reason.js';
+import { contradicts } from '../seats/constraints.js';
+import { isPinnedBy, type Pin, tolerationsBeyond } from '../seats/pins.js';
+import type { Governed } from '../split/governed.js';
+import { mustHold } from '../split/unpinned.js';
+import type { PinQuery } from './chooser.js';
+import { LET_GO_MS } from './gate-decision.js';
+import { ungateRequest, WITHOUT_PIN } from './patches.js';
+import { isWidened } from './spread.js';
+import { StuckPods } from './stuck-pods.js';
+import type { UnpinnedRevisions } from './unpinned-revisions.js';
+
+const STUCK_MS = 2 * LET_GO_MS;
+const FIRST_RETRY_MS = 1000;
+const LONGEST_RETRY_MS = 60_000;
+
+/** What has been tried for one pod. Times are on the monotonic clock. */
+export interface Attempts {
+  failures: number;
+  refusedSince?: number;
+  /** No patch is sent before `at`, unless the last was out of date for a `version` that has been superseded. */
+  retry?: { at: number; version?: bigint };
+}
+
+interface Patch {
+  request: () => ApiRequest;
+  /** It only lifts the gate. */
+  isBare?: true;
+  /** `refusal` is that of the patch before. */
+  onStored: (stored: PodRecord, refusal: Reason | undefined) => unknown;
+}
+
+/** Whether the pod, though it has the pin's affinity, may be unable to run under it, or to be given another. */
+function isAltered({ pin: groups, requirements }: PodRecord, { terms, overrides }: Pin): boolean {
+  return (
+    !groups ||
+    tolerationsBeyond(overrides.tolerations ?? [], requirements.tolerations).length > 0 ||
+    terms.every((matchExpressions) => contradicts({ matchExpressions }, requirements))
+  );
+}
+
+export class GateLifter {
+  private readonly stuck: StuckPods;
+
+  constructor(
+    private readonly context: Context,
+    private readonly unpinned: UnpinnedRevisions,
+  ) {
+    this.stuck = new StuckPods(context, unpinned);
+  }
+
+  /** `requests` give the pin with less and less besides. If they stay refused, the pod is let go without it. */
+  pin(query: PinQuery, pin: Pin, requests: readonly ApiRequest[], attempts: Attempts): Promise<void> {
+    const { pod } = query;
+    const now = this.context.clock.monotonic();
+    const isDue =
+      now >= (attempts.refusedSince ?? now) + LET_GO_MS || this.unpinned.isExpected(query, 'PinRefused');
+    const onStored = (stored: PodRecord): Promise<void> => this.check(query, pin, stored);
+    const patches: Patch[] = requests.map((request) => ({ request: () => request, onStored }));
+    if (isDue && !mustHold(query, pod)) patches.push(this.ungating(pod, { code: 'PinRefused' }, query));
+    return this.sendFirst(pod, patches, attempts);
+  }
+
+  /** With `governed`, the pod's Events and its policy's status say why it has no pin. */
+  ungate(pod: PodRecord, why: Reason, governed: Governed | undefined, attempts: Attempts): Promise<void> {
+    return this.sendFirst(pod, [this.ungating(pod, why, governed)], attempts);
+  }
+
+  private ungating(pod: PodRecord, reason: Reason, governed: Governed | undefined): Patch {
+    const { state, log } = this.context;
+    const annotations = (): object | null | undefined =>
+      state.pods.get(pod.uid)?.unbound?.toPin?.metadata.annotations;
+    return {
+      isBare: true,
+      request: () => ungateRequest(pod, NODE_GROUPS in (annotations() ?? {}) ? WITHOUT_PIN : {}),
+      onStored: (_, because) => {
+        const why = { because, ...reason };
+        log.info({ pod: keyOf(pod), why: word(why) }, 'ungated without a pin');
+        if (!governed) return;
+        this.unpinned.noteLetGo(governed, pod, why);
+        if (isWidened(governed, pod)) this.stuck.suspect(pod, { code: 'SpreadWidened' });
+      },
+    };
+  }
+
+  private async check(query: PinQuery, pin: Pin, stored: PodRecord): Promise<void> {
+    const { metrics, log } = this.context;
+    const { pod } = query;
+    const policy = keyOf(query.policy);
+    if (!isPinnedBy(stored.requirements.affinity, pin)) {
+      this.unpinned.noteLetGo(query, pod, { code: 'PinRemoved' });
+      return void (await this.send(ungateRequest(pod, WITHOUT_PIN)));
+    }
+    metrics.pins.inc({ policy });
+    log.debug({ pod: keyOf(pod), policy, groups: pin.groups }, 'pinned');
+    if (isAltered(stored, pin)) this.stuck.suspect(pod, { code: 'PinAltered' });
+    else if (isWidened(query, pod)) this.stuck.suspect(pod, { code: 'SpreadWidened' });
+  }
+
+  private async sendFirst(pod: PodRecord, patches: readonly Patch[], attempts: Attempts): Promise<void> {
+    const { state, clock, notes, log } = this.context;
+    let because: Reason | undefined;
+    for (const { request, onStored } of patches) {
+      const result = await this.send(request());
+      if (!('code' in result)) return void (await onStored(result, because));
+      if (result !== STALE) because = result;
+      // A patch that was stored with the gate put back has made the next one out of date.
+      else if (because?.code !== 'Reverted') {
+        attempts.retry = { at: clock.monotonic() + backoffMs(++attempts.failures), version: pod.version };
+        return;
+      }
+    }
+    if (!because || !state.pods.get(pod.uid)?.unbound?.toPin) return;
+    const now = clock.monotonic();
+    const since = (attempts.refusedSince ??= now);
+    const waitMs = doubled(FIRST_RETRY_MS, attempts.failures++, LONGEST_RETRY_MS);
+    const deadlines = [since + LET_GO_MS, since + STUCK_MS].filter((at) => at > now);
+    attempts.retry = { at: Math.min(now + waitMs, ...deadlines) };
+    log.warn(
+      { pod: keyOf(pod), failures: attempts.failures, error: word(because) },
+      'pin refused; will retry',
+    );
+    notes.onPod(pod, 'PinRefused', because);
+    if (deadlines.length === 0 && patches.at(-1)?.isBare)
+      this.stuck.suspect(pod, { code: 'PinRefused', because });
+  }
+
+  /** Throws if the API server has failed, which says nothing of this pod. */
+  private async send(request: ApiRequest): Promise<PodRecord | Reason> {
+    try {
+      const stored = await write(this.context, this.context.state.pods, request);
+      return stored.unbound?.toPin ? { code: 'Reverted' } : stored;
+    } catch (error) {
+      // The pod has changed or gone, and the watch will say so.
+      if (hasStatus(error, 404, 409)) return STALE;
+      if (isRefusal(error)) return quoting(error);
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,135 @@
+/**
+ * Keeps a hard topology spread whole under pins. By default the scheduler counts only the nodes that meet a pod's
+ * affinity, so a pin would give each node group a spread of its own. The webhook has it count every node where that
+ * means the same. Otherwise the pin names a domain, as it also does to leave room for a group that lacks one.
+ */
+import type { TriedPins } from '../api/policy-status.js';
+import { labelOf } from '../api/selector.js';
+import type { PodRecord } from '../objects/pod.js';
+import { NO_LABELS } from '../objects/schema.js';
+import { spreadsOf } from '../objects/spread.js';
+import type { Reason } from '../reasons/reason.js';
+import { selectsNodes } from '../seats/constraints.js';
+import { type Constraints, whyExcluded } from '../seats/fit.js';
+import { HOSTNAME, inDomain, type Pin, withTolerations } from '../seats/pins.js';
+import { admittingDomains, type Cell, type Spread, withChange } from '../seats/spread.js';
+import type { Governed } from '../split/governed.js';
+import { injectedTolerations } from '../split/pod-forms.js';
+import { bestCellsFor, promisedCells } from '../split/steering.js';
+import type { Topology } from '../split/topology.js';
+import type { PinChooser, PinOption, PinQuery } from './chooser.js';
+
+type Subject = Pick<Governed, 'state' | 'revision'>;
+
+/**
+ * Whether a spread means the same if it also counts the nodes that the pod's own constraints rule out. It does if those
+ * add no domain, or if one of the pod's own stays empty anyway.
+ */
+export function mayCountEveryNode(
+  { state, revision }: Subject,
+  own: Constraints,
+  topologyKey: string,
+): boolean {
+  if (!selectsNodes(own)) return true;
+  const [all, usable] = [new Set<string>(), new Set<string>()];
+  for (const node of state.nodes.values()) {
+    const domain = labelOf(node.labels, topologyKey);
+    if (domain !== undefined && all.add(domain) && !whyExcluded(node, own)) usable.add(domain);
+  }
+  const mostPods = revision.replicas + (state.workloads.parentOf(revision.owner)?.maxSurge ?? 0);
+  return usable.size === all.size || usable.size >= mostPods;
+}
+
+function spreadsOfGated({ unbound }: PodRecord): Spread[] {
+  const { spec, metadata } = unbound?.toPin ?? {};
+  return spreadsOf(spec?.topologySpreadConstraints, metadata?.labels ?? NO_LABELS);
+}
+
+/** Whether the webhook had a gated pod's spread count every node, and a selector that was added since makes that wrong. */
+export function isWidened(subject: Subject, pod: PodRecord): boolean {
+  return spreadsOfGated(pod).some(
+    ({ topologyKey, honorsAffinity }) =>
+      !honorsAffinity &&
+      subject.revision.owner.template.spreads.some(
+        (one) => one.topologyKey === topologyKey && one.honorsAffinity,
+      ) &&
+      !mayCountEveryNode(subject, pod.requirements, topologyKey),
+  );
+}
+
+/** Under this key a revision's tried pins remember a domain in which the scheduler refused a pin. */
+export const domainHash = ({ hash }: Pick<Pin, 'hash'>, domain: string | undefined): string =>
+  `${hash}/${domain}`;
+
+/** For each domain, whether the spread lets the pod in once those of its siblings that were sent to one are there. */
+function openDomains(query: PinQuery, topology: Topology): boolean[] {
+  const pods = promisedCells(query, topology).reduce(
+    (counts, { domain }) => withChange(counts, domain, 1),
+    topology.countFor(query.revision),
+  );
+  return admittingDomains(topology.spread, pods);
+}
+
+/** One of the options, the first if it is as good as any, narrowed to a domain. Undefined if the scheduler can choose. */
+function steer(
+  chooser: PinChooser,
+  query: PinQuery,
+  topology: Topology,
+  options: readonly PinOption[],
+  tried: TriedPins | undefined,
+): PinOption | undefined {
+  const { spread, domains } = topology;
+  const isOpen = openDomains(query, topology);
+  const cells = options.flatMap(({ entry, pin, spills }) =>
+    domains.flatMap((name, domain) => {
+      const option = { entry, spills, pin: inDomain(pin, spread.topologyKey, name) };
+      const wasRefused = tried?.tried.some(({ pinHash }) => pinHash === domainHash(pin, name));
+      return isOpen[domain] && !wasRefused ? { entry, domain, option } : [];
+    }),
+  );
+  const roomy = cells.filter(({ option }) => chooser.roomFor(query, option));
+  const usable = cells.filter((cell) => topology.isUsable(cell));
+  // Where the scheduler keeps the spread, a pod that must wait for a node is left free to get one in any domain.
+  const offered = (spread.honorsAffinity ? [roomy, usable, cells] : [roomy]).find(({ length }) => length > 0);
+  if (!offered) return undefined;
+  const find = ({ entry, domain }: Cell): PinOption | undefined =>
+    offered.find((one) => one.entry === entry && one.domain === domain)?.option;
+  // No scheduler has been asked, so a cell that is not offered may have room for other pods.
+  const offers = { inCell: (cell: Cell) => Boolean(find(cell)), inDomain: () => false };
+  const [best] =
+    bestCellsFor(query, topology, offers, offered, offered !== roomy) ??
+    (spread.honorsAffinity ? offered : []);
+  return best && find(best);
+}
+
+/** `chosen`, or another of the options, as the pod's spreads need it. A reason if the pod should rather have no pin. */
+export function withSpread(
+  chooser: PinChooser,
+  query: PinQuery,
+  chosen: PinOption,
+  options: readonly PinOption[],
+  tried: TriedPins | undefined,
+): PinOption | Reason {
+  const { state, compiled, revision, pod } = query;
+  const spreads = spreadsOfGated(pod);
+  const [first] = spreads;
+  if (!first) return chosen;
+  // To choose a host would be to take over the scheduler's scoring. A Job's pod could not be given another domain.
+  const mayName = first.topologyKey !== HOSTNAME && !revision.adapter.runsToCompletion;
+  // Within one domain, the scheduler would never find `minDomains` met.
+  const topology = mayName && !(first.honorsAffinity && first.minDomains > 1) && chooser.topologyOf(query);
+  const narrowed = spreads.find((one) => one.honorsAffinity && !(topology && one === first));
+  if (narrowed && compiled.spillAfterMs !== undefined && !pod.requiresPolicy)
+    return { code: 'SpreadNarrowed', ...narrowed };
+
+  const isEqual = (one: PinOption): boolean =>
+    one !== chosen && !one.spills && !chosen.spills && chooser.best(query, [one], tried) !== undefined;
+  const equals = [chosen, ...options.filter(isEqual)];
+  const option =
+    (topology && topology.domains.length > 1 && steer(chooser, query, topology, equals, tried)) || chosen;
+  if (!spreads.some(({ honorsTaints }) => honorsTaints)) return option;
+  // Otherwise the pods of an untainted group would not count those of a tainted one.
+  const { overrides } = option.pin;
+  const tolerations = withTolerations(overrides.tolerations ?? [], injectedTolerations(state, compiled));
+  return { ...option, pin: { ...option.pin, overrides: { ...overrides, tolerations } } };
+}

@@ -1,4 +1,4 @@
-FROM node:22-alpine AS build
+FROM node:24-alpine AS build
 WORKDIR /build
 COPY package.json package-lock.json .npmrc tsconfig.json tsconfig.build.json ./
 RUN npm ci --ignore-scripts
@@ -7,7 +7,7 @@ RUN npm run build && npm prune --omit=dev --ignore-scripts
 # Types and source maps are of no use at run time.
 RUN find node_modules -type f \( -name '*.ts' -o -name '*.cts' -o -name '*.map' \) -delete
 
-FROM node:22-alpine
+FROM node:24-alpine
 WORKDIR /app
 COPY --from=build /build/package.json package.json
 COPY --from=build /build/node_modules node_modules

@@ -11,27 +11,38 @@ jobs:
     timeout-minutes: 45
     steps:
       # The upgrade tests build earlier releases from the history.
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v7
         with: { fetch-depth: 0 }
-      - uses: actions/setup-node@v4
-        with: { node-version: 22 }
+      - uses: actions/setup-node@v7
+        with: { node-version: 24 }
       # The checks install Kubernetes, Helm and actionlint with it. They fetch promtool themselves.
-      - uses: mamba-org/setup-micromamba@v2
+      - uses: mamba-org/setup-micromamba@v3
         with: { init-shell: none }
       - name: Check that the tag is the package's version
         run: test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"
       - run: bash .ci/run
+  # The job above has the image's Node.js. This one has the oldest that is supported.
+  oldest-node:
+    runs-on: ubuntu-latest
+    timeout-minutes: 20
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/setup-node@v7
+        with: { node-version: 20 }
+      - run: npm ci
+      - run: npx tap build
+      - run: npm test
   publish:
-    needs: test
+    needs: [test, oldest-node]
     runs-on: ubuntu-latest
     permissions:
       contents: read
       packages: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: docker/setup-qemu-action@v3
-      - uses: docker/setup-buildx-action@v3
-      - uses: azure/setup-helm@v4
+      - uses: actions/checkout@v7
+      - uses: docker/setup-qemu-action@v4
+      - uses: docker/setup-buildx-action@v4
+      - uses: azure/setup-helm@v5
       - name: Push the image, then a chart that names it
         env:
           TOKEN: ${{ github.token }}

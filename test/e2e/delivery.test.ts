@@ -87,7 +87,7 @@ t.test('actionlint accepts the release workflow, and would refuse a broken one',
   const workflow = readFileSync('.github/workflows/release.yaml', 'utf8');
   const check = (input) => run(actionlint, [...args, '-'], { input });
   t.match(await check(workflow), { code: 0 });
-  t.match(await check(workflow.replace('needs: test', 'needs: tests')), { code: 1, stdout: 'job-needs' });
+  t.match(await check(workflow.replace('needs: [test', 'needs: [tests')), { code: 1, stdout: 'job-needs' });
   t.match(await check(workflow.replace('"$GITHUB_ACTOR"', '$GITHUB_ACTOR')), {
     code: 1,
     stdout: 'shellcheck',

@@ -3,7 +3,7 @@ import type { Unpinned } from '../api/policy-status.js';
 import { listSome, plural } from '../kube/text.js';
 import { describeWorkload } from '../objects/custom-resources.js';
 import { whyNoSeat } from '../reasons/seats.js';
-import { callsUs, DEFAULT_SCHEDULER } from '../seats/placing.js';
+import { callsUs, isDefaultScheduler } from '../seats/placing.js';
 import { LAST_SEAT } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { entryOf } from '../split/occupancy.js';
@@ -60,7 +60,7 @@ export function* workloadProblems(
     yield problem('WorkloadsFit', 'EntryExcluded', `${listSome(exclusions)}, and gets no seats`);
   for (const [scheduler, pods] of [...schedulers].sort()) {
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
-    const injected = placing !== 'Unchanged' && scheduler === DEFAULT_SCHEDULER;
+    const injected = placing !== 'Unchanged' && isDefaultScheduler(scheduler);
     const remedy = injected ? (letGo?.message ?? UNINJECTED) : `set schedulerName: ${schedulerNames[0]}`;
     yield problem('Scheduled', 'WrongScheduler', `${what} (${remedy})`);
   }

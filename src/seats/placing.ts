@@ -22,6 +22,11 @@ export function placingOf(inject: PolicySpec['inject'], template: { gated: boole
 
 export const DEFAULT_SCHEDULER = 'default-scheduler';
 
+/** Whether a pod has this name without its author having chosen it. GKE puts the second in place of the first. */
+export function isDefaultScheduler(name: string): boolean {
+  return name === DEFAULT_SCHEDULER || name === 'gke.io/optimize-utilization-scheduler';
+}
+
 /** With no `schedulerNames`, any scheduler is taken to call us. */
 export function callsUs(schedulerNames: readonly string[], scheduler: string): boolean {
   return schedulerNames.length === 0 || schedulerNames.includes(scheduler);
@@ -33,6 +38,6 @@ export function schedulerCallingUs(
   placing: Placing,
   own: string,
 ): string | undefined {
-  const scheduler = placing === 'Redirected' && own === DEFAULT_SCHEDULER ? (schedulerNames[0] ?? own) : own;
+  const scheduler = placing === 'Redirected' && isDefaultScheduler(own) ? (schedulerNames[0] ?? own) : own;
   return !noExtender && callsUs(schedulerNames, scheduler) ? scheduler : undefined;
 }

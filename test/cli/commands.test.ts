@@ -180,6 +180,15 @@ t.test('explain solves the common puzzles', async (t) => {
   t.match(await json(['explain', 'p', '--scheduler-name=ours', '--from', '-'], shop(web('p', 'o'))), {
     advice: ['Set schedulerName: ours'],
   });
+  const onGke = shop(
+    merge(web('p', 'o'), { spec: { schedulerName: 'gke.io/optimize-utilization-scheduler' } }),
+    policy('web', undefined, { inject: 'SchedulerName' }),
+  );
+  for (const command of [['explain', 'p'], ['status']]) {
+    const said = JSON.stringify(await json([...command, '--scheduler-name=ours', '--from', '-'], onGke));
+    t.match(said, 'webhook');
+    t.notMatch(said, /set schedulerName/i, 'with inject, no template needs an edit');
+  }
   t.match(await cli(['explain', ...EXAMPLE, 'web-1']), {
     code: 0,
     stdout: /Placed: It holds seat \d+ of 10, in spot/,

@@ -1,5 +1,5 @@
 import { fingerprintIn } from '../../extender/fingerprint.js';
-import { callsUs, DEFAULT_SCHEDULER } from '../../seats/placing.js';
+import { callsUs, isDefaultScheduler } from '../../seats/placing.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { Finding } from './finding.js';
 
@@ -11,7 +11,7 @@ export function schedulerFinding(
 ): Finding {
   const { schedulerName, unbound, pin } = query.pod;
   if (pin || unbound?.toPin) return found;
-  const injected = placing === 'Redirected' && schedulerName === DEFAULT_SCHEDULER;
+  const injected = placing === 'Redirected' && isDefaultScheduler(schedulerName);
   if (placing === 'Pinned' || (injected && !callsUs(schedulerNames, schedulerName))) {
     const summary = `${found.summary} It was created before its policy had inject, or while the webhook did not answer.`;
     const remedy = revision.adapter.runsToCompletion
@@ -26,9 +26,8 @@ export function schedulerFinding(
       advice: [`Set schedulerName: ${schedulerNames[0]} in the pod template.`, ...found.advice],
     };
   }
-  const mayNotCallUs = schedulerNames.length === 0 && schedulerName === DEFAULT_SCHEDULER;
+  const mayNotCallUs = schedulerNames.length === 0 && isDefaultScheduler(schedulerName);
   if (!mayNotCallUs || found.state === 'Placed' || fingerprintIn(unbound?.refusal ?? '')) return found;
-  const check =
-    'Check that default-scheduler calls kube-apportion. With the Helm chart, set schedulerName: kube-apportion.';
+  const check = `Check that ${schedulerName} calls kube-apportion. With the Helm chart, set schedulerName: kube-apportion.`;
   return { ...found, advice: [...found.advice, check] };
 }

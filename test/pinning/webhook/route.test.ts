@@ -104,6 +104,8 @@ t.test(
       merge(usual, { spec: { schedulerName: 'ours', tolerations: [own, SPOT_TAINT] } }),
     );
     t.strictSame(await admit(webhookFor(cluster, { schedulerNames: [], noExtender: true }), usual), usual);
+    const onGke = cluster.pod({ spec: { schedulerName: 'gke.io/optimize-utilization-scheduler' } });
+    t.equal((await admit(webhookFor(cluster), onGke)).spec.schedulerName, 'ours', "GKE's is nobody's choice");
     const foreign = cluster.pod({ spec: { schedulerName: 'volcano' } });
     t.strictSame(await admit(webhookFor(cluster), foreign), foreign);
   },

@@ -44,6 +44,7 @@ export const podSchema = z.object({
       ),
       containerStatuses: listOf(z.object({ restartCount: z.number().nullish(), ...containerStatusFields })),
       initContainerStatuses: listOf(z.object(containerStatusFields)),
+      extendedResourceClaimStatus: z.object({}).nullish(),
     })
     .nullish(),
 });
@@ -139,6 +140,8 @@ export function podRecord(pod: Pod): PodRecord {
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const pin = hasOurGate(spec.schedulingGates) ? undefined : annotations[NODE_GROUPS];
   const release = releaseOf(metadata);
+  // The scheduler makes this one for an extended resource that a DRA driver serves.
+  const claim = pod.status?.extendedResourceClaimStatus;
   // One literal with every field, so that V8 stores them all inside the object.
   return {
     uid,
@@ -161,7 +164,10 @@ export function podRecord(pod: Pod): PodRecord {
     hasOldCost,
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
-    requirements: requirementsOf(spec, [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])]),
+    requirements: requirementsOf(claim ? { ...spec, resourceClaims: [claim] } : spec, [
+      ...(containerStatuses ?? []),
+      ...(initContainerStatuses ?? []),
+    ]),
     spread: spreadsOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS)[0],
     claims: claims?.length ? [...new Set(claims)] : NO_CLAIMS,
   };

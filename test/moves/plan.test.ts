@@ -114,6 +114,13 @@ t.test('the strategy and the workload decide how pods move, and how many at once
     [undefined, 1, recreate, {}, 'LastAvailablePod'],
     ['Surge', 10, recreate, {}, 'CannotSurge'],
     ['Surge', 10, {}, { spec: { resourceClaims: [{ name: 'gpu' }] } }, 'CannotSurge'],
+    [
+      'Surge',
+      10,
+      {},
+      { status: { extendedResourceClaimStatus: { resourceClaimName: 'gpu' } } },
+      'CannotSurge',
+    ],
     ['Evict', 1, {}, {}, 'Evict 5'],
   ];
   for (const [strategy, replicas, more, ofPods, wanted] of cases) {

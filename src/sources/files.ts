@@ -7,6 +7,7 @@ import type { Identity, Metadata } from '../objects/metadata.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import { NO_LABELS } from '../objects/schema.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { applyCustomOwner, isCustomOwner } from './custom-owners.js';
 import { adoptOrphans, madeUpUid } from './hand-written.js';
 import { howToBuild } from './kustomization.js';
 import { faultsIn } from './manifest-check.js';
@@ -80,6 +81,17 @@ export function loadInto(
       if (replaced) scaleDownRevisions(state, replaced);
       if (state.policies.stores.some((one) => one === store)) policies.push({ namespace, name, namespaced });
       if (store === state.pods) podLabels.set(uid, written.labels ?? NO_LABELS);
+    } catch (error) {
+      if (!(error instanceof ValidationError)) throw error;
+      report(manifest, error.faults);
+    }
+  }
+  // Only now are all the policies known, and the ReplicaSets.
+  for (const manifest of files.manifests.filter((one) => isCustomOwner(state, one))) {
+    try {
+      applyCustomOwner(state, manifest, defaultNamespace, (what) =>
+        warn?.(`${manifest.where} (${manifest.kind}): assuming that ${what}`),
+      );
     } catch (error) {
       if (!(error instanceof ValidationError)) throw error;
       report(manifest, error.faults);

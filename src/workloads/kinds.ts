@@ -16,6 +16,9 @@ export const ADAPTERS: readonly WorkloadAdapter[] = [
   jobAdapter,
 ];
 
+/** Kinds that are not watched, and are known to keep their pods in ReplicaSets. Any other that does so is served too. */
+export const REPLICA_SET_OWNERS = [{ apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' }];
+
 const UNSERVED_KINDS = ['DaemonSet', 'Pod', 'ReplicationController'];
 
 /** Whether a pod with this owner runs on its node whatever the workloads do: a DaemonSet's pod, or a static one. */

@@ -87,11 +87,15 @@ function obstaclesUnder(
   const { compiled } = policy;
   const nodes = compiled?.entries.map((_, entry) => [...state.nodesOf(compiled, entry)]) ?? [];
   const known = new Map<PodTemplate, (Obstacle | undefined)[]>();
+  const listed = new Set([...state.nodes.values()].flatMap(({ allocatable }) => Object.keys(allocatable)));
+  // An extended resource that no node lists may come from a DRA driver, whose devices are not read.
+  const isCounted = ([name]: [string, number]): boolean => !name.includes('/') || listed.has(name);
   return (template) => {
+    const requests = Object.fromEntries(Object.entries(template.requests).filter(isCounted));
     const obstacles =
       known.get(template) ??
       nodes.map((some, entry) =>
-        obstacleAmong(some, { ...template, ...state.fit.constraintsIn(policy, entry, template) }),
+        obstacleAmong(some, { requests, ...state.fit.constraintsIn(policy, entry, template) }),
       );
     known.set(template, obstacles);
     return obstacles;

@@ -22,6 +22,13 @@ const CLUSTER = [node('s', 'spot'), node('o', 'on-demand'), ...GROUPS, deploymen
 const TAINTED = node('s', 'spot', 100, { spec: { taints: [SPOT_TAINT] } });
 const webOn = (nodeSelector) => deployment('web', 10, template({ spec: { nodeSelector } }));
 const ssd = node('o', 'on-demand', 100, { metadata: { labels: { disk: 'ssd' } } });
+const gpus = { 'example.com/gpu': '1' };
+const gpuNode = node('o', 'on-demand', 100, { status: { allocatable: gpus } });
+const webWithGpu = deployment(
+  'web',
+  10,
+  template({ spec: { containers: [{ resources: { limits: gpus } }] } }),
+);
 const capped = { spot: { weight: 7, maxReplicas: 2 }, 'on-demand': { weight: 3, maxReplicas: 2 } };
 
 const plan = (objects, ...flags) => cli(['plan', '-', ...flags], { input: JSON.stringify(objects) });
@@ -61,6 +68,7 @@ t.test('a policy that would not do what it says fails the check, with the cause'
     ['SelectorUnmet', 'no node of spot meets its node selector', policy('web'), webOn({ disk: 'ssd' }), ssd],
     ['EntryExcluded', 'spot is ruled out by', policy('web'), webOn({ group: 'on-demand' })],
     ['PodTooLarge', 'even an empty node of spot is short of cpu', policy('web'), node('s', 'spot', 0.5)],
+    ['PodTooLarge', 'node of spot is short of example.com/gpu', policy('web'), webWithGpu, gpuNode],
     [
       'EntryEmpty',
       'no node counts in entry spot',
@@ -109,6 +117,7 @@ t.test('what is meant, or will mend itself, passes', async (t) => {
       }),
       job('batch', 1),
     ],
+    'an extended resource that no node lists, as under DRA': [policy('web'), webWithGpu],
     'a pool that an autoscaler has yet to fill': [policy('web', undefined, PINNING), node('s', 'on-demand')],
     'exceptions to a default, and a kind without workloads': [
       clusterPolicy('all', undefined, kinds),

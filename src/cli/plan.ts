@@ -49,6 +49,7 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
       : { state: new ClusterState(systemClock), namespace: undefined };
   const { state, namespace } = snapshot;
   const defaultNamespace = options.namespace ?? snapshot.live?.client.connection.namespace ?? 'default';
+  const groupsBefore = [...state.groups.values()];
   const keys = new Set(loadInto(state, proposal, defaultNamespace, warn).map(keyOf));
   // Without a proposed policy, a proposed node group or workload is tried against those that exist.
   const policies = policiesInScope(state, keys.size > 0 ? undefined : namespace).filter(
@@ -58,7 +59,8 @@ export async function plan(files: readonly string[], options: PlanOptions, live:
   if (namespace === undefined || policies.some(isClusterPolicy)) warnOfUnread(state);
   const unknown = unknownSubjects(state, live || state.nodes.size > 0);
   state.fit.knowsNodes = !unknown.includes('nodes');
-  const query = { sizes: options.replicas ?? USUAL_SIZES, unknown, namespace, now: systemClock.now() };
+  const sizes = options.replicas ?? USUAL_SIZES;
+  const query = { sizes, unknown, groupsBefore, namespace, now: systemClock.now() };
   const plans = policies.map((policy) => planPolicy(state, policy, query));
   const passed = plans.every(({ problems }) => problems.every(({ failsCheck }) => !failsCheck));
   if (options.check && !passed) process.exitCode = 1;

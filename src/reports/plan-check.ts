@@ -1,11 +1,12 @@
 /** Whether a policy would do what it says, as far as the objects at hand can tell. */
 import { isEmptySelector } from '../api/selector.js';
-import { describeWorkload, type PolicyRecord } from '../objects/custom-resources.js';
+import { describeWorkload, type GroupRecord, type PolicyRecord } from '../objects/custom-resources.js';
 import type { PodTemplate } from '../objects/pod-template.js';
 import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
 import { type Obstacle, obstacleAmong } from './entry-obstacle.js';
+import { labelProblems } from './plan-labels.js';
 import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith, workloadProblem } from './problem.js';
 import { problemsOf } from './problems.js';
@@ -121,6 +122,7 @@ export function checkPolicy(
   report: PolicyReport,
   workloads: readonly WorkloadReport[],
   unknown: readonly Subject[],
+  groupsBefore: readonly GroupRecord[],
 ): CheckedProblem[] {
   const { state, policy, leftAlone } = report;
   const obstaclesFor = obstaclesUnder(state, policy);
@@ -131,6 +133,7 @@ export function checkPolicy(
   };
   return [
     ...problemsOf(report),
+    ...labelProblems(report, groupsBefore),
     ...emptyEntries(report),
     ...workloads.flatMap((one) => [...fitProblems(state, one, obstaclesFor)]),
   ]

@@ -2,7 +2,7 @@
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
 import { Transfers } from '../moves/misplaced.js';
-import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { NodeTerm } from '../seats/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../seats/pins.js';
 import { placingOf } from '../seats/placing.js';
@@ -102,6 +102,8 @@ export interface PlanQuery {
   sizes: readonly number[];
   /** What the state holds nothing of, although the cluster does. Without nodes, no comparison is made. */
   unknown: readonly Subject[];
+  /** The node groups as they were before the proposal, if there is one. */
+  groupsBefore?: readonly GroupRecord[];
   /** Undefined for every namespace. */
   namespace: string | undefined;
   now: number;
@@ -110,7 +112,7 @@ export interface PlanQuery {
 export function planPolicy(
   state: ClusterState,
   policy: PolicyRecord,
-  { sizes, unknown, now, ...scope }: PlanQuery,
+  { sizes, unknown, groupsBefore = [], now, ...scope }: PlanQuery,
 ): PolicyPlan {
   const { namespace, name, compiled, selectors } = policy;
   const report = new PolicyReport(state, policy);
@@ -135,6 +137,6 @@ export function planPolicy(
         ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one, now) }))
         : [],
     leftAlone: unaskedFirst(report.leftAlone),
-    problems: [...checkPolicy(report, workloads, unknown), ...hostnameProblems(state, pins)],
+    problems: [...checkPolicy(report, workloads, unknown, groupsBefore), ...hostnameProblems(state, pins)],
   };
 }

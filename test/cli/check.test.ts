@@ -1,3 +1,5 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import t from 'tap';
 import {
   clusterPolicy,
@@ -15,7 +17,7 @@ import {
   SPOT_TAINT,
   template,
 } from '../support/objects.js';
-import { cli } from '../support/processes.js';
+import { cli, scratch } from '../support/processes.js';
 
 const GROUPS = [nodeGroup('spot'), nodeGroup('on-demand')];
 const CLUSTER = [node('s', 'spot'), node('o', 'on-demand'), ...GROUPS, deployment('web', 10)];
@@ -32,8 +34,8 @@ const webWithGpu = deployment(
 const capped = { spot: { weight: 7, maxReplicas: 2 }, 'on-demand': { weight: 3, maxReplicas: 2 } };
 
 const plan = (objects, ...flags) => cli(['plan', '-', ...flags], { input: JSON.stringify(objects) });
-async function check(objects) {
-  const { code, stdout, stderr } = await plan(objects, '--check', '-o', 'json');
+async function check(objects, ...flags) {
+  const { code, stdout, stderr } = await plan(objects, '--check', '-o', 'json', ...flags);
   const { policies, check } = JSON.parse(stdout);
   return {
     code,
@@ -136,6 +138,41 @@ t.test('what is meant, or will mend itself, passes', async (t) => {
       { code: 0, stderr: '', passed: true, unchecked: [], failures: [] },
       name,
     );
+});
+
+t.test('a wrong label fails the check and is shown, but a pool that is scaled to zero passes', async (t) => {
+  const labelled = (name, key, value = name) => nodeGroup(name, { matchLabels: { [key]: value } });
+  const running = pod('p', { metadata: { labels: { app: 'web' } }, spec: { nodeName: 'o' } });
+  const fleet = clusterPolicy('all', undefined, PINNING);
+  const NO_SPOT = node('s', 'on-demand');
+  const foreign = ['spot', 'on-demand'].map((name) => labelled(name, 'capacity'));
+  const onAks = labelled('spot', 'priority');
+  const wrong = (...labels) => labels.map((label) => `${label}, which no node has`);
+  // The cluster, beyond CLUSTER; the proposal; and the failures.
+  const cases = {
+    'another key': [[], foreign, wrong('spot is redefined to select capacity=spot', 'capacity=on-demand')],
+    'a misspelt value': [[], [labelled('spot', 'group', 'sopt')], wrong('group=sopt')],
+    'another key while spot is at zero': [[NO_SPOT], [foreign[0]], wrong('capacity=spot')],
+    "another platform's groups from the start": [
+      [running, ...foreign],
+      [],
+      wrong('spot selects capacity=spot', 'on-demand selects capacity=on-demand'),
+    ],
+    'spot at zero': [[running, NO_SPOT], GROUPS, []],
+    'spot at zero, and its key on no node': [[running, NO_SPOT, onAks], [onAks], []],
+    'a wrong label put right while spot is at zero': [[running, NO_SPOT, foreign[0]], [onAks], []],
+    'every pool at zero, and no pod yet': [foreign, foreign, []],
+  };
+  for (const [name, [present, proposed, messages]] of Object.entries(cases)) {
+    const dump = join(scratch(), 'dump.json');
+    writeFileSync(dump, JSON.stringify([...CLUSTER, ...present]));
+    const failures = messages.map((message) => ({ reason: 'LabelUnmatched', message }));
+    t.match(
+      await check([...proposed, fleet], '--from', dump),
+      { code: failures.length > 0 ? 1 : 0, failures: { length: failures.length, ...failures } },
+      name,
+    );
+  }
 });
 
 t.test('manifests alone are checked as far as they go, and the rest is named', async (t) => {

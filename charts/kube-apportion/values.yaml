@@ -55,7 +55,7 @@ webhook:
   hostNetwork: false
   # With Ignore, pods are created unpinned while no replica answers. With Fail they are not created.
   failurePolicy: Ignore
-  # Which pods the API server sends. Those of kube-system and of the release's namespace are never sent.
+  # Which pods the API server sends. Those of kube-system, of the release's namespace and of AKS's own are never sent.
   namespaceSelector: {}
   objectSelector: {}
   # A Secret of yours with tls.crt and tls.key, for RELEASE-webhook.NAMESPACE.svc. If empty, the replicas make their own.

@@ -6,7 +6,7 @@ import { midMove } from '../support/cases/interrupted-moves.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, nodeGroup, PINNING, pod, REBALANCE } from '../support/objects.js';
 import { BIN, metric, Process } from '../support/processes.js';
-import { CHART, Release } from '../support/release.js';
+import { CHART, Release, render } from '../support/release.js';
 import { isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 import { untilWebhookAnswers } from '../support/webhook-install.js';
@@ -177,4 +177,98 @@ t.test("the webhook serves a Secret of the user's, follows it, and has no right 
     [null, 0],
     'its command waits until it is stopped',
   );
+});
+
+t.test('Helm 4 upgrades where AKS would rewrite the namespace selector', async (t) => {
+  t.setTimeout(0);
+  const release = await Release.prepare(plane, 4, 'aks');
+  const KIND = 'MutatingWebhookConfiguration';
+  const managed = { key: 'kubernetes.azure.com/managedby', operator: 'NotIn', values: ['aks'] };
+  const rewrite = () =>
+    plane.kubectl(
+      ...['patch', KIND, release.configuration, '--field-manager=admissionsenforcer', '--type=json', '-p'],
+      JSON.stringify([
+        { op: 'add', path: '/webhooks/0/namespaceSelector/matchExpressions/-', value: managed },
+      ]),
+    );
+  const upgrade = (...flags) => release.helm('upgrade', ...CHART, NO_SCHEDULER, ...flags);
+  await release.helm('install', ...CHART, NO_SCHEDULER);
+  const { metadata, webhooks } = await plane.api.get(KIND, release.configuration);
+  if (metadata.annotations['admissions.enforcer/disabled'] !== 'true') await rewrite();
+  await t.resolves(upgrade());
+  t.same(webhooks[0].namespaceSelector.matchExpressions.at(-1), managed, "AKS's own pods are not sent");
+
+  t.comment('A release that AKS has rewritten before needs force, once');
+  await rewrite();
+  await t.rejects(upgrade(), /conflict with .*admissionsenforcer/);
+  await upgrade('--force-conflicts');
+  await t.resolves(upgrade('--set=webhook.namespaceSelector.matchLabels.split=on'));
+  await release.uninstall();
+});
+
+t.test('every pod of ours is admitted where the platform assigns user IDs', async (t) => {
+  t.setTimeout(0);
+  const release = await Release.prepare(plane, 4, 'openshift');
+  const { spec } = (await render(plane, 4)).find(({ kind }) => kind === 'Deployment').spec.template;
+  t.equal(spec.securityContext.runAsUser, 65532, "elsewhere, the scheduler's image is given one");
+
+  const common = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'assigned-ids' } };
+  const isOpen = (owner) => `!${owner}.?securityContext.?runAsUser.hasValue()`;
+  await plane.api.createAll([
+    {
+      ...common,
+      kind: 'ValidatingAdmissionPolicy',
+      spec: {
+        matchConstraints: {
+          namespaceSelector: { matchLabels: { 'kubernetes.io/metadata.name': release.namespace } },
+          resourceRules: [
+            { apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['pods'] },
+          ],
+        },
+        validations: [
+          { expression: `${isOpen('object.spec')} && object.spec.containers.all(c, ${isOpen('c')})` },
+        ],
+      },
+    },
+    {
+      ...common,
+      kind: 'ValidatingAdmissionPolicyBinding',
+      spec: { policyName: 'assigned-ids', validationActions: ['Deny'] },
+    },
+    {
+      apiVersion: 'apiextensions.k8s.io/v1',
+      kind: 'CustomResourceDefinition',
+      metadata: { name: 'securitycontextconstraints.security.openshift.io' },
+      spec: {
+        group: 'security.openshift.io',
+        scope: 'Cluster',
+        names: { kind: 'SecurityContextConstraints', plural: 'securitycontextconstraints' },
+        versions: [
+          { name: 'v1', served: true, storage: true, schema: { openAPIV3Schema: { type: 'object' } } },
+        ],
+      },
+    },
+  ]);
+  await until('a fixed ID to be refused', () =>
+    release.api.create(pod('fixed', { spec }), { dryRun: 'All' }).then(
+      () => false,
+      (error) => String(error).includes('assigned-ids'),
+    ),
+  );
+  await until("OpenShift's API", async () => (await plane.kubectl('api-versions')).includes('openshift'));
+
+  await release.helm('install', ...CHART);
+  await untilEqual('admitted pods', async () => (await release.api.list('Pod')).length, 2);
+  const cluster = await E2eCluster.open(t, shared, { bare: true });
+  await cluster.api.create(deployment('web', 2));
+  await untilEqual('bound pods', () => cluster.bound, 2);
+  const replica = await release.startPod(cluster);
+  await cluster.api.create(nodeGroup('empty'));
+  await cluster.setPolicy('web', { empty: 1 }, { ...PINNING, ...REBALANCE });
+  await until(
+    'a probe',
+    async () => (await release.api.list('Pod', { labelSelector: 'kube-apportion/probe' })).length > 0,
+  );
+  await replica.extender.stop();
+  t.match(await release.uninstall(), '0 pods ungated', 'the hook ran');
 });

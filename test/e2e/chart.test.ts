@@ -83,7 +83,10 @@ for (const major of [3, 4]) {
       major,
       `--set-json=webhook=${JSON.stringify({ secretName: 'certs', annotations })}`,
     );
-    t.same(only(managed, KIND).metadata.annotations, annotations);
+    t.same(only(managed, KIND).metadata.annotations, {
+      ...annotations,
+      'admissions.enforcer/disabled': 'true',
+    });
     t.notOk(only(managed, 'Secret'));
     t.notMatch(JSON.stringify(await render(major, '--set=webhook.enabled=false')), /webhook|secrets/i);
 

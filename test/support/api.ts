@@ -23,7 +23,7 @@ const API_VERSIONS: Record<string, string> = {
   Lease: 'coordination.k8s.io/v1',
 };
 const CLUSTER_WIDE =
-  /^(Node|NodeGroup|Namespace|PersistentVolume|PriorityClass|RuntimeClass|Cluster.*|Mutating.*|Validating.*)$/;
+  /^(Node|NodeGroup|Namespace|PersistentVolume|PriorityClass|RuntimeClass|CustomResourceDefinition|Cluster.*|Mutating.*|Validating.*)$/;
 
 export function resourceOf(kind: string, apiVersion = API_VERSIONS[kind] ?? 'v1'): Resource {
   const plural = `${kind.toLowerCase().replace(/y$/, 'ie').replace(/ss$/, 'sse')}s`;

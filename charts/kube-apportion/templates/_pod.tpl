@@ -2,8 +2,11 @@
 {{- define "kube-apportion.podSettings" -}}
 securityContext:
   runAsNonRoot: true
+  {{- /* The scheduler's image would run as root. OpenShift assigns the IDs itself, and refuses any other. */}}
+  {{- if not (.Capabilities.APIVersions.Has "security.openshift.io/v1") }}
   runAsUser: 65532
   runAsGroup: 65532
+  {{- end }}
   seccompProfile: { type: RuntimeDefault }
 {{- range $key := list "imagePullSecrets" "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
 {{- with index $.Values $key }}

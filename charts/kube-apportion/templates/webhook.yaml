@@ -2,7 +2,15 @@
 {{- if $webhook.enabled }}
 {{- $metadata := set (include "kube-apportion.metadata" . | fromYaml) "name" $webhook.name | toYaml }}
 {{- $namespaces := $webhook.namespaceSelector | default dict }}
-{{- $exempt := dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list "kube-system" .Release.Namespace | uniq) }}
+{{- /*
+AKS adds the last two of these to every webhook, and Helm's server-side apply then conflicts with it.
+So the annotation below asks it not to, and they are here instead.
+*/}}
+{{- $exempt := list
+  (dict "key" "kubernetes.io/metadata.name" "operator" "NotIn" "values" (list "kube-system" .Release.Namespace | uniq))
+  (dict "key" "control-plane" "operator" "NotIn" "values" (list "true"))
+  (dict "key" "kubernetes.azure.com/managedby" "operator" "NotIn" "values" (list "aks"))
+}}
 apiVersion: v1
 kind: Service
 metadata:
@@ -27,9 +35,7 @@ metadata:
   name: {{ include "kube-apportion.webhookConfiguration" . }}
   labels:
     {{- include "kube-apportion.labels" . | nindent 4 }}
-  {{- with $webhook.annotations }}
-  annotations: {{ toJson . }}
-  {{- end }}
+  annotations: {{ merge dict ($webhook.annotations | default dict) (dict "admissions.enforcer/disabled" "true") | toJson }}
 webhooks:
   - name: pods.kube-apportion.policy.kubeedge.io
     admissionReviewVersions: [v1]
@@ -47,7 +53,7 @@ webhooks:
       {{- end }}
     rules:
       - { apiGroups: [''], apiVersions: [v1], operations: [CREATE], resources: [pods], scope: Namespaced }
-    namespaceSelector: {{ set $namespaces "matchExpressions" (append ($namespaces.matchExpressions | default list) $exempt) | toJson }}
+    namespaceSelector: {{ set $namespaces "matchExpressions" (concat ($namespaces.matchExpressions | default list) $exempt) | toJson }}
     {{- with $webhook.objectSelector }}
     objectSelector: {{ toJson . }}
     {{- end }}

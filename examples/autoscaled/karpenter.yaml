@@ -1,12 +1,14 @@
-# Karpenter. A NodePool must allow each of the two capacity types; one NodePool may allow both.
+# Karpenter and EKS Auto Mode. A NodePool must allow spot, and one on-demand; the same may allow both.
 apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: spot }
 spec:
   matchLabels: { karpenter.sh/capacity-type: spot }
 ---
+# Reserved nodes are on-demand nodes that are paid for already.
 apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: on-demand }
 spec:
-  matchLabels: { karpenter.sh/capacity-type: on-demand }
+  matchExpressions:
+    - { key: karpenter.sh/capacity-type, operator: In, values: [on-demand, reserved] }

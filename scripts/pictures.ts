@@ -1,6 +1,7 @@
 /** Draws the pictures in docs/ from what the commands print, in a terminal of 80 columns, for made-up clusters. */
 import { cpSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { readManifests } from '../src/sources/manifests.js';
 import {
   balanced,
   deploymentOf,
@@ -58,6 +59,9 @@ const cluster = [
   ],
 ];
 const fleet = [
+  ...(await readManifests([join(ROOT, 'examples/autoscaled/karpenter.yaml')])).manifests.map(
+    ({ object }) => object as KubeObject,
+  ),
   ...balanced([...FOLLOWERS, EXCEPTION, LEDGER]),
   merge(deploymentOf(LEDGER), { metadata: { annotations: OPTED_OUT } }),
   EXCEPTION_POLICY,

@@ -2,10 +2,11 @@ apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: spot }
 spec:
-  matchLabels: { capacity: spot }
+  matchLabels: { karpenter.sh/capacity-type: spot }
 ---
 apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: on-demand }
 spec:
-  matchLabels: { capacity: on-demand }
+  matchExpressions:
+    - { key: karpenter.sh/capacity-type, operator: In, values: [on-demand, reserved] }

@@ -10,7 +10,8 @@ apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: on-demand }
 spec:
-  matchLabels: { capacity: on-demand }
+  matchExpressions:
+    - { key: karpenter.sh/capacity-type, operator: In, values: [on-demand, reserved] }
 ---
 apiVersion: policy.kubeedge.io/v1alpha1
 kind: PropagationPolicy

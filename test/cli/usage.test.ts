@@ -16,7 +16,11 @@ import { cli } from '../support/processes.js';
 
 const FLEET = [...balanced([...FOLLOWERS, EXCEPTION]), EXCEPTION_POLICY];
 const text = async (args, objects) =>
-  (await cli([...args, '--from', '-', 'examples/fleet.yaml'], { input: JSON.stringify(objects) })).stdout;
+  (
+    await cli([...args, '--from', '-', 'examples/autoscaled/karpenter.yaml', 'examples/fleet.yaml'], {
+      input: JSON.stringify(objects),
+    })
+  ).stdout;
 const json = async (args, objects) => JSON.parse(await text([...args, '-o', 'json'], objects));
 
 t.test('a fleet of balanced workloads is shown to be 52% spot, and less by CPU and memory', async (t) => {

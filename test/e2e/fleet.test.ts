@@ -255,7 +255,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
   await plane.api.createAll([...NAMESPACES, 'monitoring'].map((name) => namespace(name)));
   await plane.api.createAll([
     fleetNode('on-demand'),
-    nodeGroup('on-demand', { matchLabels: { capacity: 'on-demand' } }),
+    nodeGroup('on-demand', { matchLabels: { 'karpenter.sh/capacity-type': 'on-demand' } }),
     EXCEPTION_POLICY,
   ]);
   await until(
@@ -288,6 +288,14 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
   await next();
   await next();
   t.same(uids(services), before, 'applying it moves nothing');
+  t.match(
+    await cli(['plan', 'examples/autoscaled/eks.yaml', 'examples/fleet.yaml', '--live', '--check'], { env }),
+    {
+      code: 1,
+      stdout: /redefined to select\s+eks.amazonaws.com\/capacityType=SPOT[^]*failed: LabelUnmatched/,
+    },
+    "another platform's groups would not pass",
+  );
   await next();
   await next();
   await untilEqual(

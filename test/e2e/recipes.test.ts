@@ -5,14 +5,35 @@ import { node } from '../support/objects.js';
 
 const shared = await startSharedPlane(t);
 
-// For each recipe: its label key, the label values of its groups, and its split.
+const SPOT = 'karpenter.sh/capacity-type=spot';
+const ON_DEMAND = 'karpenter.sh/capacity-type=on-demand';
+
+// For each recipe: the labels of its groups, and its split.
 const RECIPES = {
-  'edge-sites': ['site', ['north', 'east', 'south'], [2, 3, 5]],
-  'gradual-migration': ['pool', ['old', 'new'], [9, 1]],
-  'mixed-architectures': ['kubernetes.io/arch', ['arm64', 'amd64'], [6, 2]],
-  'on-demand-floor': ['capacity', ['spot', 'on-demand'], [8, 2]],
-  'prepaid-first': ['capacity', ['prepaid', 'on-demand'], [6, 4]],
-  'spot-ratio': ['capacity', ['spot', 'on-demand'], [7, 3]],
+  'edge-sites': [
+    ['site=north', 'site=east', 'site=south'],
+    [2, 3, 5],
+  ],
+  'gradual-migration': [
+    ['pool=old', 'pool=new'],
+    [9, 1],
+  ],
+  'mixed-architectures': [
+    ['kubernetes.io/arch=arm64', 'kubernetes.io/arch=amd64'],
+    [6, 2],
+  ],
+  'on-demand-floor': [
+    [SPOT, ON_DEMAND],
+    [8, 2],
+  ],
+  'prepaid-first': [
+    ['capacity=prepaid', ON_DEMAND],
+    [6, 4],
+  ],
+  'spot-ratio': [
+    [SPOT, ON_DEMAND],
+    [7, 3],
+  ],
 };
 
 t.same(
@@ -20,15 +41,16 @@ t.same(
   Object.keys(RECIPES).map((name) => `${name}.yaml`),
 );
 
-for (const [name, [key, values, split]] of Object.entries(RECIPES)) {
+for (const [name, [labels, split]] of Object.entries(RECIPES)) {
   t.test(name, async (t) => {
+    const pairs = labels.map((label) => label.split('='));
     const cluster = await E2eCluster.open(t, shared, {
       bare: true,
-      groups: Object.fromEntries(values.map((value) => [value, []])),
+      groups: Object.fromEntries(pairs.map(([, value]) => [value, []])),
     });
     await cluster.api.delete('NodeGroup');
     await cluster.api.createAll(
-      values.map((value) => node(`${value}-0`, value, 20, { metadata: { labels: { [key]: value } } })),
+      pairs.map(([key, value]) => node(`${value}-0`, value, 20, { metadata: { labels: { [key]: value } } })),
     );
     await cluster.startExtender();
     await cluster.startScheduler(undefined, { profiles: [{ schedulerName: 'kube-apportion' }] });

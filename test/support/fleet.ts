@@ -67,7 +67,7 @@ export function deploymentOf(service: Service): KubeObject {
 }
 
 export const fleetNode = (group: string, index = 0): KubeObject =>
-  node(`${group}-${index}`, group, 200, { metadata: { labels: { capacity: group } } });
+  node(`${group}-${index}`, group, 200, { metadata: { labels: { 'karpenter.sh/capacity-type': group } } });
 
 /** The services with their pods at the split, as a dump would have them. */
 export function balanced(services: readonly Service[]): KubeObject[] {

@@ -19,7 +19,7 @@ export interface Reservation {
   domain?: string;
   /** Victims may already be dying for this seat. */
   byPreemption: boolean;
-  /** Milliseconds since the epoch. */
+  /** On the monotonic clock. */
   at: number;
   /** For a gated pod: the pin that has been sent, the seat for its deletion cost, and what it will ask of a node. */
   pin?: { hash: string; seat: number; requirements: PodRequirements };

@@ -3,6 +3,7 @@
  * The refusal's fingerprint is in the pod's status, so this works after a restart and for another replica's refusals.
  */
 import { REQUEUE } from '../api/annotations.js';
+import { type Clock, wallTimeOf } from '../kube/clock.js';
 import type { Context } from '../leader/context.js';
 import { checkQueue, onAnyChange, reconciler } from '../leader/queues.js';
 import { annotatePod } from '../leader/writes.js';
@@ -28,6 +29,7 @@ export interface Requeue {
   serial: number;
   /** Requeues for this fingerprint that have had no effect yet. */
   tries: number;
+  /** On the monotonic clock. */
   at: number;
 }
 
@@ -43,12 +45,14 @@ export function planRequeue(
   state: ClusterState,
   pod: PodRecord,
   remembered: Requeue | undefined,
-  now: number,
+  clock: Clock,
 ): RequeuePlan {
+  const now = clock.now();
   const { refusal, requeueMark = '' } = pod.unbound ?? {};
   if (refusal === undefined || pod.life !== 'active' || pod.pin) return {};
   const reservation = state.reservations.of(pod.uid);
-  const bindDueAt = reservation && !reservation.byPreemption ? reservation.at + BIND_MS : 0;
+  const bindDueAt =
+    reservation && !reservation.byPreemption ? wallTimeOf(clock, reservation.at + BIND_MS) : 0;
   if (now < bindDueAt) return { checkAt: bindDueAt };
   const eligibility = eligibilityOf(state, { pod, attempt: true, now });
   const stated = fingerprintIn(refusal);
@@ -67,9 +71,9 @@ export function planRequeue(
 
   const tries = last.fingerprint === fingerprint ? last.tries : 0;
   if (tries >= MOST_REQUEUES) return { checkAt };
-  const dueAt = tries === 0 ? now : last.at + FIRST_REPEAT_MS * 2 ** (tries - 1);
+  const dueAt = tries === 0 ? now : wallTimeOf(clock, last.at + FIRST_REPEAT_MS * 2 ** (tries - 1));
   if (dueAt > now) return { checkAt: Math.min(checkAt, dueAt) };
-  return { requeue: { fingerprint, serial: last.serial + 1, tries: tries + 1, at: now } };
+  return { requeue: { fingerprint, serial: last.serial + 1, tries: tries + 1, at: clock.monotonic() } };
 }
 
 export function requeueRefusedPods(context: Context): void {
@@ -80,7 +84,7 @@ export function requeueRefusedPods(context: Context): void {
     const pod = state.pods.get(uid);
     if (!pod || !callsUs(context.schedulerNames, pod.schedulerName)) return undefined;
     const last = requeues.get(uid);
-    const { requeue, stands, checkAt = Infinity } = planRequeue(state, pod, last, clock.now());
+    const { requeue, stands, checkAt = Infinity } = planRequeue(state, pod, last, clock);
     if (stands && last) last.tries = 0;
     if (checkAt < Infinity) pods.add(uid, checkAt - clock.now());
     if (!requeue) return undefined;

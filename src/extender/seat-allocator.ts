@@ -24,7 +24,7 @@ export class SeatAllocator {
     private readonly state: ClusterState,
     private readonly clock: Clock,
   ) {
-    this.staleness = new Staleness(state);
+    this.staleness = new Staleness(state, clock);
   }
 
   /** Decides on the state as it is, and changes nothing. */
@@ -43,11 +43,12 @@ export class SeatAllocator {
     const hasAllNodes =
       preemption !== undefined || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;
 
-    const deadline = this.clock.now() < this.restUntil ? 0 : this.clock.now() + CATCH_UP_MS;
+    const began = this.clock.monotonic();
+    const deadline = began < this.restUntil ? 0 : began + CATCH_UP_MS;
     let decision = this.decide(request, hasAllNodes);
     while (decision.query.attempt && this.staleness.mayBeStale(decision)) {
-      if (this.clock.now() >= deadline) {
-        if (deadline > 0) this.restUntil = this.clock.now() + REST_MS;
+      if (this.clock.monotonic() >= deadline) {
+        if (deadline > 0) this.restUntil = this.clock.monotonic() + REST_MS;
         decision = this.decide(request, false);
         break;
       }
@@ -60,7 +61,7 @@ export class SeatAllocator {
 
   private reserve(decision: Decision): void {
     const { reservations } = this.state;
-    const { pod, now, preemption } = decision.query;
+    const { pod, preemption } = decision.query;
     const byPreemption = preemption !== undefined;
     if (decision.kind === 'managed') {
       const { eligible, candidates, revision, domain } = decision;
@@ -71,7 +72,7 @@ export class SeatAllocator {
           group,
           domain,
           byPreemption,
-          at: now,
+          at: this.clock.monotonic(),
         });
       // Its victims are still terminating. Were the seat freed, a sibling would preempt for it a second time.
       if (!byPreemption && pod.unbound?.nominatedNode && reservations.of(pod.uid)?.byPreemption) return;

@@ -1,5 +1,6 @@
 /** Whether a refusal or a spill may rest on a state that is older than the scheduler's. Each doubt has an end. */
 import { LRUCache } from 'lru-cache';
+import type { Clock } from '../kube/clock.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { caughtUpAt, LONGEST_LAG_MS } from '../state/lag.js';
 import type { Decision, ManagedDecision } from './decision.js';
@@ -19,7 +20,10 @@ export class Staleness {
   /** When each node that we do not know was first named in a request. */
   private readonly unknownSince = new LRUCache<string, number>({ max: NODES_REMEMBERED });
 
-  constructor(private readonly state: ClusterState) {
+  constructor(
+    private readonly state: ClusterState,
+    private readonly clock: Clock,
+  ) {
     state.nodes.changes.add(({ name }) => this.unknownSince.delete(name));
   }
 
@@ -37,7 +41,8 @@ export class Staleness {
     return now < caughtUpAt(pod) && (isUnseen || ownerMayHaveGrown(decision));
   }
 
-  private hasNewNodes({ candidates, query: { now } }: ManagedDecision): boolean {
+  private hasNewNodes({ candidates }: ManagedDecision): boolean {
+    const now = this.clock.monotonic();
     let newest = -Infinity;
     for (const name of candidates.namesAt('unknown').slice(0, NODES_REMEMBERED)) {
       const since = this.unknownSince.get(name) ?? now;

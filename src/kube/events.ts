@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { LRUCache } from 'lru-cache';
 import type { ApiClient } from './client.js';
+import { wallTimeOf } from './clock.js';
 import { hasStatus, messageOf } from './errors.js';
 import type { ObjectName } from './object-name.js';
 import { pathOf, type Resource } from './resource.js';
@@ -46,7 +47,7 @@ export class EventRecorder {
   }
 
   record(event: ClusterEvent): void {
-    const now = this.runtime.clock.now();
+    const now = this.runtime.clock.monotonic();
     const key = `${event.object.uid} ${event.reason} ${event.message}`;
     if (now - (this.recent.peek(key)?.at ?? -Infinity) < REPEAT_MS) return;
     this.recent.set(key, { event, at: now, name: `kube-apportion.${randomUUID()}` });
@@ -55,10 +56,10 @@ export class EventRecorder {
 
   private async send(key: string): Promise<void> {
     const entry = this.recent.peek(key);
-    if (!entry || this.runtime.clock.now() - entry.at >= REPEAT_MS) return;
+    if (!entry || this.runtime.clock.monotonic() - entry.at >= REPEAT_MS) return;
     const { resource, object, type, reason, message } = entry.event;
     const { namespace, name, uid } = object;
-    const time = timestamp(entry.at);
+    const time = timestamp(wallTimeOf(this.runtime.clock, entry.at));
     const body = {
       metadata: { name: entry.name },
       involvedObject: { apiVersion: resource.apiVersion, kind: resource.kind, namespace, name, uid },

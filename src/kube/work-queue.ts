@@ -32,7 +32,7 @@ export class WorkQueue {
   add(key: string, delayMs = 0): void {
     const { clock, signal } = this.runtime;
     if (signal.aborted || this.due.has(key)) return;
-    const now = clock.now();
+    const now = clock.monotonic();
     const at = Math.max(now + delayMs, this.failures.get(key)?.retryAt ?? 0);
     const earlier = this.delayed.get(key);
     if (earlier && earlier.at <= at) return;
@@ -51,7 +51,7 @@ export class WorkQueue {
   private schedulePump(): void {
     if (this.pumpPending || this.due.size === 0) return;
     this.pumpPending = true;
-    const wait = this.nextStart - this.runtime.clock.now();
+    const wait = this.nextStart - this.runtime.clock.monotonic();
     if (wait > 0) this.runtime.clock.after(wait, () => this.pump());
     else setImmediate(() => this.pump());
   }
@@ -60,10 +60,10 @@ export class WorkQueue {
     this.pumpPending = false;
     const { clock, signal } = this.runtime;
     if (signal.aborted || this.running.size >= this.options.concurrency) return;
-    if (this.nextStart > clock.now()) return this.schedulePump();
+    if (this.nextStart > clock.monotonic()) return this.schedulePump();
     for (const key of this.due) {
       if (this.running.has(key)) continue;
-      this.nextStart = Math.max(this.nextStart, clock.now() - 1000) + 1000 / this.options.perSecond;
+      this.nextStart = Math.max(this.nextStart, clock.monotonic() - 1000) + 1000 / this.options.perSecond;
       this.due.delete(key);
       void this.run(key);
       return this.schedulePump();
@@ -79,7 +79,7 @@ export class WorkQueue {
     } catch (error) {
       if (signal.aborted) return;
       const count = (this.failures.get(key)?.count ?? 0) + 1;
-      const retryAt = clock.now() + backoffMs(count, error);
+      const retryAt = clock.monotonic() + backoffMs(count, error);
       this.failures.set(key, { count, retryAt });
       if (hasStatus(error, 429)) this.nextStart = Math.max(this.nextStart, retryAt);
       log.warn(

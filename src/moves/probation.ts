@@ -32,7 +32,7 @@ export class Probation {
     const moved = [...state.podIndex.byOwner.get(revision.uid)].filter(
       ({ node = '', created = 0 }) => created >= started && state.membership.groupsOf(node)?.some(isTarget),
     );
-    const until = clock.now() + PROBATION_MS;
+    const until = clock.monotonic() + PROBATION_MS;
     this.trials.set(revision.workload.uid, [
       ...earlier,
       ...moved.map((pod) => ({ move, pod, failures, until })),
@@ -48,7 +48,7 @@ export class Probation {
       return !node || isFailing(node);
     };
     return [...this.trials].flatMap(([workload, all]) => {
-      const trials = all.filter(({ until }) => clock.now() < until);
+      const trials = all.filter(({ until }) => clock.monotonic() < until);
       const loss = trials.findLast((one) => !isRunning(one) && hasLostNode(one));
       const left = loss ? [] : trials.filter(isRunning);
       if (left.length > 0) this.trials.set(workload, left);

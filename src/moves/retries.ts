@@ -3,6 +3,7 @@
  * that budget to open, and any other backs off.
  */
 import { doubled } from '../kube/backoff.js';
+import { wallTimeOf } from '../kube/clock.js';
 import { ApiError, messageOf } from '../kube/errors.js';
 import { Reflector } from '../kube/reflector.js';
 import type { Context } from '../leader/context.js';
@@ -30,6 +31,7 @@ export interface Attempt {
 interface Refused {
   refusal: Refusal;
   count: number;
+  /** Both times are monotonic. */
   at: number;
   retryAt: number;
   /** The budget as the watch first showed it closed. */
@@ -62,8 +64,8 @@ export class Retries {
       const { uid, generation } = (refused.closed ??= budget);
       until = uid === budget.uid && generation === budget.generation ? at + CLOSED_BUDGET_MS : 0;
     } else if (name && refused.closed) until = 0;
-    if (this.context.clock.now() >= until) return undefined;
-    this.checkAt(until);
+    if (this.context.clock.monotonic() >= until) return undefined;
+    this.checkAt(wallTimeOf(this.context.clock, until));
     return refusal;
   }
 
@@ -80,9 +82,9 @@ export class Retries {
     if (!refusal) return void this.refused.delete(attempt.key);
     if (refusal !== STALE)
       this.context.log.warn({ step: attempt.key, error: word(refusal) }, 'a step of a move was refused');
-    const at = this.context.clock.now();
+    const at = this.context.clock.monotonic();
     this.refused.set(attempt.key, { refusal, count, at, retryAt: at + waitMs });
-    this.checkAt(at + waitMs);
+    this.checkAt(this.context.clock.now() + waitMs);
     if (refusal.budget) this.watchBudgets();
     return refusal;
   }

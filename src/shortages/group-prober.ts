@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { type Shape, type Shortage, TIMEOUT } from '../api/node-group.js';
 import { doubled } from '../kube/backoff.js';
+import { followSteps } from '../kube/clock.js';
 import { ApiError } from '../kube/errors.js';
 import { wholeSeconds } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
@@ -54,12 +55,19 @@ export class GroupProber {
   private probe: Probe | undefined;
   /** By shape. */
   private readonly histories = new Map<string, History>();
+  private readonly now: () => number;
 
   constructor(
     private readonly context: Context,
     private readonly group: string,
     private readonly parts: Parts,
-  ) {}
+  ) {
+    this.now = followSteps(context.clock, (stepMs) => {
+      for (const history of this.histories.values())
+        for (const time of ['since', 'sentAt', 'notBefore', 'lapsesAt'] as const)
+          if (history[time]) history[time] += stepMs;
+    });
+  }
 
   get pod(): PodRecord | undefined {
     return this.probe?.pod;
@@ -84,10 +92,11 @@ export class GroupProber {
 
   progressOf(shape: Shape): Reason {
     if (this.refusal) return { code: 'ProbeRefused', quote: this.refusal };
+    const now = this.now();
     const shortage = this.shortages.find((one) => asksAtLeast(shape, one.shape));
     const at = shortage ? Date.parse(shortage.retryAt) : this.notBefore(shape);
     const isAsked = this.probe && asksAtLeast(shape, this.probe.demand.shape);
-    return at > this.context.clock.now() && !isAsked ? { code: 'NextProbe', at } : { code: 'Probing' };
+    return at > now && !isAsked ? { code: 'NextProbe', at } : { code: 'Probing' };
   }
 
   async advance(): Promise<void> {
@@ -112,7 +121,7 @@ export class GroupProber {
   }
 
   private questions(): Question[] {
-    const now = this.context.clock.now();
+    const now = this.now();
     const demands = [...this.demands.moves, ...this.demands.pins];
     const notBefore = (shape: Shape): number => this.notBefore(shape);
     const questions = questionsOf(
@@ -133,9 +142,9 @@ export class GroupProber {
 
   /** Notes the probe's outcome, if it has one. Returns whether it is still of use. */
   private judge(probe: Probe): boolean {
-    const { state, clock } = this.context;
+    const { state } = this.context;
     const { shape, waitMs } = probe.demand;
-    const now = clock.now();
+    const now = this.now();
     const { since = now, sentAt } = this.historyOf(shape);
     if (state.pods.get(probe.pod.uid)?.node) {
       if (probe.outcome !== 'bound') this.succeed(probe);
@@ -158,10 +167,9 @@ export class GroupProber {
   }
 
   private conclude(probe: Probe, outcome: Probe['outcome'], pauseMs: number): void {
-    const { clock, metrics } = this.context;
     probe.outcome = outcome;
-    Object.assign(this.historyOf(probe.demand.shape), { since: undefined, notBefore: clock.now() + pauseMs });
-    metrics.probes.inc({ group: this.group, outcome });
+    Object.assign(this.historyOf(probe.demand.shape), { since: undefined, notBefore: this.now() + pauseMs });
+    this.context.metrics.probes.inc({ group: this.group, outcome });
   }
 
   private succeed(probe: Probe): void {
@@ -172,7 +180,7 @@ export class GroupProber {
   }
 
   private fail(probe: Probe, source: string): void {
-    const now = this.context.clock.now();
+    const now = this.now();
     const { shape, retryMs } = probe.demand;
     const isSame = (one: { shape: Shape }): boolean => isDeepStrictEqual(one.shape, shape);
     const known = this.shortages.find(isSame);
@@ -187,7 +195,7 @@ export class GroupProber {
   /** Of the questions that are due, the one that was asked longest ago goes first. */
   private async ask(): Promise<void> {
     const { group, parts } = this;
-    const now = this.context.clock.now();
+    const now = this.now();
     const questions = this.questions();
     if (questions.length === 0) this.noteRefusal(undefined);
     for (const { dueAt, shortage } of questions.filter(({ dueAt }) => dueAt > now)) {
@@ -205,12 +213,12 @@ export class GroupProber {
     const demand = standing ? { ...standing, awayFrom: next.demand?.awayFrom } : next.demand;
     if (demand) await this.send(demand, shortage);
     else parts.shortages.drop(group, (one) => one === shortage);
-    parts.checkAt(now);
+    parts.checkAt(0);
   }
 
   private async send(demand: Demand, shortage: Shortage | undefined): Promise<void> {
-    const { context, group, parts } = this;
-    const now = context.clock.now();
+    const { group, parts } = this;
+    const now = this.now();
     const history = this.historyOf(demand.shape);
     history.sentAt = now;
     try {

@@ -1,6 +1,7 @@
 /** The leader's record of each node group's shortages: what begins one, and what ends it. */
 import { isDeepStrictEqual } from 'node:util';
 import type { Shape, Shortage } from '../api/node-group.js';
+import { followSteps } from '../kube/clock.js';
 import { wholeSeconds } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -26,6 +27,13 @@ export interface FailedWait {
   since: number;
 }
 
+/** Its `since` stays, because that is compared with the API server's times. */
+function shifted(shortage: Shortage, stepMs: number): Shortage {
+  const shift = (time: string): string => wholeSeconds(Date.parse(time) + stepMs || 0);
+  const { retryAt, probedAt } = shortage;
+  return { ...shortage, retryAt: shift(retryAt), ...(probedAt && { probedAt: shift(probedAt) }) };
+}
+
 export class Shortages implements Outlook {
   readonly changes = new Listeners<[group: string]>();
   /** In force even if they cannot be stored. A group that is not here has those of its status. */
@@ -35,12 +43,20 @@ export class Shortages implements Outlook {
   private readonly unproven = new Map<string, Map<string, FailedWait & { until: number }>>();
   /** Each pod is believed once. If a probe then gets a node, the pod lacks something that its shape does not show. */
   private readonly reported = new Set<string>();
+  private readonly now: () => number;
 
   constructor(
     private readonly context: Context,
     private readonly events: AutoscalerEvents,
   ) {
-    const { state, signal } = context;
+    const { state, clock, signal } = context;
+    this.now = followSteps(clock, (stepMs) => {
+      for (const [group, all] of this.byGroup)
+        this.byGroup.set(
+          group,
+          all.map((one) => shifted(one, stepMs)),
+        );
+    });
     state.pods.changes.add((pod, before, after) => {
       if (!after?.unbound) this.reported.delete(pod.uid);
       if (before?.unbound && after?.node) this.noteBound(after, after.node);
@@ -53,6 +69,8 @@ export class Shortages implements Outlook {
   }
 
   shortagesOf(group: string): readonly Shortage[] {
+    // Reading the time shifts them, if it has been set.
+    this.now();
     return this.byGroup.get(group) ?? this.context.state.groups.get(group)?.status.shortages ?? [];
   }
 
@@ -73,7 +91,7 @@ export class Shortages implements Outlook {
     if ([...podIndex.byOwner.get(owner.uid)].some(({ node }) => node && this.isElsewhere(node, wait)))
       return this.begin(wait);
     const waits = this.unproven.get(owner.uid) ?? new Map<string, FailedWait & { until: number }>();
-    const until = this.context.clock.now() + PROVEN_WITHIN_MS;
+    const until = this.context.clock.monotonic() + PROVEN_WITHIN_MS;
     this.unproven.set(owner.uid, waits.set(wait.groups.join(), { ...wait, until }));
   }
 
@@ -92,7 +110,7 @@ export class Shortages implements Outlook {
   /** A node has been had for this shape, and so can be for any that asks no more. */
   relieve(group: string, shape: Shape): void {
     const others = this.reliefsOf(group).filter((one) => !asksAtLeast(shape, one.shape));
-    this.reliefs.set(group, [...others.slice(1 - MOST_SHORTAGES), { shape, at: this.context.clock.now() }]);
+    this.reliefs.set(group, [...others.slice(1 - MOST_SHORTAGES), { shape, at: this.now() }]);
     this.drop(group, (one) => asksAtLeast(shape, one.shape));
     this.changes.notify(group);
   }
@@ -111,7 +129,7 @@ export class Shortages implements Outlook {
   }
 
   private begin({ groups, shape, source, since }: FailedWait): void {
-    const retryAt = wholeSeconds(this.context.clock.now());
+    const retryAt = wholeSeconds(this.now());
     for (const group of groups) {
       if (!this.shortagesOf(group).some((known) => asksAtLeast(shape, known.shape)))
         this.put(group, { shape, since: wholeSeconds(since), source, retryAt });
@@ -126,7 +144,7 @@ export class Shortages implements Outlook {
     const { state, clock } = this.context;
     const owner = pod.owner?.uid ?? '';
     for (const wait of this.unproven.get(owner)?.values() ?? [])
-      if (clock.now() < wait.until && this.isElsewhere(node, wait)) this.begin(wait);
+      if (clock.monotonic() < wait.until && this.isElsewhere(node, wait)) this.begin(wait);
     this.unproven.delete(owner);
 
     // Room that another pod has left on an old node does not show that a new node can be had.

@@ -17,14 +17,14 @@ export class Adoptions {
     pods.changes.add(({ uid }, before, after) => {
       const replicaSet = before?.release?.surge?.replicaSet.uid;
       if (after?.life !== 'active' || after.owner || after.release) this.awaited.delete(uid);
-      else if (replicaSet) this.awaited.set(uid, { replicaSet, until: clock.now() + PATIENCE_MS });
+      else if (replicaSet) this.awaited.set(uid, { replicaSet, until: clock.monotonic() + PATIENCE_MS });
     });
   }
 
   /** `uid` is that of a pod or of a ReplicaSet. */
   isAwaited(uid: string): boolean {
     return [...this.awaited].some(
-      ([pod, { replicaSet, until }]) => (uid === pod || uid === replicaSet) && this.clock.now() < until,
+      ([pod, { replicaSet, until }]) => (uid === pod || uid === replicaSet) && this.clock.monotonic() < until,
     );
   }
 }

@@ -10,13 +10,16 @@ t.test('a refusal that no longer stands is requeued eight times at most, ever mo
   cluster.put(
     merge(pod, refused((await cluster.filter(pod, ['spot-0'])).FailedAndUnresolvableNodes['spot-0'])),
   );
-  const plan = (last, now) => planRequeue(cluster.state, cluster.state.pods.get(pod.metadata.uid), last, now);
+  const { state, clock } = cluster;
+  const plan = (last?) => planRequeue(state, state.pods.get(pod.metadata.uid), last, clock);
   cluster.run({ 'on-demand-0': 1 });
-  t.notOk(plan(undefined, 0).requeue, 'other numbers are no other fingerprint');
+  t.notOk(plan().requeue, 'other numbers are no other fingerprint');
   cluster.scale(20);
   const seconds = [];
-  for (let now = 0, last; now < 3_600_000; now += 1000) {
-    const { requeue } = plan(last, now);
+  for (let last; clock.monotonic() < 600_000; await clock.advance(1000)) {
+    // Setting the system's time changes none of this.
+    clock.skewMs = seconds.length % 2 ? 3_600_000 : -3_600_000;
+    const { requeue } = plan(last);
     if (requeue) seconds.push((last = requeue).at / 1000);
   }
   t.same(seconds, [0, 1, 3, 7, 15, 31, 63, 127]);
@@ -26,7 +29,7 @@ t.test('a pod that fitted no node is requeued once for each fingerprint', async 
   const cluster = new FakeCluster();
   const pod = cluster.put(cluster.pod(refused('Insufficient cpu')));
   const plan = () =>
-    planRequeue(cluster.state, cluster.state.pods.get(pod.metadata.uid), undefined, 0).requeue;
+    planRequeue(cluster.state, cluster.state.pods.get(pod.metadata.uid), undefined, cluster.clock).requeue;
   cluster.put(
     merge(pod, { metadata: { annotations: { 'kube-apportion/wake': `${plan().fingerprint}/1` } } }),
   );

@@ -52,7 +52,7 @@ t.test('a pod whose owner never shows is requeued after two minutes, and then pa
   const due = clock.now() + LAG_MS;
   const { FailedAndUnresolvableNodes } = await clock.runUntil(cluster.filter(Pod));
   cluster.put(merge(Pod, refused(FailedAndUnresolvableNodes['spot-0'])));
-  const plan = () => planRequeue(state, state.pods.get(Pod.metadata.uid), undefined, clock.now());
+  const plan = () => planRequeue(state, state.pods.get(Pod.metadata.uid), undefined, clock);
   t.same(plan(), { checkAt: due });
   await clock.advance(due - clock.now());
   t.ok(plan().requeue);

@@ -13,6 +13,18 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: The watch on {{ $labels.resource }} has heard nothing for minutes.
+      - alert: KubeApportionControllerStalled
+        expr: max by (queue) (kube_apportion_queue_stalled_seconds) > 600
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: A job of the {{ $labels.queue }} queue hangs or keeps failing. See the leader's log.
+      - alert: KubeApportionInternalErrors
+        # Errors at the start come before the first scrape, so increase() would miss them.
+        expr: max(kube_apportion_internal_errors_total) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: A replica has hit a bug, and may have missed a change. Save its log, and restart it.
       - alert: KubeApportionRequestsFailing
         expr: sum(rate(kube_apportion_request_duration_seconds_count{outcome="error"}[5m])) > 0
         for: 10m

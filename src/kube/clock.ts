@@ -3,6 +3,7 @@
  * timeouts are the exception.
  */
 import { setTimeout as sleep } from 'node:timers/promises';
+import { contain } from './faults.js';
 
 export interface Clock {
   /** Milliseconds since the epoch, for times that are stored or compared with the API server's. */
@@ -19,7 +20,7 @@ export const systemClock: Clock = {
   now: () => Date.now(),
   monotonic: () => performance.now(),
   after(ms, action) {
-    const timer = setTimeout(action, ms).unref();
+    const timer = setTimeout(() => contain(action), ms).unref();
     return () => clearTimeout(timer);
   },
   sleep: (ms, signal) => sleep(ms, undefined, { signal }).catch(() => undefined),

@@ -6,4 +6,6 @@ export interface Runtime {
   clock: Clock;
   log: Logger;
   signal: AbortSignal;
+  /** Each work queue is in here while it runs, so that one which stalls can be reported. */
+  queues?: Set<{ name: string; stalledMs: number }>;
 }

@@ -17,16 +17,31 @@ export class WorkQueue {
   private readonly due = new Set<string>();
   private readonly delayed = new Map<string, { at: number; cancel: () => void }>();
   private readonly running = new Set<string>();
+  /** When the first try began, for each key that is running or failing. */
+  private readonly unfinished = new Map<string, number>();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
   /** No job starts before this time. Each start moves it on, and a 429 moves it far. */
-  private nextStart = 0;
+  private nextStart = -Infinity;
   private pumpPending = false;
 
   constructor(
     private readonly runtime: Runtime,
     private readonly options: QueueOptions,
     private readonly job: (key: string) => Promise<void> | void,
-  ) {}
+  ) {
+    runtime.queues?.add(this);
+    runtime.signal.addEventListener('abort', () => runtime.queues?.delete(this), { once: true });
+  }
+
+  get name(): string {
+    return this.options.name;
+  }
+
+  /** For how long the oldest job has been running or failing. */
+  get stalledMs(): number {
+    const [oldest] = this.unfinished.values();
+    return oldest === undefined ? 0 : this.runtime.clock.monotonic() - oldest;
+  }
 
   /** Of two delays for one key the shorter holds, but a key that is backing off is never hurried. */
   add(key: string, delayMs = 0): void {
@@ -73,19 +88,18 @@ export class WorkQueue {
   private async run(key: string): Promise<void> {
     const { clock, log, signal } = this.runtime;
     this.running.add(key);
+    if (!this.unfinished.has(key)) this.unfinished.set(key, clock.monotonic());
     try {
       await this.job(key);
       this.failures.delete(key);
+      this.unfinished.delete(key);
     } catch (error) {
       if (signal.aborted) return;
       const count = (this.failures.get(key)?.count ?? 0) + 1;
       const retryAt = clock.monotonic() + backoffMs(count, error);
       this.failures.set(key, { count, retryAt });
       if (hasStatus(error, 429)) this.nextStart = Math.max(this.nextStart, retryAt);
-      log.warn(
-        { queue: this.options.name, key, failures: count, error: messageOf(error) },
-        'job failed; will retry',
-      );
+      log.warn({ queue: this.name, key, failures: count, error: messageOf(error) }, 'job failed; will retry');
       this.due.delete(key);
       this.add(key);
     } finally {

@@ -4,6 +4,7 @@ import { MOVE_OUTCOMES } from '../api/move.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
 import type { Reflector } from '../kube/reflector.js';
+import type { Runtime } from '../kube/runtime.js';
 import { inTurns } from '../kube/turns.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
@@ -18,6 +19,7 @@ import { USAGE_GAUGES } from './usage-metrics.js';
 export class Metrics {
   /** Set once the watches have started. */
   reflectors: readonly Reflector[] = [];
+  readonly queues: NonNullable<Runtime['queues']> = new Set();
   private readonly registry = new Registry();
   readonly contentType = this.registry.contentType;
 
@@ -44,6 +46,7 @@ export class Metrics {
   );
   readonly moves = this.counter('moves_total', 'Moves of a pod that have ended.', 'policy', 'outcome');
   readonly probes = this.counter('probes_total', 'Probes that have had an outcome.', 'group', 'outcome');
+  readonly faults = this.counter('internal_errors_total', 'Bugs that the process has outlived.');
   private readonly policyCounters = [this.evictions, this.pins, this.replacements];
   private readonly oldestGated = this.gauge(
     'oldest_gated_pod_age_seconds',
@@ -57,6 +60,11 @@ export class Metrics {
     'watch_age_seconds',
     'Time since a watch last heard anything.',
     'resource',
+  );
+  private readonly stalled = this.gauge(
+    'queue_stalled_seconds',
+    "Time for which a queue's oldest job has been running or failing.",
+    'queue',
   );
 
   constructor(
@@ -135,6 +143,8 @@ export class Metrics {
       state.podIndex.unbound.all().reduce((most, pod) => Math.max(most, ageIfGated(pod)), 0),
     );
     this.reservations.set(state.reservations.size);
+    this.stalled.reset();
+    for (const { name, stalledMs } of this.queues) this.stalled.set({ queue: name }, stalledMs / 1000);
     this.watchAge.reset();
     for (const { source, silentMs, absence } of this.reflectors) {
       if (!absence) this.watchAge.set({ resource: source.resource.plural }, silentMs / 1000);

@@ -81,7 +81,7 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     setMaxListeners(0, term);
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
-    startControllers({ ...parts, ...placersOf(options), signal: term }, probes);
+    startControllers({ ...parts, ...placersOf(options), queues: metrics.queues, signal: term }, probes);
   };
   if (election) await election.run(lead);
   else if (!options.readOnly) lead(signal);

@@ -9,6 +9,7 @@ import type { Connection } from '../kube/kubeconfig.js';
 import type { Runtime } from '../kube/runtime.js';
 import { Metrics } from '../metrics/metrics.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { logFaults } from './fault-log.js';
 import { type ClusterOptions, electionFor, followCluster, placersOf } from './follow-cluster.js';
 import { buildWebhookServer, type WebhookOptions } from './webhook-server.js';
 
@@ -39,6 +40,7 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
   const { metricsPort, webhookPort, tlsCertFile: cert, tlsKeyFile: key, tlsClientCaFile: clientCa } = options;
   const { nodeWindow, maxBodyMib } = options;
   const metrics = new Metrics(state, clock);
+  logFaults(parts, metrics);
   const client =
     connection && new ApiClient(connection, (request, code) => metrics.observeApiCall(request, code));
   const cluster = client && { client, namespace: options.leaseNamespace ?? client.connection.namespace };

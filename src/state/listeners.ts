@@ -1,4 +1,6 @@
-/** Functions to call, in the order in which they were added, when something changes. */
+import { contain } from '../kube/faults.js';
+
+/** Functions to call, in the order in which they were added, when something changes. One that throws stops no other. */
 export class Listeners<Args extends unknown[]> {
   private readonly listeners = new Set<(...args: Args) => void>();
 
@@ -9,6 +11,6 @@ export class Listeners<Args extends unknown[]> {
   }
 
   notify(...args: Args): void {
-    for (const listener of this.listeners) listener(...args);
+    for (const listener of this.listeners) contain(listener, ...args);
   }
 }

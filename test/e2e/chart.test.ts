@@ -258,7 +258,7 @@ t.test(
       const rules = stringify(only(objects, 'PrometheusRule').spec);
       t.match(await run('promtool', ['check', 'rules', plane.write('rules.yaml', rules)]), {
         code: 0,
-        stdout: '9 rules',
+        stdout: '11 rules',
       });
       for (const [name] of rules.matchAll(/kube_apportion_\w+/g)) t.match(metrics, `\n${name}`);
     });

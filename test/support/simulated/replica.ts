@@ -28,8 +28,8 @@ export class SimulatedReplica {
   readonly webhook;
   /** So that a test stops it and reads its log as it would a real one's. */
   readonly process = this;
-  private readonly runtime;
-  private readonly metrics: Metrics;
+  readonly runtime;
+  readonly metrics: Metrics;
   private readonly client: SimulatedClient;
   private readonly ended: Promise<void>;
 

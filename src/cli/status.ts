@@ -34,8 +34,8 @@ async function watch(
   watchInto(state, { ...live, namespace, clock: systemClock, log, signal });
   const separator = { table: process.stdout.isTTY ? CLEAR_SCREEN : '\n', yaml: '---\n', json: '' }[format];
   for (let shown = ''; !signal.aborted; await systemClock.sleep(REDRAW_MS, signal)) {
-    if (systemClock.now() < refreshAt) continue;
-    refreshAt = systemClock.now() + REFRESH_MS;
+    if (systemClock.monotonic() < refreshAt) continue;
+    refreshAt = systemClock.monotonic() + REFRESH_MS;
     const stale =
       state.sync === 'behind' && format === 'table' ? 'Out of touch with the cluster; retrying.\n' : '';
     const picture = draw() + stale;

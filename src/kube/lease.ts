@@ -6,6 +6,7 @@ import { z } from 'zod';
 import type { ApiClient } from './client.js';
 import type { Clock } from './clock.js';
 import { hasStatus, messageOf } from './errors.js';
+import { reportFault } from './faults.js';
 import { pathOf, type Resource } from './resource.js';
 import type { Runtime } from './runtime.js';
 import { timestamp } from './text.js';
@@ -48,19 +49,25 @@ const RELEASE_MS = 2000;
 const microTime = (clock: Clock): string => timestamp(clock.now()).replace('Z', '000Z');
 
 export class Election {
+  /** The first try at the lease is over, so `hasLeader` is more than a guess. */
+  hasTried = false;
   private seen: { version: string; at: number } | undefined;
-  private lastRenewal = -Infinity;
+  /** When the lease is free, or was: at its release, or when its holder's last renewal runs out. */
+  private freeAt = -Infinity;
 
   constructor(private readonly options: LeaseOptions) {}
 
-  /** Some replica holds the lease, or did until a moment ago, so that this one is about to take it. */
+  /** Some replica holds the lease, or did until a moment ago, so that another is about to take it. */
   get hasLeader(): boolean {
     const { clock, durationSeconds } = this.options;
-    return clock.monotonic() - this.lastRenewal < durationSeconds * 1000 * (1 + 2 / TRIES_PER_DURATION);
+    return clock.monotonic() - this.freeAt < (durationSeconds * 1000 * 2) / TRIES_PER_DURATION;
   }
 
-  /** Calls `lead` for each term, with a signal that aborts when it ends. Releases the lease on the way out. */
-  async run(lead: (term: AbortSignal) => void): Promise<void> {
+  /**
+   * Calls `lead` for each term, with a signal that aborts when it ends. Leaves the lease to others unless it `canLead`,
+   * for a while after `lead` has thrown, and on the way out.
+   */
+  async run(lead: (term: AbortSignal) => void, canLead: () => boolean): Promise<void> {
     const { clock, log, signal, identity, durationSeconds } = this.options;
     const durationMs = durationSeconds * 1000;
     let term: AbortController | undefined;
@@ -71,23 +78,38 @@ export class Election {
       term?.abort();
       term = undefined;
     };
+    let restUntil = -Infinity;
+    const beginTerm = (): void => {
+      log.info({ identity }, 'became the leader');
+      try {
+        lead((term = new AbortController()).signal);
+      } catch (error) {
+        reportFault(error);
+        endTerm();
+        restUntil = clock.monotonic() + durationMs;
+      }
+    };
     signal.addEventListener('abort', endTerm);
     while (!signal.aborted) {
       const started = clock.monotonic();
       try {
-        if (!(await this.claim())) endTerm();
+        if (started < restUntil || !canLead()) {
+          endTerm();
+          await this.release();
+        } else if (!(await this.claim())) endTerm();
         else if (!signal.aborted) {
           cancelDeadline?.();
           cancelDeadline = clock.after(started + (durationMs * 2) / 3 - clock.monotonic(), endTerm);
-          if (!term) {
-            log.info({ identity }, 'became the leader');
-            lead((term = new AbortController()).signal);
-          }
+          if (!term) beginTerm();
+          if (term) this.freeAt = clock.monotonic() + durationMs;
+          else await this.release();
         }
       } catch (error) {
-        if (!signal.aborted && !hasStatus(error, 409))
-          log.warn({ error: messageOf(error) }, 'cannot reach the lease');
+        // Somebody else has just written it.
+        if (hasStatus(error, 409)) this.freeAt = clock.monotonic() + durationMs;
+        else if (!signal.aborted) log.warn({ error: messageOf(error) }, 'cannot reach the lease');
       }
+      this.hasTried = true;
       await clock.sleep(durationMs / TRIES_PER_DURATION, signal);
     }
     await this.release().catch((error: unknown) =>
@@ -99,17 +121,9 @@ export class Election {
   private async claim(): Promise<boolean> {
     const { clock, signal, identity, durationSeconds } = this.options;
     const lease = await this.read(signal);
-    const {
-      holderIdentity,
-      leaseDurationSeconds: seconds = durationSeconds,
-      leaseTransitions = -1,
-    } = lease?.spec ?? {};
+    const { holderIdentity, leaseTransitions = -1 } = lease?.spec ?? {};
     const ours = holderIdentity === identity;
-    const age = clock.monotonic() - (this.seen?.at ?? 0);
-    if (holderIdentity && !ours && age < seconds * 1000) {
-      this.lastRenewal = clock.monotonic() - age;
-      return false;
-    }
+    if (holderIdentity && !ours && clock.monotonic() < this.freeAt) return false;
     const spec = {
       holderIdentity: identity,
       leaseDurationSeconds: durationSeconds,
@@ -117,7 +131,6 @@ export class Election {
       leaseTransitions: ours ? leaseTransitions : leaseTransitions + 1,
     };
     await this.write(lease, spec, signal);
-    this.lastRenewal = clock.monotonic();
     return true;
   }
 
@@ -126,15 +139,19 @@ export class Election {
     const lease = await this.read(signal);
     if (lease?.spec.holderIdentity !== this.options.identity) return;
     await this.write(lease, { ...lease.spec, holderIdentity: '' }, signal);
+    this.freeAt = Math.min(this.freeAt, this.options.clock.monotonic());
   }
 
   private async read(signal: AbortSignal): Promise<Lease | undefined> {
-    const { client, clock, namespace, name } = this.options;
+    const { client, clock, namespace, name, identity, durationSeconds } = this.options;
     try {
       const path = pathOf(LEASES, namespace, name);
       const lease = leaseSchema.parse(await client.json({ path, signal, idleMs: this.idleMs }));
       const version = lease.metadata.resourceVersion;
       if (version !== this.seen?.version) this.seen = { version, at: clock.monotonic() };
+      const { holderIdentity, leaseDurationSeconds = durationSeconds } = lease.spec;
+      if (!holderIdentity) this.freeAt = Math.min(this.freeAt, this.seen.at);
+      else if (holderIdentity !== identity) this.freeAt = this.seen.at + leaseDurationSeconds * 1000;
       return lease;
     } catch (error) {
       if (hasStatus(error, 404)) return undefined;

@@ -35,6 +35,11 @@ const LONGEST_OUTAGE_MS = 3000;
 const SKIP_WARNING_MS = 60_000;
 // A watch that ends sooner than this counts as a failure, or a server that hangs up at once would be hammered.
 const SHORT_WATCH_MS = 1000;
+// Rights go missing for a moment when RBAC is applied again or an API server starts. An optional resource's objects
+// are kept for this long, which is less than a dead watch can go unnoticed. Other errors get as long to pass.
+const PATIENCE_MS = 60_000;
+// A resource that we cannot do without gets less, because harm is done until it is given up.
+const DENIED_MS = 5000;
 // Several times etcd's limit for an object.
 const LONGEST_LINE = 16 * 1024 * 1024;
 
@@ -52,6 +57,8 @@ const eventSchema = z.discriminatedUnion('type', [
 /** The events that follow would not make the store right, so only a new list can. */
 class OutOfStep extends Error {}
 
+const isDenial = (error: unknown): error is ApiError => hasStatus(error, 403, 404);
+
 export class Reflector {
   /** A first list has been stored. */
   synced = false;
@@ -59,6 +66,11 @@ export class Reflector {
   current = false;
   /** For an optional resource: the refusal for which it counts as empty. It is asked for again and again. */
   absence: ApiError | undefined;
+  /** The server has refused it for more than a moment, and has not given it since. */
+  isLost = false;
+  /** The refusals in a row that are all denials, or all not. */
+  private refusals: { areDenials: boolean; since: number } | undefined;
+  private failures = 0;
   private lastHeard: number;
   private version: string | undefined;
   /** Since when the server has not been reached. */
@@ -70,7 +82,7 @@ export class Reflector {
     readonly source: Source,
     private readonly store: ReflectorStore,
     private readonly runtime: Runtime,
-    /** Called when `synced`, `current` or `absence` has changed. */
+    /** Called when `synced`, `current`, `absence` or `isLost` has changed. */
     private readonly onState: () => void,
     private readonly idleMs = IDLE_MS,
   ) {
@@ -85,7 +97,6 @@ export class Reflector {
   /** Runs until the signal aborts. Never rejects. */
   async run(): Promise<void> {
     const { clock, signal } = this.runtime;
-    let failures = 0;
     while (!signal.aborted) {
       let failure: unknown;
       let watchStarted = Infinity;
@@ -97,13 +108,16 @@ export class Reflector {
         if (clock.monotonic() - watchStarted >= SHORTEST_WATCH_SECONDS * 1000) this.noteWholeWatch(latest);
       } catch (error) {
         if (signal.aborted) return;
-        failure = error;
-        if (this.isAbsence(error)) this.noteAbsence(error);
+        const hasLasted = this.hasLasted(error);
+        if (hasLasted) this.setLost(true);
+        if (this.source.resource.optional && isDenial(error)) this.noteDenial(error, hasLasted);
         else this.noteFailure(error);
+        // A right that we have had may be back in a moment, so it is not left for minutes as others are.
+        if (!this.synced || this.absence || !isDenial(error)) failure = error;
       }
       if (clock.monotonic() - watchStarted < SHORT_WATCH_MS)
-        await clock.sleep(backoffMs(++failures, failure), signal);
-      else failures = 0;
+        await clock.sleep(backoffMs(++this.failures, failure), signal);
+      else this.failures = 0;
     }
   }
 
@@ -117,15 +131,28 @@ export class Reflector {
     return this.runtime.clock.monotonic() - (this.outageStart ?? Infinity) > LONGEST_OUTAGE_MS;
   }
 
-  /** A right that is withdrawn later may be back in a moment, so the objects are not dropped for that. */
-  private isAbsence(error: unknown): error is ApiError {
-    const hasListed = this.synced && !this.absence;
-    return Boolean(this.source.resource.optional) && hasStatus(error, 404, ...(hasListed ? [] : [403]));
+  /** Notes a failure, and tells whether the server has answered in this way for more than a moment. */
+  private hasLasted(error: unknown): boolean {
+    const [now, areDenials] = [this.runtime.clock.monotonic(), isDenial(error)];
+    if (this.refusals?.areDenials !== areDenials) this.refusals = { areDenials, since: now };
+    if (!(error instanceof ApiError)) this.refusals = undefined;
+    const patienceMs = areDenials && !this.source.resource.optional ? DENIED_MS : PATIENCE_MS;
+    return now - (this.refusals?.since ?? now) >= patienceMs;
   }
 
-  private noteAbsence(error: ApiError): void {
+  private noteAnswer(): void {
+    this.lastHeard = this.runtime.clock.monotonic();
+    this.refusals = undefined;
+    this.setLost(false);
+  }
+
+  /** Nothing waits for an optional resource. Its objects stand as they were until the denial has lasted. */
+  private noteDenial(error: ApiError, hasLasted: boolean): void {
+    if (this.synced && !this.absence) {
+      if (!hasLasted) return this.setCurrent(true);
+      this.failures = 0;
+    }
     this.store.beginList()();
-    this.version = undefined;
     this.absence = error;
     this.synced = this.current = true;
     this.onState();
@@ -157,10 +184,10 @@ export class Reflector {
   }
 
   private async list(): Promise<string> {
-    const { clock, signal } = this.runtime;
+    const { signal } = this.runtime;
     const dropUnlisted = this.store.beginList();
     const put = (item: unknown): void => {
-      this.lastHeard = clock.monotonic();
+      this.noteAnswer();
       this.tryPut(item);
     };
     const version = await list(this.source, put, signal);
@@ -184,7 +211,12 @@ export class Reflector {
     };
     const path = pathOf(resource, namespace);
     const response = await client.open({ path, query, signal, idleMs: this.idleMs });
-    this.lastHeard = clock.monotonic();
+    this.noteAnswer();
+    // It is listed only now, or with the right to list alone its objects would come and go.
+    if (this.absence) {
+      response.destroy();
+      throw new OutOfStep('it can be read again');
+    }
     this.setCurrent(true);
     let partial = '';
     for await (const chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
@@ -238,6 +270,12 @@ export class Reflector {
       },
       'object skipped',
     );
+  }
+
+  private setLost(isLost: boolean): void {
+    if (this.isLost === isLost) return;
+    this.isLost = isLost;
+    this.onState();
   }
 
   private setCurrent(current: boolean): void {

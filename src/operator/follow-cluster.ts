@@ -48,6 +48,18 @@ export function electionFor(
   return new Election({ ...parts, name, identity, durationSeconds });
 }
 
+/** A replica that is not shown new pods cannot lift their gates. */
+const canLead = ({ pods }: ClusterState): boolean => !pods.isLost;
+
+/** Whether some replica would lift a gate. */
+export function hasLeader(
+  state: ClusterState,
+  election: Election | undefined,
+  options: ClusterOptions,
+): boolean {
+  return election?.hasLeader ?? (!options.readOnly && canLead(state));
+}
+
 async function waitForAccess({ state, client, clock, log, signal }: Parts): Promise<void> {
   for (let failures = 1; !signal.aborted; failures++) {
     try {
@@ -83,6 +95,6 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     term.addEventListener('abort', () => metrics.leader.set(0));
     startControllers({ ...parts, ...placersOf(options), queues: metrics.queues, signal: term }, probes);
   };
-  if (election) await election.run(lead);
+  if (election) await election.run(lead, () => canLead(state));
   else if (!options.readOnly) lead(signal);
 }

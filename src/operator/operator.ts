@@ -10,7 +10,7 @@ import type { Runtime } from '../kube/runtime.js';
 import { Metrics } from '../metrics/metrics.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { logFaults } from './fault-log.js';
-import { type ClusterOptions, electionFor, followCluster, placersOf } from './follow-cluster.js';
+import { type ClusterOptions, electionFor, followCluster, hasLeader, placersOf } from './follow-cluster.js';
 import { buildWebhookServer, type WebhookOptions } from './webhook-server.js';
 
 export interface OperatorOptions extends ClusterOptions, WebhookOptions {
@@ -53,9 +53,11 @@ export async function runOperator(parts: Parts, options: OperatorOptions): Promi
   for (const server of [app, health]) addHealthRoutes(server, state, metrics);
   const shared = { ...parts, ...placersOf(options), metrics, observe: metrics.observeRequest.bind(metrics) };
   if (options.extender) addRoutes(app, { ...shared, nodeWindow, maxBodyBytes: maxBodyMib * 2 ** 20 });
-  const hasLeader = (): boolean => !signal.aborted && (election?.hasLeader ?? !options.readOnly);
   const webhook = shared.hasWebhook
-    ? await buildWebhookServer({ ...shared, cluster, hasLeader }, options)
+    ? await buildWebhookServer(
+        { ...shared, cluster, hasLeader: () => hasLeader(state, election, options) },
+        options,
+      )
     : undefined;
 
   try {

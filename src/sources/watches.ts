@@ -33,6 +33,7 @@ export function watchInto(state: ClusterState, options: WatchOptions): Reflector
       store,
       options,
       () => {
+        store.isLost = reflector.isLost;
         noteAbsence(store, reflector);
         updateSync();
       },

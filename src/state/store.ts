@@ -14,6 +14,8 @@ export class Store<R extends Identity> implements ReflectorStore {
   readonly changes: Changes<R> = new Listeners();
   /** Set while it is empty because its resource cannot be read: what to do about that. */
   unreadable: string | undefined;
+  /** Set while the API server keeps refusing its watch, so that new objects are not seen. */
+  isLost = false;
   private readonly records = new Map<string, R>();
   /** For each record that is ahead of the watch, what tells that the watch has caught up. */
   private readonly assumed = new Map<string, (seen: R) => boolean>();

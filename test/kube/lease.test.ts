@@ -1,5 +1,6 @@
 import t from 'tap';
 import { ApiError } from '../../src/kube/errors.js';
+import { onFault } from '../../src/kube/faults.js';
 import { Election } from '../../src/kube/lease.js';
 import { FakeClock } from '../support/fake-clock.js';
 import { fakeRuntime } from '../support/runtime.js';
@@ -18,20 +19,24 @@ function election(t) {
       metadata: { ...body.metadata, resourceVersion: `${++server.version}` },
     });
   };
-  const join = (identity) => {
+  const join = (identity, start = () => undefined) => {
     const runtime = fakeRuntime(t, clock);
-    const replica = { terms: [], reachable: true, stop: runtime.stop };
+    const replica = { terms: [], reachable: true, canLead: true, stop: runtime.stop };
     const client = {
       json: async (request) =>
         replica.reachable ? answer(request) : Promise.reject(new Error('unreachable')),
     };
     const options = { ...runtime, client, namespace: 'system', name: 'lease', identity, durationSeconds: 15 };
     replica.election = new Election(options);
-    replica.stopped = replica.election.run((signal) => {
-      const term = { from: clock.monotonic() / 1000 };
-      replica.terms.push(term);
-      signal.addEventListener('abort', () => (term.to = clock.monotonic() / 1000));
-    });
+    replica.stopped = replica.election.run(
+      (signal) => {
+        const term = { from: clock.monotonic() / 1000 };
+        replica.terms.push(term);
+        signal.addEventListener('abort', () => (term.to = clock.monotonic() / 1000));
+        start();
+      },
+      () => replica.canLead,
+    );
     return replica;
   };
   return { clock, server, join };
@@ -129,3 +134,44 @@ t.test(
     t.notOk(b.election.hasLeader);
   },
 );
+
+t.test('a replica that loses the race for the lease counts on the winner', async (t) => {
+  const { clock, join } = election(t);
+  const [, b] = [join('a'), join('b')];
+  t.notOk(b.election.hasTried);
+  await clock.advance(0);
+  t.same([b.terms, b.election.hasTried, b.election.hasLeader], [[], true, true]);
+});
+
+t.test('a replica that cannot lead hands over, and nobody is counted on once none can', async (t) => {
+  const { clock, join } = election(t);
+  const [a, b] = [join('a'), join('b')];
+  await clock.advance(21_000);
+  a.canLead = false;
+  for (let second = 0; second < 10; second++) {
+    await clock.advance(1000);
+    t.ok(a.election.hasLeader && b.election.hasLeader);
+  }
+  b.canLead = false;
+  await clock.advance(7000);
+  t.match([a.terms, b.terms], [[{ from: 0, to: 22 }], [{ to: 32 }]]);
+  t.notOk(a.election.hasLeader || b.election.hasLeader);
+});
+
+t.test('a term whose start throws ends, is reported, and leaves the lease to another', async (t) => {
+  const { clock, join } = election(t);
+  const faults = [];
+  onFault(({ message }) => faults.push(message), fakeRuntime(t).signal);
+  const a = join('a', () => {
+    throw new Error('half-way');
+  });
+  await clock.advance(17_000);
+  t.strictSame(a.terms, [
+    { from: 0, to: 0 },
+    { from: 16, to: 16 },
+  ]);
+  t.same([faults, a.election.hasLeader], [['half-way', 'half-way'], false]);
+  const b = join('b');
+  await clock.advance(2000);
+  t.same([b.terms, a.election.hasLeader], [[{ from: 17 }], true]);
+});

@@ -8,6 +8,7 @@ import type { SimulatedPlane } from './plane.js';
 export class SimulatedClient extends ApiClient {
   /** Nothing more reaches the server, as after SIGKILL. */
   isCut = false;
+  private readonly watches = new Set<() => void>();
 
   constructor(
     private readonly plane: Pick<SimulatedPlane, 'server' | 'clock'>,
@@ -15,6 +16,11 @@ export class SimulatedClient extends ApiClient {
     onAnswer?: (request: ApiRequest, status: number) => void,
   ) {
     super({ server: 'simulated', namespace: 'default', credentials: async () => ({}) }, onAnswer);
+  }
+
+  /** As the server does every minute. Only then does a withdrawn right show. */
+  endWatches(): void {
+    for (const end of this.watches) end();
   }
 
   protected override async send(request: ApiRequest) {
@@ -47,11 +53,14 @@ export class SimulatedClient extends ApiClient {
     const stop = plane.server.watch(request, (event) =>
       later(() => response.write(`${JSON.stringify(event)}\n`)),
     );
-    // It lasts as long as its caller, so that a quiet hour costs the test nothing.
-    request.signal.addEventListener('abort', () => {
+    const end = () => {
+      if (!this.watches.delete(end)) return;
       stop();
       later(() => response.end());
-    });
+    };
+    this.watches.add(end);
+    // It lasts as long as its caller, so that a quiet hour costs the test nothing.
+    request.signal.addEventListener('abort', end);
     return response;
   }
 }

@@ -6,7 +6,7 @@ import { buildProgram } from '../../../src/cli/program.js';
 import { addRoutes } from '../../../src/extender/routes.js';
 import { buildServer } from '../../../src/http/server.js';
 import { Metrics } from '../../../src/metrics/metrics.js';
-import { electionFor, followCluster, placersOf } from '../../../src/operator/follow-cluster.js';
+import { electionFor, followCluster, hasLeader, placersOf } from '../../../src/operator/follow-cluster.js';
 import { addWebhookRoute } from '../../../src/pinning/webhook/route.js';
 import { ClusterState } from '../../../src/state/cluster-state.js';
 import type { Traffic } from '../proxy.js';
@@ -30,7 +30,7 @@ export class SimulatedReplica {
   readonly process = this;
   readonly runtime;
   readonly metrics: Metrics;
-  private readonly client: SimulatedClient;
+  readonly client: SimulatedClient;
   private readonly ended: Promise<void>;
 
   constructor(t: Test, plane: SimulatedPlane, traffic: Traffic, flags: string[]) {
@@ -55,7 +55,7 @@ export class SimulatedReplica {
       ...parts,
       ownNamespace,
       ...placersOf(options),
-      hasLeader: () => election?.hasLeader ?? !options.readOnly,
+      hasLeader: () => hasLeader(state, election, options),
     });
     this.ended = followCluster({ ...parts, client, metrics, election }, options);
   }

@@ -17,6 +17,39 @@ const filter = async ({ url }, Pod, NodeNames) =>
     await fetch(`${url}/filter?dryRun=true`, { method: 'POST', body: JSON.stringify({ Pod, NodeNames }) })
   ).json();
 
+t.test('the right to watch CronJobs is withdrawn, and pins and status go on', async (t) => {
+  const cluster = await E2eCluster.open(t, shared, { bare: true });
+  const groups = ['', 'apps', 'group.kubeedge.io', 'policy.kubeedge.io'];
+  const rulesWith = (...resources) => [
+    { apiGroups: groups, resources: ['*'], verbs: ['*'] },
+    { apiGroups: ['batch'], resources, verbs: ['list', 'watch'] },
+  ];
+  await plane.api.create({
+    apiVersion: 'rbac.authorization.k8s.io/v1',
+    kind: 'ClusterRole',
+    metadata: { name: 'ours' },
+    rules: rulesWith('jobs', 'cronjobs'),
+  });
+  await plane.kubectl('create', 'clusterrolebinding', 'ours', '--clusterrole=ours', '--user=ours');
+  const { proxy } = cluster;
+  await cluster.startExtender(
+    `--kubeconfig=${plane.writeKubeconfig({ token: plane.adminToken, as: 'ours' }, proxy.url)}`,
+  );
+  await cluster.setPolicy('web', undefined, PINNING);
+
+  await plane.api.patch('ClusterRole', 'ours', { rules: rulesWith('jobs') });
+  const question = ['auth', 'can-i', 'list', 'cronjobs', '--as=ours'];
+  await until('the right to go', async () => (await plane.tryKubectl(question)).code !== 0);
+  // Rights are checked only as a watch starts, which would take up to a minute.
+  proxy.cutConnections();
+  await until('a denial', () =>
+    proxy.exchanges.some(({ reply = '' }) => /cronjobs.*is forbidden/.test(reply)),
+  );
+  await cluster.api.create(deployment('web', 10, template(GATED)));
+  // Status is written only while no watch counts as broken.
+  t.equal(await untilEqual('pins', async () => (await cluster.status()).workloads[0].pinned, 10), 10);
+});
+
 // One extender serves all of these, so that the first cases run while the last one's watches are quiet.
 t.test('while the API server is healthy', async (t) => {
   const cluster = await E2eCluster.open(t, shared, { bare: true });
@@ -71,10 +104,10 @@ t.test('while the API server is healthy', async (t) => {
     t.match(await command('status'), {
       code: 0,
       stdout: /web/,
-      stderr: /skipped ReplicaSet shop-1\/odd: status/,
+      stderr: /skipped ReplicaSet shop-\d+\/odd: status/,
     });
     await api.delete('ReplicaSet', 'odd');
-    await extender.process.logged(/"object":"shop-1\/odd"/);
+    await extender.process.logged(/"object":"shop-\d+\/odd"/);
     t.equal(lists(), listsAtStart);
   });
 

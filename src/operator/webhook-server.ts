@@ -9,6 +9,7 @@ import type { Metrics } from '../metrics/metrics.js';
 import { CertificateKeeper } from '../pinning/webhook/certificate-keeper.js';
 import { expiryOf } from '../pinning/webhook/certificate.js';
 import { addWebhookRoute, type WebhookRouteOptions } from '../pinning/webhook/route.js';
+import { prepareShutdown } from './webhook-shutdown.js';
 
 export interface WebhookOptions {
   webhookHost: string;
@@ -23,10 +24,14 @@ interface Parts extends Runtime, WebhookRouteOptions {
   /** Undefined when the state came from files. The namespace is that of the Secret. */
   cluster: { client: ApiClient; namespace: string } | undefined;
   metrics: Metrics;
+  stopping: AbortSignal;
 }
 
 export interface WebhookServer {
   app: FastifyInstance;
+  hasCertificate: () => boolean;
+  /** Resolves when the port is closed, and the pods that it gated no longer need this replica. */
+  shutDown: () => Promise<void>;
   /** Resolves when the signal has aborted. */
   keepCertificate(): Promise<void>;
 }
@@ -38,14 +43,17 @@ export async function buildWebhookServer(parts: Parts, options: WebhookOptions):
   const app = buildServer(log, {});
   addWebhookRoute(app, parts);
   const expiry = metrics.addCertificateExpiry();
+  let hasCertificate = false;
+  const server = { app, hasCertificate: () => hasCertificate, shutDown: prepareShutdown(app, parts) };
   const use = (pair: KeyPair): void => {
     useTls(app, pair);
+    hasCertificate = true;
     expiry.set(expiryOf(pair) / 1000);
   };
   if (cert && key) {
     const tls = await readTls({ cert, key });
     use(tls);
-    return { app, keepCertificate: () => followTls({ cert, key }, tls, use, parts) };
+    return { ...server, keepCertificate: () => followTls({ cert, key }, tls, use, parts) };
   }
   if (!cluster)
     throw new SetupError('without a cluster, the webhook needs --webhook-cert-file and --webhook-key-file');
@@ -56,5 +64,5 @@ export async function buildWebhookServer(parts: Parts, options: WebhookOptions):
     configuration: options.webhookConfiguration,
     use,
   });
-  return { app, keepCertificate: () => keeper.run() };
+  return { ...server, keepCertificate: () => keeper.run() };
 }

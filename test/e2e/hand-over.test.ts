@@ -1,0 +1,115 @@
+import t from 'tap';
+import { systemClock } from '../../src/kube/clock.js';
+import { E2eCluster } from '../support/e2e-cluster.js';
+import { deployment, PINNING } from '../support/objects.js';
+import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
+import { freePort } from '../support/processes.js';
+import { isGated, pinOf } from '../support/test-cluster.js';
+import { until, untilEqual } from '../support/until.js';
+
+const shared = await startPinningPlane(t);
+const { plane } = shared;
+const PACE_MS = 50;
+const ENDPOINTS_MS = 500;
+const statusOf = async (url) => (await fetch(`${url}/readyz`)).status;
+
+async function open(t, flags = []) {
+  const cluster = await PinningCluster.open(t, shared, {
+    bare: true,
+    flags,
+    groups: { spot: [900], 'on-demand': [900] },
+  });
+  const { webhooks } = await plane.api.get('MutatingWebhookConfiguration', 'kube-apportion');
+  await plane.api.patch('MutatingWebhookConfiguration', 'kube-apportion', {
+    webhooks: [{ ...webhooks[0], timeoutSeconds: 30 }],
+  });
+  return cluster;
+}
+
+/** Makes 20 pods a second. Resolves after the first few, with a function that stops it and waits for the rest. */
+async function makePods(cluster) {
+  let [replicas, isOver] = [cluster.pods().length, false];
+  const making = (async () => {
+    while (!isOver && replicas < 900)
+      await Promise.all([cluster.scale(++replicas), systemClock.sleep(PACE_MS)]);
+  })();
+  await morePods(cluster);
+  return async () => {
+    isOver = true;
+    await making;
+    return untilEqual('pods', () => cluster.pods().length, replicas);
+  };
+}
+
+function morePods(cluster) {
+  const wanted = cluster.pods().length + 10;
+  return until('more pods', () => cluster.pods().length >= wanted);
+}
+
+async function startPinning(cluster) {
+  await cluster.setPolicy('web', undefined, PINNING);
+  await cluster.api.create(deployment('web', 0));
+}
+
+t.test('no pod passes ungated while a leader hands over', async (t) => {
+  const cluster = await open(t, ['--leader-elect']);
+  const { balancer } = cluster;
+  const start = async () => {
+    const metricsPort = await freePort();
+    const { process } = await cluster.startReplica(`--metrics-port=${metricsPort}`);
+    return { process, port: balancer.endpoints[0], url: `http://127.0.0.1:${metricsPort}` };
+  };
+  let leader = await start();
+  await startPinning(cluster);
+  for (const hasPreStop of [true, false]) {
+    const next = await start();
+    balancer.endpoints = [leader.port];
+    await balancer.closeConnections();
+    const stop = await makePods(cluster);
+    // The Service drops a pod a moment after its deletion, and the API server's open connections stay.
+    const dropped = systemClock.sleep(ENDPOINTS_MS).then(() => (balancer.endpoints = [next.port]));
+    if (hasPreStop) await dropped;
+    const ended = leader.process.stop('SIGTERM');
+    await untilEqual('readiness', () => statusOf(leader.url), 503);
+    t.equal(await ended, 0);
+    await next.process.logged(/became the leader/);
+    const replicas = await stop();
+    await untilEqual('gated pods', () => cluster.pods().filter(isGated).length, 0);
+    t.equal(
+      cluster.pods().filter(pinOf).length,
+      replicas,
+      `all ${replicas} pods are pinned, preStop: ${hasPreStop}`,
+    );
+    leader = next;
+  }
+});
+
+t.test('the last replica pins every pod that it has gated, though calls keep coming', async (t) => {
+  const cluster = await open(t);
+  await cluster.startExtender();
+  await startPinning(cluster);
+  // So that some pods are always gated and not yet pinned.
+  cluster.proxy.watchDelayMs = 300;
+  const stop = await makePods(cluster);
+  t.equal(await cluster.extender.process.stop('SIGTERM'), 0);
+  await stop();
+  t.equal(await untilEqual('gated pods', () => cluster.pods().filter(isGated).length, 0), 0);
+});
+
+t.test('a replica is not ready before it has its certificate and has tried the Lease', async (t) => {
+  const cluster = await open(t, ['--leader-elect', '--lease-seconds=600', '--no-extender']);
+  for (const [plural, why] of [
+    ['secrets', 'no certificate'],
+    ['leases', 'still reading'],
+  ]) {
+    let letThrough;
+    const held = new Promise((resolve) => (letThrough = resolve));
+    cluster.proxy.hold = ({ url }) => (url.includes(`/${plural}`) ? held : undefined);
+    const { url, process } = await E2eCluster.prototype.startReplica.call(cluster, '--webhook-port=0');
+    await until(why, async () => (await (await fetch(`${url}/readyz`)).text()).includes(why));
+    t.equal(await statusOf(url), 503);
+    letThrough();
+    await untilEqual('readiness', () => statusOf(url), 200);
+    t.equal(await process.stop('SIGTERM'), 0);
+  }
+});

@@ -20,7 +20,7 @@ function withdraw(cluster, isRefused, status = 403, replicas = [cluster.extender
   return () => (cluster.proxy.refuse = () => undefined);
 }
 
-for (const plural of ['cronjobs', 'jobs', 'namespaces', 'clusterpropagationpolicies', 'events'])
+for (const plural of ['cronjobs', 'jobs', 'namespaces', 'clusterpropagationpolicies'])
   t.test(`when the right to watch ${plural} goes, pins, spills and status do not wait`, async (t) => {
     const cluster = await SimulatedPinningCluster.open(t, { groups: { spot: [7], 'on-demand': [100] } });
     await cluster.setPolicy('web', undefined, merge(PINNING, spill(2)));
@@ -112,4 +112,17 @@ t.test('a leader that alone cannot watch pods hands over, and every pod is pinne
   }
   await cluster.expectSplit([21, 9]);
   t.equal(cluster.pods().filter(pinOf).length, 30);
+});
+
+t.test('when the right to watch Events goes, the status of node groups says so', async (t) => {
+  const cluster = await SimulatedPinningCluster.open(t);
+  await cluster.setPolicy('web', undefined, PINNING);
+  await cluster.api.create(deployment('web', 10));
+  await cluster.expectSplit([7, 3]);
+  withdraw(cluster, isReading('events'));
+  const { conditions } = await until('a second condition', async () => {
+    const { status } = await cluster.api.get('NodeGroup', 'spot');
+    return status.conditions.length > 1 && status;
+  });
+  t.match(conditions.at(-1), { reason: 'EventsUnreadable' });
 });

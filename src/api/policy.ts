@@ -128,7 +128,7 @@ export const policySpecSchema = z.strictObject({
 
 export const clusterPolicySpecSchema = policySpecSchema.extend({
   namespaceSelector: labelSelectorSchema.describe(
-    "The namespaces to cover, by their labels. Empty means all. kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are never covered.",
+    "The namespaces to cover, by their labels. Empty means all. The platform's namespaces, such as kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are never covered.",
   ),
 });
 

@@ -164,9 +164,13 @@ export class PinChooser {
     if (equals.length === 1) return first;
     const roomy = equals.find((option) => this.roomFor(query, option));
     const { occupancy } = query;
-    if (roomy || first.spills || !occupancy.others) return roomy ?? first;
+    if (roomy) return roomy;
+    // Where a node must be added, a pooled entry's groups are asked in the policy's order. A later one may not grow.
+    const orderOf = ({ pin }: PinOption): number => query.compiled.firstOf(pin.groups)?.index ?? 0;
+    const listed = equals.toSorted((a, b) => orderOf(a) - orderOf(b));
+    if (first.spills || !occupancy.others) return listed.find(({ entry }) => entry === first.entry);
     // In a full cluster the only room to come is that of the old pods. Waiting for a minimum would stop the rollout.
-    return equals.sort((a, b) => turnInRollout(occupancy, a.entry) - turnInRollout(occupancy, b.entry))[0];
+    return listed.sort((a, b) => turnInRollout(occupancy, a.entry) - turnInRollout(occupancy, b.entry))[0];
   }
 
   /**

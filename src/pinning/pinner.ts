@@ -175,7 +175,7 @@ export class Pinner {
       group: pin.groups[0] ?? '',
       domain: pin.domain,
       byPreemption: false,
-      at: now,
+      at: this.context.clock.monotonic(),
       pin: { hash: pin.hash, seat, requirements: withPin(pod, pin).requirements },
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;

@@ -1,6 +1,7 @@
 /** Evicts pinned pods that have never had a node and need another pin, so that their owners replace them. */
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import type { TriedPins } from '../api/policy-status.js';
+import { wallTimeOf } from '../kube/clock.js';
 import { ApiError } from '../kube/errors.js';
 import { compareText } from '../kube/text.js';
 import { WorkQueue } from '../kube/work-queue.js';
@@ -100,7 +101,7 @@ export class Replacer {
     for (const [uid, until] of this.replacing) if (until <= clock.monotonic()) this.replacing.delete(uid);
     const chooser = new PinChooser(state, shortages);
     const refusedSince = ({ uid, unbound }: PodRecord): number => {
-      const start = clock.now() - clock.monotonic();
+      const start = wallTimeOf(clock, 0);
       const seen =
         this.refusals.get(uid) ?? Math.min((unbound?.refusedSince ?? 0) - start, clock.monotonic());
       this.refusals.set(uid, seen);

@@ -5,6 +5,7 @@
  */
 import type { TriedPins } from '../api/policy-status.js';
 import { labelOf } from '../api/selector.js';
+import type { PodTemplate } from '../objects/pod-template.js';
 import type { PodRecord } from '../objects/pod.js';
 import { NO_LABELS } from '../objects/schema.js';
 import { spreadsOf } from '../objects/spread.js';
@@ -32,12 +33,36 @@ export function mayCountEveryNode(
 ): boolean {
   if (!selectsNodes(own)) return true;
   const [all, usable] = [new Set<string>(), new Set<string>()];
+  const { owner, replicas } = revision;
+  const mostPods = replicas + ((state.workloads.parentOf(owner) ?? owner).maxSurge ?? 0);
   for (const node of state.nodes.values()) {
     const domain = labelOf(node.labels, topologyKey);
-    if (domain !== undefined && all.add(domain) && !whyExcluded(node, own)) usable.add(domain);
+    if (domain === undefined) continue;
+    all.add(domain);
+    if (!whyExcluded(node, own) && usable.add(domain).size >= mostPods) return true;
   }
-  const mostPods = revision.replicas + (state.workloads.parentOf(revision.owner)?.maxSurge ?? 0);
-  return usable.size === all.size || usable.size >= mostPods;
+  return usable.size === all.size;
+}
+
+/**
+ * To choose a host would be to take over the scheduler's scoring, and a Job's pod could not be given another domain.
+ * A scheduler that counts only one domain would never find `minDomains` met.
+ */
+function mayNameDomain(
+  { adapter }: Subject['revision'],
+  { topologyKey, honorsAffinity, minDomains }: Spread,
+): boolean {
+  return topologyKey !== HOSTNAME && !adapter.runsToCompletion && !(honorsAffinity && minDomains > 1);
+}
+
+/** The spread that a pin would narrow, for a pod that is made from the template. */
+export function narrowedSpread(subject: Subject, template: PodTemplate): Spread | undefined {
+  return template.spreads.find(
+    (spread, index) =>
+      spread.honorsAffinity &&
+      !(index === 0 && mayNameDomain(subject.revision, spread)) &&
+      (template.gated || !mayCountEveryNode(subject, template, spread.topologyKey)),
+  );
 }
 
 function spreadsOfGated({ unbound }: PodRecord): Spread[] {
@@ -114,10 +139,7 @@ export function withSpread(
   const spreads = spreadsOfGated(pod);
   const [first] = spreads;
   if (!first) return chosen;
-  // To choose a host would be to take over the scheduler's scoring. A Job's pod could not be given another domain.
-  const mayName = first.topologyKey !== HOSTNAME && !revision.adapter.runsToCompletion;
-  // Within one domain, the scheduler would never find `minDomains` met.
-  const topology = mayName && !(first.honorsAffinity && first.minDomains > 1) && chooser.topologyOf(query);
+  const topology = mayNameDomain(revision, first) && chooser.topologyOf(query);
   const narrowed = spreads.find((one) => one.honorsAffinity && !(topology && one === first));
   if (narrowed && compiled.spillAfterMs !== undefined && !pod.requiresPolicy)
     return { code: 'SpreadNarrowed', ...narrowed };

@@ -11,6 +11,7 @@ import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith, workloadProblem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { isDefeatedBy } from './selection-problems.js';
+import { whyUnmet } from './spread-problems.js';
 import type { WorkloadReport } from './workload-report.js';
 
 export interface CheckedProblem extends Problem {
@@ -44,7 +45,7 @@ const NEEDS: Record<string, readonly Subject[]> = {
 /** These are about today's pods, of which the comparison itself tells. */
 const PRESENT = ['Balanced', 'MinimumsMet', 'PodsWaiting'];
 /** These alone leave the split as the policy gives it. */
-const HARMLESS = ['EntriesOverlap', 'GroupEmpty', 'ForeignDeletionCost', 'Unpinned'];
+const HARMLESS = ['EntriesOverlap', 'GroupEmpty', 'ForeignDeletionCost'];
 
 function describeObstacle(obstacle: Obstacle, entry: string): [reason: string, what: string] {
   if (obstacle.cause === 'selector')
@@ -58,7 +59,7 @@ function describeObstacle(obstacle: Obstacle, entry: string): [reason: string, w
 
 function* fitProblems(
   state: ClusterState,
-  { workload, status, compiled, placing }: WorkloadReport,
+  { workload, status, compiled, placing, current }: WorkloadReport,
   obstaclesFor: (template: PodTemplate) => (Obstacle | undefined)[],
 ): Generator<Problem> {
   const problem = (reason: string, what: string): Problem =>
@@ -71,6 +72,8 @@ function* fitProblems(
       'MaximumsTooLow',
       `the maximums total ${most} for its ${replicas} replicas, so ${replicas - most} would wait`,
     );
+  const unmet = current && whyUnmet(current);
+  if (unmet) yield problem('SpreadUnmet', unmet);
   const template = templateOfWorkload(state, workload);
   for (const [entry, { name }] of compiled.entries.entries()) {
     const obstacle = template && compiled.mayGetPods(entry) && obstaclesFor(template)[entry];
@@ -127,9 +130,11 @@ export function checkPolicy(
   const { state, policy, leftAlone } = report;
   const obstaclesFor = obstaclesUnder(state, policy);
   const defeating = new Set(leftAlone.filter((one) => isDefeatedBy(report, one)).map(describeWorkload));
-  const fails = ({ reason, workload = '' }: Problem): boolean => {
+  const fails = ({ condition, reason, workload = '' }: Problem): boolean => {
     if (reason === 'Superseded') return defeating.has(workload);
-    return reason === 'WrongScheduler' ? !policy.inject : !HARMLESS.includes(reason);
+    // The other troubles of scheduling are those of today's pods.
+    if (condition === 'Scheduled') return reason === 'WrongScheduler' && !policy.inject;
+    return !HARMLESS.includes(reason);
   };
   return [
     ...problemsOf(report),

@@ -12,6 +12,7 @@ import { unpinnedOf } from '../split/unpinned.js';
 import { addTo } from '../state/counter.js';
 import { type Problem, workloadProblem } from './problem.js';
 import { spreadObstacle } from './spread-obstacle.js';
+import { whyNarrowed } from './spread-problems.js';
 import type { WorkloadReport } from './workload-report.js';
 
 const UNINJECTED =
@@ -31,7 +32,7 @@ function obstacleIn(distributions: readonly Distribution[]): string | undefined 
 }
 
 export function* workloadProblems(
-  { status, compiled, placing, distributions, balanced, belowMinimum }: WorkloadReport,
+  { status, compiled, placing, current, distributions, balanced, belowMinimum }: WorkloadReport,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
   const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
@@ -58,6 +59,8 @@ export function* workloadProblems(
   );
   if (exclusions.length > 0)
     yield problem('WorkloadsFit', 'EntryExcluded', `${listSome(exclusions)}, and gets no seats`);
+  const narrowed = current && letGo?.reason !== 'SpreadNarrowed' && whyNarrowed(current);
+  if (narrowed) yield problem('WorkloadsFit', 'SpreadNarrowed', narrowed);
   for (const [scheduler, pods] of [...schedulers].sort()) {
     const what = `${plural(pods, 'pod')} placed without the policy, by ${scheduler}`;
     const injected = placing !== 'Unchanged' && isDefaultScheduler(scheduler);

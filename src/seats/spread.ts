@@ -58,6 +58,13 @@ function levelOf({ pods, vacant, room }: Layout, low: number, high: number): num
   return low;
 }
 
+/** How many of the vacant seats can be filled within the spread. */
+export function seatsFilled({ maxSkew, minDomains }: Rule, layout: Layout): number {
+  const { pods, vacant, room } = layout;
+  const level = pods.length < minDomains ? 0 : levelOf(layout, 0, sum(pods) + sum(vacant));
+  return mostTransported(vacant, lackingAt(pods, level + maxSkew), room);
+}
+
 /**
  * For each cell, how many seats can be filled within the spread if a pod goes there, its own among them. The scheduler
  * lets a domain rise `maxSkew` above the emptiest, so all are first brought as high as they can be, and then filled up.

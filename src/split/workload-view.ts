@@ -7,7 +7,7 @@ import type { Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { templateOfWorkload } from './admitted-template.js';
 import { Distribution } from './distribution.js';
-import { governedBy } from './governed.js';
+import { type Governed, governedBy } from './governed.js';
 
 export interface WorkloadView {
   workload: Workload;
@@ -15,6 +15,8 @@ export interface WorkloadView {
   compiled: CompiledPolicy;
   /** Of its next pod. */
   placing: Placing;
+  /** The revision that makes that pod. */
+  current: Governed | undefined;
   /** Those of its revisions that have pods, the current one first. */
   distributions: readonly Distribution[];
   /** Pods that are released for a move. They count as placed, and as misplaced. */
@@ -39,5 +41,6 @@ export function viewWorkload(
     );
   const released = revisions.flatMap(({ owner }) => state.podIndex.releasedFrom(owner));
   const placing = placingOf(policy.inject, revisions[0]?.owner.template);
-  return { workload, compiled, placing, distributions, released };
+  const current = revisions[0] && governedBy(state, policy, compiled, revisions[0]);
+  return { workload, compiled, placing, current, distributions, released };
 }

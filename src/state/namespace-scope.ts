@@ -9,6 +9,11 @@ import type { Store } from './store.js';
 // Where the manual installs the chart.
 const USUAL_NAMESPACE = 'kube-apportion';
 
+/** The namespaces that Kubernetes, OpenShift and GKE run. */
+const PLATFORM_NAMES = /^(kube-system|openshift(-.*)?|gke-managed-.*|(gke-)?gmp-system)$/;
+/** AKS marks its own with one of these, and the chart's webhook is not sent their pods. */
+const PLATFORM_LABELS = { 'control-plane': 'true', 'kubernetes.azure.com/managedby': 'aks' };
+
 export class NamespaceScope {
   /** A namespace may have come into a cluster policy's scope, or left it. */
   readonly changes = new Listeners<[namespace: string]>();
@@ -36,8 +41,10 @@ export class NamespaceScope {
 
   /** Why no cluster policy covers a namespace, whatever its selector. */
   whyExempt(name: string): string | undefined {
-    if (name === 'kube-system' || name === this.ownNamespace) return 'is exempt';
-    return this.namespaces.get(name)?.optedOut ? 'has opted out' : undefined;
+    const { labels = {}, optedOut } = this.namespaces.get(name) ?? {};
+    const isMarked = Object.entries(PLATFORM_LABELS).some(([key, value]) => labels[key] === value);
+    if (isMarked || PLATFORM_NAMES.test(name) || name === this.ownNamespace) return 'is exempt';
+    return optedOut ? 'has opted out' : undefined;
   }
 
   covers({ namespaceSelector }: PolicyRecord, name: string): boolean {

@@ -14,7 +14,9 @@ import {
   pod,
   policy,
   selecting,
+  spill,
   SPOT_TAINT,
+  spreading,
   template,
 } from '../support/objects.js';
 import { cli, scratch } from '../support/processes.js';
@@ -223,5 +225,38 @@ t.test("explain's advice follows the cause", async (t) => {
     );
     t.match(advice[0], wanted);
     t.notMatch(advice.join(), 'Add a node');
+  }
+});
+
+t.test('a check names minDomains where the split, or a pin, cannot meet it', async (t) => {
+  const inZone = (group, zone, pool = 'main') =>
+    node(`${group}-${zone}`, group, 100, { metadata: { labels: { zone, pool } } });
+  const zoned = [
+    ...GROUPS,
+    ...[...'ab'].map((zone) => inZone('spot', zone)),
+    ...[...'abc'].map((zone) => inZone('on-demand', zone)),
+  ];
+  const web = (more = {}) => deployment('web', 9, template(merge(spreading('web', { minDomains: 3 }), more)));
+  const inPool = [web({ spec: { nodeSelector: { pool: 'main' } } }), inZone('on-demand', 'd', 'other')];
+  const mostlySpot = { spot: 8, 'on-demand': 1 };
+  for (const [objects, weights, spec, failures] of [
+    [[web()], undefined, PINNING, []],
+    [[web()], mostlySpot, merge(PINNING, spill()), []],
+    [
+      [web()],
+      mostlySpot,
+      PINNING,
+      [{ reason: 'SpreadUnmet', message: /only 5 of its 9 pods .*minDomains 3/ }],
+    ],
+    [
+      inPool,
+      undefined,
+      PINNING,
+      [{ reason: 'SpreadNarrowed', message: /a spread of its own, .*minDomains 3/ }],
+    ],
+    [inPool, undefined, merge(PINNING, spill()), [{ reason: 'SpreadNarrowed', message: /get no pin/ }]],
+  ]) {
+    const result = await check([...zoned, ...objects, policy('web', weights, spec)]);
+    t.match(result, { code: failures.length, failures: { ...failures, length: failures.length } });
   }
 });

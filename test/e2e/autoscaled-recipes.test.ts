@@ -99,8 +99,8 @@ for (const hasOwnTerms of [false, true]) {
       // The managed node is filled before Karpenter's can compete with it.
       await cluster.scale(13);
       await cluster.expectSplit([0, 0, 4, 9]);
-      await expectGrowth(cluster, { ...BY_KARPENTER, source: 'karpenter' }, 40, [28, 8, 4]);
-      if (!hasOwnTerms) t.equal(cluster.evictions, 0, 'one pin admits both groups');
+      await expectGrowth(cluster, { ...BY_KARPENTER, source: undefined }, 40, [28, 8, 4]);
+      t.equal(cluster.evictions, 0);
     },
   );
 }

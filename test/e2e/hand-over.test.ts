@@ -8,23 +8,12 @@ import { isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);
-const { plane } = shared;
 const PACE_MS = 50;
 const ENDPOINTS_MS = 500;
 const statusOf = async (url) => (await fetch(`${url}/readyz`)).status;
 
-async function open(t, flags = []) {
-  const cluster = await PinningCluster.open(t, shared, {
-    bare: true,
-    flags,
-    groups: { spot: [900], 'on-demand': [900] },
-  });
-  const { webhooks } = await plane.api.get('MutatingWebhookConfiguration', 'kube-apportion');
-  await plane.api.patch('MutatingWebhookConfiguration', 'kube-apportion', {
-    webhooks: [{ ...webhooks[0], timeoutSeconds: 30 }],
-  });
-  return cluster;
-}
+const open = (t, flags = []) =>
+  PinningCluster.open(t, shared, { bare: true, flags, groups: { spot: [900], 'on-demand': [900] } });
 
 /** Makes 20 pods a second. Resolves after the first few, with a function that stops it and waits for the rest. */
 async function makePods(cluster) {

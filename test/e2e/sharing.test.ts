@@ -53,7 +53,7 @@ async function expectEventOnEachPod(t, scene, reason, pods = scene.pods()) {
 t.test('where node affinity is refused, the pods run without a pin, and say why', async (t) => {
   const { scene, own } = await open(t);
   const seen = scene.trackPods();
-  const lift = await enforce(scene.api, RULES.noAffinity, 'no affinity here');
+  const lift = await enforce(scene.api, RULES.noNewAffinity, 'no affinity here');
   await scene.weigh(7, 3);
   await scene.api.create(deployment('web', 10, own));
   await untilBound(scene, 10);

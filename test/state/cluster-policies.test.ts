@@ -52,6 +52,29 @@ t.test("a namespace's labels take effect at once, and its workloads are announce
   t.same(told, ['web', 'web']);
 });
 
+t.test("a platform's own namespaces are never covered", async (t) => {
+  const { cluster, winner } = fleet();
+  const labels = {
+    keda: { 'kubernetes.azure.com/managedby': 'aks' },
+    system: { 'control-plane': 'true' },
+    own: { 'control-plane': 'controller-manager' },
+  };
+  const names = [
+    'openshift-ingress',
+    'gmp-system',
+    'gke-managed-cim',
+    'keda',
+    'system',
+    'own',
+    'openshifters',
+  ];
+  for (const name of names) {
+    cluster.put(namespace(name, labels[name]));
+    cluster.put(deployment(name, 1, { metadata: { namespace: name } }));
+  }
+  t.same(names.filter(winner), ['own', 'openshifters']);
+});
+
 t.test('kube-system and our own namespace are never covered', async (t) => {
   const { cluster, winner } = fleet();
   const names = ['kube-system', 'kube-apportion', 'tools'];

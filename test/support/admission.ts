@@ -17,7 +17,8 @@ const PODS = [
 
 /** What an admission policy may require of a pod, in CEL. */
 export const RULES = {
-  noAffinity: '!has(object.spec.affinity)',
+  noNewAffinity:
+    "!has(object.spec.affinity) || (request.operation == 'UPDATE' && has(oldObject.spec.affinity))",
   noSpotToleration: "!object.spec.tolerations.exists(one, has(one.key) && one.key == 'spot')",
   noSpecChange: "request.operation == 'CREATE' || object.spec == oldObject.spec",
   noGate: '!has(object.spec.schedulingGates)',
@@ -27,10 +28,10 @@ export const RULES = {
 
 const within = ({ namespace }: Api) => ({ matchLabels: { 'kubernetes.io/metadata.name': namespace } });
 
-/** Admission takes a moment to change. A pod called `canary` is refused for as long as it is in force. */
-function untilInForce(api: Api, wanted: boolean): Promise<boolean> {
+/** Admission takes a moment to change. A pod with the canary's name is refused for as long as it is in force. */
+function untilInForce(api: Api, canary: string, wanted: boolean): Promise<boolean> {
   const isRefused = () =>
-    api.create(pod('canary'), { dryRun: 'All' }).then(
+    api.create(pod(canary), { dryRun: 'All' }).then(
       () => false,
       ({ message }) => (message.includes('no canary') ? true : message),
     );
@@ -41,7 +42,10 @@ function untilInForce(api: Api, wanted: boolean): Promise<boolean> {
 export async function enforce(api: Api, expression: string, message?: string): Promise<() => Promise<void>> {
   const metadata = { name: api.namespace };
   const validations = [
-    { expression: "!has(object.metadata.name) || object.metadata.name != 'canary'", message: 'no canary' },
+    {
+      expression: "!has(object.metadata.name) || object.metadata.name != 'policy-canary'",
+      message: 'no canary',
+    },
     { expression, message },
   ];
   const matchConstraints = { resourceRules: PODS, namespaceSelector: within(api) };
@@ -53,10 +57,10 @@ export async function enforce(api: Api, expression: string, message?: string): P
     },
   ];
   await api.createAll(objects.map((one) => ({ apiVersion, metadata, ...one })));
-  await untilInForce(api, true);
+  await untilInForce(api, 'policy-canary', true);
   return async () => {
     for (const { kind } of objects) await api.delete(kind, metadata.name);
-    await untilInForce(api, false);
+    await untilInForce(api, 'policy-canary', false);
   };
 }
 
@@ -69,7 +73,7 @@ export async function mutate(t: Test, api: Api, change: (pod, old) => void): Pro
     change(changed, request.oldObject ?? undefined);
     const patch = Buffer.from(JSON.stringify(jsonPatch.compare(request.object, changed))).toString('base64');
     const verdict =
-      changed.metadata.name === 'canary'
+      changed.metadata.name === 'webhook-canary'
         ? { allowed: false, status: { message: 'no canary' } }
         : { allowed: true, patchType: 'JSONPatch', patch };
     outgoing.setHeader('content-type', 'application/json');
@@ -96,5 +100,5 @@ export async function mutate(t: Test, api: Api, change: (pod, old) => void): Pro
     await api.delete(kind, metadata.name);
     server.close().closeAllConnections();
   });
-  await untilInForce(api, true);
+  await untilInForce(api, 'webhook-canary', true);
 }

@@ -38,21 +38,32 @@ export class PinningCluster extends E2eCluster {
 
   /** The newest replica that is alive gets the API server's calls. */
   override async startReplica(...flags: string[]): Promise<Served> {
-    const port = await freePort();
+    const served = await this.startStandby(...flags);
+    const { balancer } = this;
+    balancer.endpoints = [
+      served.webhookPort,
+      ...balancer.endpoints.filter((one) => one !== served.webhookPort),
+    ];
+    await balancer.closeConnections();
+    await untilWebhookAnswers(this.api, served.url);
+    return served;
+  }
+
+  /** It gets the API server's calls only when the others have gone, so its start cuts none off. */
+  async startStandby(...flags: string[]): Promise<Served & { webhookPort: number }> {
+    const webhookPort = await freePort();
     const own = [
-      `--webhook-port=${port}`,
+      `--webhook-port=${webhookPort}`,
       `--lease-namespace=${OWN_NAMESPACE}`,
       `--lease-name=${this.namespace}`,
     ];
     const served = await super.startReplica(...own, ...flags);
     const { balancer } = this;
-    balancer.endpoints.unshift(port);
+    balancer.endpoints.push(webhookPort);
     void served.process.ended.then(
-      () => (balancer.endpoints = balancer.endpoints.filter((one) => one !== port)),
+      () => (balancer.endpoints = balancer.endpoints.filter((one) => one !== webhookPort)),
     );
-    await balancer.closeConnections();
-    await untilWebhookAnswers(this.api, served.url);
-    return served;
+    return { ...served, webhookPort };
   }
 
   /** A replica that is killed leaves its probes, and the next test is another install, which would not remove them. */

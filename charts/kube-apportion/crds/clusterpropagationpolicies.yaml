@@ -266,8 +266,9 @@ spec:
                         x-kubernetes-validations:
                           - rule: (self.operator == 'In' || self.operator == 'NotIn') == (has(self.values) && size(self.values) > 0)
                             message: values must be given for In and NotIn, and left out for Exists and DoesNotExist
-                  description: The namespaces to cover, by their labels. Empty means all. kube-system, kube-apportion's own
-                    namespace and those marked kube-apportion/ignore are never covered.
+                  description: The namespaces to cover, by their labels. Empty means all. The platform's namespaces, such as
+                    kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are
+                    never covered.
               required:
                 - resourceSelectors
                 - placement

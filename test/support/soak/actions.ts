@@ -1,8 +1,10 @@
 /** What the soak does to the cluster. An action that concerns workloads is done to all, each with its own numbers. */
+import { enforce, RULES } from '../admission.js';
 import { isReleased } from '../move-scene.js';
 import { until } from '../until.js';
 import type { Dice } from './dice.js';
 import { FIXED_GROUPS, SPARES, SPOT } from './nodes.js';
+import { hasOtherGate, isActive } from './pod-watch.js';
 import { EXTENDER } from './replicas.js';
 import type { Soak } from './soak.js';
 import type { Workload } from './workloads.js';
@@ -45,6 +47,27 @@ async function loseSpot(soak: Soak): Promise<void> {
   await soak.removeOrphans();
 }
 
+/** Removes up to four pods of each workload. A Job's succeed. */
+const removePods = (soak: Soak, dice: Dice) =>
+  forAll(soak.workloads, ({ name }) => {
+    const count = dice.between(1, 4);
+    return soak.remove(dice.shuffle(soak.pods.active(name)).slice(0, count));
+  });
+
+/** The workloads that may spill have no promise to hold their pods, so those run whatever the fault. */
+async function untilSpillersRun(soak: Soak): Promise<void> {
+  for (const { name } of soak.workloads.filter(({ spills }) => spills)) {
+    await until(`${name} to run`, async () => {
+      await Promise.all([soak.removeOrphans(), soak.liftOtherGates()]);
+      const pods = await soak.cluster.api.list('Pod', { labelSelector: `app=${name}` });
+      const running = pods.filter(
+        (pod) => isActive(pod) && pod.spec.nodeName && soak.nodes.groupOf(pod.spec.nodeName),
+      );
+      return running.length >= soak.workloadOf(name).replicas;
+    });
+  }
+}
+
 export const grow = (soak: Soak, dice: Dice) =>
   forAll(soak.workloads, (workload) => resize(soak, workload, dice.between(6, MOST_REPLICAS)));
 
@@ -63,12 +86,7 @@ export const ACTIONS = {
     );
   },
 
-  /** A Job's pods succeed. */
-  removePods: (soak, dice) =>
-    forAll(soak.workloads, ({ name }) => {
-      const count = dice.between(1, 4);
-      return soak.remove(dice.shuffle(soak.pods.active(name)).slice(0, count));
-    }),
+  removePods,
 
   reweigh,
 
@@ -130,14 +148,36 @@ export const ACTIONS = {
   /** No spot node can be had until the step ends, so pods spill, and are brought back by probes. */
   async exhaustSpot(soak) {
     await loseSpot(soak);
-    for (const { name } of soak.workloads.filter(({ spills }) => spills)) {
-      await until(`${name} to spill`, async () => {
-        await soak.removeOrphans();
-        const pods = await soak.cluster.api.list('Pod', { labelSelector: `app=${name}` });
-        const running = pods.filter(({ spec }) => spec.nodeName && soak.nodes.groupOf(spec.nodeName));
-        return running.length >= soak.workloadOf(name).replicas;
-      });
-    }
+    await untilSpillersRun(soak);
+  },
+
+  async refusePins(soak, dice) {
+    soak.hasFault = true;
+    const lift = await enforce(soak.cluster.api, dice.pick([RULES.noNewAffinity, RULES.noSpecChange]));
+    await removePods(soak, dice);
+    await forAll(
+      soak.workloads.filter(({ spills }) => spills),
+      ({ name }) => soak.remove(soak.pods.active(name)),
+    );
+    await untilSpillersRun(soak);
+    await lift();
+  },
+
+  /** Another controller gates the new pods, and lifts its gates when some have come. */
+  async secondGate(soak, dice) {
+    soak.hasOtherGate = true;
+    const isDue = soak.workloads.some(
+      ({ name, replicas }) => replicas > 0 && soak.pods.active(name).length > 0,
+    );
+    await removePods(soak, dice);
+    if (isDue) await until('a second gate', () => soak.pods.active().some(hasOtherGate));
+    soak.hasOtherGate = false;
+    await soak.liftOtherGates();
+  },
+
+  /** It excuses no pod that passes without its policy. */
+  async handOver(soak, dice) {
+    await Promise.all([soak.replicas.replace(await soak.replicas.leader()), removePods(soak, dice)]);
   },
 
   async killLeader(soak) {

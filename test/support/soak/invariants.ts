@@ -2,8 +2,8 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import { isReady } from '../kubelet.js';
 import { isReleased } from '../move-scene.js';
-import { pinOf } from '../test-cluster.js';
-import { appOf, isActive } from './pod-watch.js';
+import { isGated, pinOf } from '../test-cluster.js';
+import { appOf, hasOtherGate, isActive } from './pod-watch.js';
 import type { Soak } from './soak.js';
 import { SCHEDULER, type Workload } from './workloads.js';
 
@@ -22,7 +22,15 @@ export class Invariants {
   /** Each is reported once. */
   readonly violations = new Set<string>();
   /** What it has seen, so that a run which checked nothing is noticed. */
-  readonly seen = { events: 0, placements: 0, atMaximum: 0, releases: 0, evictions: 0 };
+  readonly seen = {
+    events: 0,
+    placements: 0,
+    atMaximum: 0,
+    releases: 0,
+    evictions: 0,
+    twoGates: 0,
+    withoutPolicy: 0,
+  };
   /** The pods that had a place, and those that were released or evicted, by UID. */
   private readonly placed = new Set<string>();
   private readonly released = new Set<string>();
@@ -34,6 +42,9 @@ export class Invariants {
     const workload = this.soak.workloadOf(appOf(pod));
     const isFirstIn = (known: Set<string>): boolean => known.size < known.add(pod.metadata.uid).size;
     this.seen.events++;
+    if (hasOtherGate(pod) && isGated(pod)) this.seen.twoGates++;
+    if (hasOtherGate(pod) && pinOf(pod))
+      this.violations.add(`${pod.metadata.name} was pinned before its other gate was lifted`);
     if (isActive(pod) && (pod.spec.nodeName || pinOf(pod)) && isFirstIn(this.placed)) {
       if (isPlacedByUs(pod)) this.checkMaximum(workload, pod);
       else this.checkUnplaced(workload, pod);
@@ -70,8 +81,9 @@ export class Invariants {
     }
   }
 
-  /** While the webhook is out of reach or no replica leads, pods are placed without their policy. */
+  /** While the webhook is out of reach, no replica leads or pins are refused, pods are placed without their policy. */
   private checkUnplaced(workload: Workload, { metadata }: V1Pod): void {
+    this.seen.withoutPolicy++;
     if (this.soak.hasFault) this.soak.allowanceOf(workload).isDisplaced = true;
     else this.violations.add(`${metadata.name} was placed without its policy`);
   }

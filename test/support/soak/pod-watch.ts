@@ -12,6 +12,10 @@ export const appOf = ({ metadata }: V1Pod): string => metadata.labels.app;
 export const isActive = ({ metadata, status }: V1Pod): boolean =>
   !metadata.deletionTimestamp && !/Failed|Succeeded/.test(status.phase);
 
+export const OTHER_GATE = 'example.test/queue';
+export const hasOtherGate = ({ spec }: V1Pod): boolean =>
+  spec.schedulingGates?.some(({ name }) => name === OTHER_GATE) ?? false;
+
 export class PodWatch {
   private pods = new Map<string, V1Pod>();
   private listed: Map<string, V1Pod> | undefined;

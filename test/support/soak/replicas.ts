@@ -6,7 +6,7 @@ import { until } from '../until.js';
 export const EXTENDER = 0;
 
 export class Replicas {
-  private readonly served: Served[] = [];
+  private readonly served: (Served & { webhookPort: number })[] = [];
   /** Resolves when both run. */
   started: Promise<void>;
 
@@ -31,8 +31,20 @@ export class Replicas {
     this.started = this.start(index);
   }
 
-  private async start(index: number): Promise<void> {
+  /** As a rolling upgrade does: the replica stops while the other answers, and then its successor starts. */
+  async replace(index: number): Promise<void> {
+    await this.started;
+    const { balancer } = this.cluster;
+    balancer.endpoints = balancer.endpoints.filter((port) => port !== this.served[index].webhookPort);
+    await this.served[index].process.stop('SIGTERM');
+    this.started = this.start(index, 'startStandby');
+  }
+
+  private async start(index: number, how: 'startReplica' | 'startStandby' = 'startReplica'): Promise<void> {
     const { cluster } = this;
-    this.served[index] = await cluster.startReplica(`--port=${index === EXTENDER ? cluster.port : 0}`);
+    const served = (this.served[index] = await cluster[how](
+      `--port=${index === EXTENDER ? cluster.port : 0}`,
+    ));
+    await until('the replica to be ready', async () => (await fetch(`${served.url}/readyz`)).ok);
   }
 }

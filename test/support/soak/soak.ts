@@ -2,13 +2,16 @@
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
 import { hasStatus } from '../../../src/kube/errors.js';
+import { pathOf } from '../../../src/kube/resource.js';
+import { mutate } from '../admission.js';
+import { resourceOf } from '../api.js';
 import type { SharedPlane } from '../e2e-cluster.js';
 import { PinningCluster } from '../pinning-cluster.js';
 import { Allowance } from './allowance.js';
 import type { Dice } from './dice.js';
 import { Invariants } from './invariants.js';
 import { Nodes } from './nodes.js';
-import { appOf, PodWatch } from './pod-watch.js';
+import { appOf, hasOtherGate, OTHER_GATE, PodWatch } from './pod-watch.js';
 import { Replicas } from './replicas.js';
 import { SCHEDULER, Workload } from './workloads.js';
 
@@ -25,7 +28,9 @@ export class Soak {
   resumeKubelet: (() => void) | undefined;
   /** How many actions the step has begun. */
   actions = 0;
-  /** A replica or the API server has been killed. */
+  /** While this is set, another controller gates each new pod. */
+  hasOtherGate = false;
+  /** A replica or the API server has been killed, or pins have been refused. */
   hasFault = false;
   /** Nodes whose group we may not know yet. */
   readonly relabelled = new Set<string>();
@@ -53,6 +58,9 @@ export class Soak {
       await Promise.all([soak.nodes.stopAutoscaler(), soak.replicas.started]);
     });
     soak.beginStep();
+    await mutate(t, cluster.api, (pod, old) => {
+      if (soak.hasOtherGate && !old) (pod.spec.schedulingGates ??= []).push({ name: OTHER_GATE });
+    });
     await Promise.all([
       soak.nodes.create(),
       cluster.api.createAll(soak.workloads.flatMap((workload) => [workload.policy(), workload.manifest()])),
@@ -112,6 +120,17 @@ export class Soak {
         await api.delete('Pod', name);
       }),
     );
+  }
+
+  async liftOtherGates(): Promise<void> {
+    const { api } = this.cluster;
+    const body = { spec: { schedulingGates: [{ name: OTHER_GATE, $patch: 'delete' }] } };
+    for (const { metadata } of this.pods.active().filter(hasOtherGate)) {
+      const path = pathOf(resourceOf('Pod'), api.namespace, metadata.name);
+      await api.client.json({ method: 'PATCH', strategic: true, path, body }).catch((error: unknown) => {
+        if (!hasStatus(error, 404)) throw error;
+      });
+    }
   }
 
   /** As the pod garbage collector does, but without its wait of a minute. */

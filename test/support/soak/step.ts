@@ -31,6 +31,7 @@ export async function writesWithin({ cluster: { proxy } }: Soak, ms: number): Pr
 function untilNone(soak: Soak, what: string, read: () => Promise<string[]>): Promise<unknown> {
   const isDone = async (): Promise<boolean> => {
     await soak.removeOrphans();
+    await soak.liftOtherGates();
     const troubles = await read();
     if (troubles.length > 0) throw new Error(troubles.join('\n'));
     return true;

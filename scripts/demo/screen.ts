@@ -39,7 +39,7 @@ export class Screen {
   }
 
   private draw(report: StatusReport): string[] {
-    return ['', ...drawStatus(terminalOf(this.stream), report, false)];
+    return ['', ...drawStatus(terminalOf(this.stream), report, { withTotal: false, onlyProblems: false })];
   }
 
   private write(lines: readonly string[], picture: string[]): void {

@@ -7,7 +7,8 @@ export const surgeSchema = z.object({
   podUID: z.string(),
   replicaSet: reference,
   deploymentUID: z.string(),
-  /** If the policy or the replicas change, the move is undone. */
+  /** If one of these changes, the move is judged afresh. A move of 0.2.0 has no `replicaSetGeneration`. */
+  replicaSetGeneration: z.number().optional(),
   policy: z.object({ name: z.string(), uid: z.string(), generation: z.number() }),
   replicas: z.number(),
   startedAt: z.iso.datetime(),
@@ -17,6 +18,8 @@ export const surgeSchema = z.object({
   batchSize: z.number(),
   /** The creation time of the ReplicaSet's newest pod at the start, in seconds. A replacement is newer. */
   newestPod: z.number(),
+  /** The pod leaves a node that is being drained, so its replacement may go to any group, and no room is set aside. */
+  drain: z.boolean().optional(),
   /** The groups that the replacement is meant for. */
   nodeGroupNames: z.array(z.string()),
   /** The node on which room is set aside. A move of 0.2.0 may have none. */

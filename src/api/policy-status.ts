@@ -56,7 +56,7 @@ export const NOTED_CONDITIONS = ['Scheduled', 'ScaleDownOrdered', 'GroupsReady']
 const causeSchema = z.object({
   condition: z.enum([...NOTED_CONDITIONS, 'Rebalancing']).describe('The condition that it is a cause of.'),
   reason: words('The cause in one word.'),
-  workload,
+  workload: words('What it is about, such as a workload. Empty for the policy as a whole.'),
   message: words('The cause in full, but for the time with which it may end.'),
   at: time('When what the message foretells will happen.').optional(),
   until: time('When what the message tells of will end.').optional(),
@@ -83,6 +83,7 @@ const roundSchema = z.object({
   failures: integer('Failed moves in a row.'),
   retryAt: time('No move starts before this time.').optional(),
   lastFailure: words('Why the last move failed.').optional(),
+  drain: z.boolean().optional().describe('That move was for a drain. Only then do drains back off too.'),
 });
 
 const triedPinSchema = z.object({

@@ -9,6 +9,9 @@ const MAX_ENTRIES = 100;
 const MAX_GROUPS_IN_ENTRY = 20;
 const MAX_GROUPS = 200;
 const MAX_SELECTORS = 1000;
+const MAX_WINDOWS = 20;
+// Each open move may be stored in the policy's status.
+const MAX_CONCURRENT = 500;
 
 const count = (description: string, least = 0): z.ZodOptional<z.ZodInt> =>
   integer(description).min(least).max(2_147_483_647).optional();
@@ -96,6 +99,28 @@ const placementSchema = z.strictObject({
     ),
 });
 
+/** Only the API server holds a window to these patterns. Here a wrong one is no fault of the policy, since it stops only moves. */
+const windowSchema = z.strictObject({
+  schedule: z
+    .string()
+    .max(200)
+    .meta({
+      description: 'When the window opens, as a CronJob has it: five fields, or a word such as @daily.',
+      pattern: String.raw`^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([0-9A-Za-z*?/,-]+\s+){4}[0-9A-Za-z*?/,-]+)\s*$`,
+    }),
+  duration: z
+    .string()
+    .max(40)
+    .meta({
+      description: 'How long it stays open, such as 8h or 1h30m.',
+      pattern: String.raw`^([0-9]+(\.[0-9]+)?[hms])+$`,
+    }),
+  timeZone: z.string().max(100).optional().meta({
+    description: "The schedule's time zone, such as Europe/Berlin. The default is UTC.",
+    pattern: '^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$',
+  }),
+});
+
 const rebalanceSchema = z.strictObject({
   strategy: choice(
     ['Surge', 'Evict'],
@@ -106,6 +131,27 @@ const rebalanceSchema = z.strictObject({
     'The wait between two probes, and after a failed move, where it doubles each time. The default is 300.',
     1,
   ),
+  maxConcurrent: integer(
+    "The most pods that are moved at a time, among all of the policy's workloads. The default is 10.",
+  )
+    .min(1)
+    .max(MAX_CONCURRENT)
+    .optional(),
+  paused: z
+    .boolean()
+    .optional()
+    .describe('While true, no move starts. Open moves finish, and pods are still placed.'),
+  windows: z
+    .array(windowSchema)
+    .max(MAX_WINDOWS)
+    .optional()
+    .describe('Moves start only while one of these is open. Without any, at any time.'),
+  surgeOnDrain: z
+    .boolean()
+    .optional()
+    .describe(
+      'If true, a pod on a node that is cordoned or tainted for removal is moved by surge, also outside the windows.',
+    ),
 });
 
 export const policySpecSchema = z.strictObject({
@@ -133,6 +179,7 @@ export const clusterPolicySpecSchema = policySpecSchema.extend({
 });
 
 export type PolicySpec = z.infer<typeof policySpecSchema>;
+export type WindowSpec = z.infer<typeof windowSchema>;
 export type ResourceSelector = z.infer<typeof resourceSelectorSchema>;
 
 /** The selectors of a spec that may be broken elsewhere: they say whose pods must wait for the repair. */

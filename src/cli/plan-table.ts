@@ -7,8 +7,15 @@ import { paragraphs } from './output.js';
 import { drawLeftAlone, titleOf } from './policy-lines.js';
 import { table, type Terminal, wrap } from './terminal.js';
 
+function describeMoving({ pods, workloads, maxConcurrent, hold }: NonNullable<PolicyPlan['moving']>): string {
+  if (pods === 0) return 'Rebalancing would move no pod.';
+  const pace = pods > maxConcurrent ? `, at most ${maxConcurrent} at a time` : '';
+  const moves = `Rebalancing would move ${plural(pods, 'pod')} of ${plural(workloads, 'workload')} as room allows${pace}.`;
+  return hold ? `${moves} For now: ${hold}.` : moves;
+}
+
 function drawComparison(terminal: Terminal, plan: PolicyPlan): string[][] {
-  const { workloads, rebalance } = plan;
+  const { workloads, moving } = plan;
   if (workloads.length === 0) return [];
   const rows = workloads.flatMap((workload) =>
     workload.entries.map(({ name, placed, desired }, index) => [
@@ -29,13 +36,9 @@ function drawComparison(terminal: Terminal, plan: PolicyPlan): string[][] {
     const outcome = `${plural(misplaced, 'pod')} would be misplaced${misplaced > 0 ? `: ${parts.join(', ')}` : ''}.`;
     return wrap(terminal, '', `${describeWorkload(workload)}: ${outcome}`);
   });
-  if (workloads.some(({ moves }) => moves.length > 0)) {
-    outcomes.push(
-      rebalance
-        ? 'Rebalancing would move them as room allows.'
-        : 'Without rebalance they move only when they are replaced.',
-    );
-  }
+  if (moving) outcomes.push(...wrap(terminal, '', describeMoving(moving)));
+  else if (workloads.some(({ moves }) => moves.length > 0))
+    outcomes.push('Without rebalance they move only when they are replaced.');
   return [table(terminal, [['WORKLOAD', 'ENTRY', 'TODAY', 'PLANNED', 'CHANGE'], ...rows]), outcomes];
 }
 

@@ -1,5 +1,5 @@
 import type { Counts, EntryStatus, WorkloadStatus } from '../api/policy-status.js';
-import { plural } from '../kube/text.js';
+import { listSome, plural } from '../kube/text.js';
 import { describeMove } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
@@ -92,28 +92,75 @@ function drawFleet(terminal: Terminal, policy: PolicySummary): string[][] {
   return [drawEntries(terminal, policy), table(terminal, [headings, ...rows])];
 }
 
-function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
+/** A trouble or a move. The text begins with the name of its workload, if it is about one. */
+interface Line {
+  lead: '!' | '>';
+  topic?: string;
+  text: string;
+}
+
+function linesOf({ problems, rebalancing, moves, shortages, warnings, misplaced }: PolicySummary): Line[] {
+  // The tables already show how far along each workload is.
+  const own = problems.filter(({ reason }) => reason !== 'Progressing');
+  // The moves are counted afresh, and so say it better.
+  const isTold = misplaced > 0 && (moves.length === 0 || rebalancing?.reason !== 'Moving');
+  const causes = isTold || rebalancing?.reason === 'Paused' ? (rebalancing?.causes ?? []) : [];
+  const troubles = [...[...own, ...shortages].map(({ message }) => message), ...warnings];
+  return [
+    ...troubles.map((text): Line => ({ lead: '!', text })),
+    ...causes.map((text): Line => ({ lead: '!', topic: 'rebalancing ', text })),
+    ...moves.map((move): Line => ({ lead: '>', text: `${move.workload}: ${describeMove(move)}` })),
+  ];
+}
+
+function drawLines(terminal: Terminal, indent: string, lines: readonly Line[]): string[] {
+  return lines.flatMap(({ lead, topic = '', text }) =>
+    wrap(terminal, `${indent}${lead} `, topic + text, lead === '!' ? 'yellow' : undefined),
+  );
+}
+
+function drawHeading(terminal: Terminal, policy: PolicySummary): string {
   const state = policy.balanced
     ? paint(terminal, 'Balanced', 'green')
     : paint(terminal, 'Not balanced', 'yellow');
-  // The tables already show how far along each workload is.
-  const problems = policy.problems
-    .filter(({ reason }) => reason !== 'Progressing')
-    .map(({ message }) => message);
-  const { rebalancing, moves, shortages, warnings } = policy;
-  problems.push(...shortages.map(({ message }) => message), ...warnings);
-  // The moves are counted afresh, and so say it better.
-  if (rebalancing && policy.misplaced > 0 && (moves.length === 0 || rebalancing.reason !== 'Moving'))
-    problems.push(...rebalancing.causes.map((cause) => `rebalancing ${cause}`));
+  return `${titleOf(terminal, policy)}: ${state}`;
+}
+
+function drawPolicy(terminal: Terminal, policy: PolicySummary): string[] {
   const tables = isClusterPolicy(policy)
     ? drawFleet(terminal, policy)
     : policy.workloads.map((workload) => drawWorkload(terminal, workload));
   return [
-    `${titleOf(terminal, policy)}: ${state}`,
+    drawHeading(terminal, policy),
     ...paragraphs(tables.map((lines) => lines.map((line) => `  ${line}`))),
     ...drawLeftAlone(terminal, '  - ', policy),
-    ...problems.flatMap((message) => wrap(terminal, '  ! ', message, 'yellow')),
-    ...moves.flatMap((move) => wrap(terminal, '  > ', `${move.workload}: ${describeMove(move)}`)),
+    ...drawLines(terminal, '  ', linesOf(policy)),
+  ];
+}
+
+/** Each workload once, with its counts and all that is wrong with it. What concerns the whole policy comes first. */
+function drawProblems(terminal: Terminal, policy: PolicySummary): string[] {
+  const splitOf = ({ entries }: WorkloadStatus): string =>
+    listSome(entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`));
+  const blocks = new Map<string, { heading: string; lines: Line[] }>();
+  for (const one of [...policy.workloads, ...policy.leftAlone]) {
+    const name = describeWorkload(one);
+    blocks.set(name, { heading: 'entries' in one ? `${name}: ${splitOf(one)}` : name, lines: [] });
+  }
+  const general: Line[] = [];
+  for (const line of linesOf(policy)) {
+    const [start = '', name = ''] = /^(\S+?):? /.exec(line.text) ?? [];
+    const block = blocks.get(name);
+    if (block) block.lines.push({ ...line, text: line.text.slice(start.length) });
+    else general.push(line);
+  }
+  return [
+    drawHeading(terminal, policy),
+    ...drawLines(terminal, '  ', general),
+    ...[...blocks.values()].flatMap(({ heading, lines }) => [
+      ...wrap(terminal, '  ', heading),
+      ...drawLines(terminal, '    ', lines),
+    ]),
   ];
 }
 
@@ -137,13 +184,14 @@ function drawTotal(terminal: Terminal, total: StatusReport['total']): string[] {
 export function drawStatus(
   terminal: Terminal,
   { policies, total }: StatusReport,
-  withTotal: boolean,
+  { withTotal, onlyProblems }: { withTotal: boolean; onlyProblems: boolean },
 ): string[] {
   if (total.policies === 0) return ['No policies found.'];
   const legend = Object.entries(GLYPHS).map(([meaning, glyph]) => `${glyph} ${meaning}`);
   return paragraphs([
-    ...policies.map((policy) => drawPolicy(terminal, policy)),
-    [policies.length > 0 ? paint(terminal, legend.join('   '), 'dim') : 'No problems found.'],
+    ...policies.map((policy) => (onlyProblems ? drawProblems : drawPolicy)(terminal, policy)),
+    onlyProblems ? [] : [paint(terminal, legend.join('   '), 'dim')],
+    policies.length > 0 ? [] : ['No problems found.'],
     withTotal ? drawTotal(terminal, total) : [],
   ]);
 }

@@ -54,16 +54,17 @@ export function showStatus(
   now: number,
 ): string {
   const policies = policiesInScope(state, namespace).filter((policy) => !name || policy.name === name);
+  const onlyProblems = Boolean(options.problems);
   const report = reportStatus(state, policies, {
     namespace,
     schedulerNames: options.schedulerName,
-    onlyProblems: Boolean(options.problems),
+    onlyProblems,
     now,
     relativeTimes: options.output === 'table',
   });
   if (options.check && report.policies.some(isTroubled)) process.exitCode = 1;
   return render(options.output, report, (terminal) =>
-    drawStatus(terminal, report, Boolean(options.allNamespaces)),
+    drawStatus(terminal, report, { withTotal: Boolean(options.allNamespaces), onlyProblems }),
   );
 }
 

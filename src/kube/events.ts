@@ -13,7 +13,7 @@ import { WorkQueue } from './work-queue.js';
 export type EventType = 'Normal' | 'Warning';
 
 export interface ClusterEvent {
-  resource: Resource;
+  resource: Pick<Resource, 'apiVersion' | 'kind'>;
   object: ObjectName;
   type: EventType;
   reason: string;

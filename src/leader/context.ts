@@ -1,10 +1,9 @@
 import type { ApiClient } from '../kube/client.js';
 import type { EventRecorder, EventType } from '../kube/events.js';
 import type { Runtime } from '../kube/runtime.js';
-import { isClusterPolicy, type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
-import type { PodRecord } from '../objects/pod.js';
-import { keyOf } from '../objects/resources.js';
+import { type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
 import type { Placers } from '../seats/placing.js';
+import type { Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Notes } from './notes.js';
 
@@ -31,6 +30,13 @@ export function recordOnPolicy(
   recorder.record({ resource: resourceOfPolicy(policy), object: policy, type, reason, message });
 }
 
-/** A pod as a policy's Events name it. */
-export const podIn = (policy: PolicyRecord, pod: PodRecord): string =>
-  isClusterPolicy(policy) ? keyOf(pod) : pod.name;
+/** What concerns one workload is told where its team looks, which may have no right to read the policy. */
+export function recordOnWorkload(
+  { recorder }: Context,
+  workload: Workload,
+  type: EventType,
+  reason: string,
+  message: string,
+): void {
+  recorder.record({ resource: workload, object: workload, type, reason, message });
+}

@@ -1,44 +1,54 @@
-/** Tells of a move's steps in Events, the log and the metrics. */
-import { type Context, podIn, recordOnPolicy } from '../leader/context.js';
-import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+/** Tells of a move's steps in Events on its workload, in the log and in the metrics. */
+import type { EventType } from '../kube/events.js';
+import { type Context, recordOnWorkload } from '../leader/context.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
 import { entryOf } from '../split/occupancy.js';
 import type { PodMove } from './move-status.js';
+import type { Move } from './move.js';
 import type { Step } from './review.js';
 
-export function announceMoving(context: Context, policy: PolicyRecord, move: PodMove): void {
-  const whose = isClusterPolicy(policy) ? `${move.workload}: ` : '';
-  recordOnPolicy(context, policy, 'Normal', move.code, whose + word(move, context.clock.now()));
-}
+/** Its policy and its revision are undefined if they have gone. */
+type Subject = Pick<Move, 'policy' | 'revision' | 'surge'>;
 
-export function announceEviction(
+function record(
   context: Context,
-  policy: PolicyRecord,
-  pod: PodRecord,
-  occasion: Reason,
+  { revision }: Subject,
+  type: EventType,
+  reason: string,
+  message: string,
 ): void {
-  const { compiled } = policy;
-  const here = compiled?.entries[entryOf(context.state, compiled, pod)]?.name;
-  const why = `it was misplaced on ${here ?? "a node outside the policy's groups"}, and ${word(occasion)}`;
-  recordOnPolicy(context, policy, 'Normal', 'Evicted', `evicted pod ${podIn(policy, pod)}: ${why}`);
-  context.log.info({ policy: keyOf(policy), pod: keyOf(pod), why }, 'evicted');
-  context.metrics.evictions.inc({ policy: keyOf(policy) });
+  if (revision) recordOnWorkload(context, revision.workload, type, reason, message);
 }
 
-/** The policy is undefined if it has been deleted. */
+export function announceMoving(context: Context, move: Subject, podMove: PodMove): void {
+  record(context, move, 'Normal', podMove.code, word(podMove, context.clock.now()));
+}
+
+export function announceEviction(context: Context, move: Subject, pod: PodRecord, occasion: Reason): void {
+  const { policy, surge } = move;
+  const { compiled } = policy ?? {};
+  const cause: Reason = surge?.drain
+    ? { code: 'Draining', node: pod.node }
+    : { code: 'Misplaced', entry: compiled?.entries[entryOf(context.state, compiled, pod)]?.name };
+  const why = `${word(cause)}, and ${word(occasion)}`;
+  record(context, move, 'Normal', 'Evicted', `evicted pod ${pod.name}: ${why}`);
+  context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'evicted');
+  if (policy) context.metrics.evictions.inc({ policy: keyOf(policy) });
+}
+
 export function announceEnd(
   context: Context,
-  policy: PolicyRecord | undefined,
+  move: Subject,
   moved: readonly { name: string }[],
   { outcome, why }: Step,
 ): void {
+  const policy = move.policy && keyOf(move.policy);
   const pods = moved.map(({ name }) => name);
-  context.log.info({ policy: policy && keyOf(policy), pods, outcome, why: word(why) }, 'move ended');
-  if (!policy) return;
-  context.metrics.moves.inc({ policy: keyOf(policy), outcome }, pods.length);
+  context.log.info({ policy, pods, outcome, why: word(why) }, 'move ended');
+  if (policy) context.metrics.moves.inc({ policy, outcome }, pods.length);
   const message = `moving ${pods.join(', ')}: ${word(why)}`;
-  if (outcome === 'failed') recordOnPolicy(context, policy, 'Warning', 'MoveFailed', message);
-  if (outcome === 'cancelled') recordOnPolicy(context, policy, 'Normal', 'MoveCancelled', message);
+  if (outcome === 'failed') record(context, move, 'Warning', 'MoveFailed', message);
+  if (outcome === 'cancelled') record(context, move, 'Normal', 'MoveCancelled', message);
 }

@@ -52,7 +52,10 @@ export async function evictFirst(
     const refusal = await evict(context, pod, false);
     isSpared = refusal !== undefined;
     if (!refusal)
-      announceEviction(context, policy, pod, { code: 'HasRoom', groups: compiled.entries[to]?.groups ?? [] });
+      announceEviction(context, distribution, pod, {
+        code: 'HasRoom',
+        groups: compiled.entries[to]?.groups ?? [],
+      });
     return refusal;
   } finally {
     if (isSpared) await store(evictions);

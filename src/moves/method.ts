@@ -3,9 +3,10 @@ import { TEMPLATE_HASH } from '../api/annotations.js';
 import { labelOf } from '../api/selector.js';
 import type { Rebalance } from '../objects/custom-resources.js';
 import { isRolling, type OwnerRecord } from '../objects/owner.js';
+import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
-import { newestAmong } from '../split/released-pods.js';
+import { drainingPods, newestAmong } from '../split/released-pods.js';
 import { bypassOf, unpinnedOf } from '../split/unpinned.js';
 import { isRollingOut, progressOf } from './progress.js';
 
@@ -30,6 +31,8 @@ export interface Method {
   most: number;
   /** Undefined if the old pod is evicted first. */
   surge: Releasable | undefined;
+  /** The pods to move off nodes that are being drained. If there are none, the misplaced ones move. */
+  draining: readonly PodRecord[];
 }
 
 function releasable({ state, revision, bound }: Distribution): Releasable | Reason {
@@ -71,25 +74,45 @@ function whyNoPins(distribution: Distribution, now: number): Blocked | undefined
   return known && now < at ? { code: 'PinsFail', message: known.message, at, checkAt: at } : undefined;
 }
 
+/** How the revision's pods would move once nothing is in the way. */
+export function methodOf(
+  distribution: Distribution,
+  { strategy, maxUnavailable }: Rebalance,
+  draining: readonly PodRecord[] = [],
+): Method | Blocked {
+  if (distribution.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
+  // Where one replacement lands decides where a topology spread lets the next one go.
+  const most = distribution.bound[0]?.spread ? 1 : Math.min(maxUnavailable, MOST_MOVES);
+  const evicting = { distribution, most, surge: undefined, draining };
+  if (strategy === 'Evict' && draining.length === 0) return evicting;
+  const surge = releasable(distribution);
+  if ('deployment' in surge)
+    return { ...evicting, most: Math.min(most, surge.deployment.maxSurge ?? 0), surge };
+  if (strategy === 'Surge') return { code: 'CannotSurge', because: surge };
+  const spare = distribution.bound.length - 1;
+  return spare > 0
+    ? { ...evicting, most: Math.min(most, spare) }
+    : { code: 'LastAvailablePod', because: surge };
+}
+
 /** `distributions` are those of the workload's revisions that have pods. */
 export function methodFor(
   [distribution, ...older]: readonly Distribution[],
-  { strategy, maxUnavailable }: Rebalance,
+  rebalance: Rebalance,
   now: number,
+  draining: readonly PodRecord[] = [],
 ): Method | Blocked {
   if (distribution?.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
   if (!distribution || older.length > 0 || isBusy(distribution)) return { code: 'RolloutInProgress' };
-  const blocked = whyNoPins(distribution, now) ?? whyNotNow(distribution, now);
-  if (blocked) return blocked;
+  const blocked = (draining.length === 0 && whyNoPins(distribution, now)) || whyNotNow(distribution, now);
+  return blocked ?? methodOf(distribution, rebalance, draining);
+}
 
-  // Where one replacement lands decides where a topology spread lets the next one go.
-  const most = distribution.bound[0]?.spread ? 1 : Math.min(maxUnavailable, MOST_MOVES);
-  if (strategy === 'Evict') return { distribution, most, surge: undefined };
-  const surge = releasable(distribution);
-  if ('deployment' in surge)
-    return { distribution, most: Math.min(most, surge.deployment.maxSurge ?? 0), surge };
-  if (strategy === 'Surge') return { code: 'CannotSurge', because: surge };
-  const spare = distribution.bound.length - 1;
-  if (spare > 0) return { distribution, most: Math.min(most, spare), surge: undefined };
-  return { code: 'LastAvailablePod', because: surge };
+/** The pods that `surgeOnDrain` moves. Those of a workload that cannot surge are left to the drain. */
+export function podsToDrain(
+  distribution: Distribution | undefined,
+  { surgeOnDrain }: Rebalance,
+): PodRecord[] {
+  const pods = surgeOnDrain && distribution ? drainingPods(distribution.state, distribution.revision) : [];
+  return distribution && pods.length > 0 && 'deployment' in releasable(distribution) ? pods : [];
 }

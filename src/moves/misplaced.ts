@@ -26,6 +26,10 @@ export function isDoNotEvict({ doNotEvictUntil = 0 }: PodRecord, now: number): b
   return now < doNotEvictUntil;
 }
 
+/** Room for a pod with a device claim cannot be judged. */
+export const isMovable = (pod: PodRecord, now: number): boolean =>
+  !isDoNotEvict(pod, now) && !pod.requirements.claimsDevices;
+
 /** A revision's counts, as a series of moves would leave them. */
 export class Transfers {
   private readonly counts: number[];

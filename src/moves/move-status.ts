@@ -14,19 +14,20 @@ export interface PodMove extends Omit<MoveStatus, 'message'> {
   because: Reason;
 }
 
-export function podMovesOf({ strategy, policy, revision, origin, pods }: Move, step: Step): PodMove[] {
+export function podMovesOf({ strategy, policy, revision, origin, pods, surge }: Move, step: Step): PodMove[] {
   const { phase, why, deadline, outcome } = step;
   if (strategy === 'Evict' && outcome) return [];
   const isLimited = strategy === 'Surge' && deadline !== undefined && phase !== 'Evicting';
-  return pods.map(({ name, nodeGroupNames, node }) => ({
+  const waiting: Reason = isLimited ? { ...why, next: { code: 'Deadline', at: deadline } } : why;
+  return pods.map(({ name, nodeGroupNames, node, from }) => ({
     code: 'Moving',
     workload: revision ? nameIn(policy ?? revision.owner, revision.workload) : '',
     pod: name,
     strategy,
     phase,
     nodeGroupNames,
-    probe: origin !== undefined && node === undefined,
-    because: isLimited ? { ...why, next: { code: 'Deadline', at: deadline } } : why,
+    probe: origin !== undefined && node === undefined && !surge?.drain,
+    because: surge?.drain && !outcome ? { code: 'Draining', node: from, next: waiting } : waiting,
   }));
 }
 

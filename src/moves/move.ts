@@ -19,6 +19,8 @@ export interface MovingPod {
   /** The node on which room is set aside for `requests`. A move of 0.2.0 may have none. */
   node?: string;
   requests: Resources;
+  /** The node of a released pod. */
+  from?: string;
 }
 
 /** How things stood when a move began. */
@@ -53,9 +55,9 @@ export function moveOfReleased(state: ClusterState, released: Iterable<PodRecord
       replicas: surge.replicas,
       expectedMisplaced: surge.misplaced - records.length,
     },
-    pods: records.map(({ name, uid, release, requirements: { requests } }) => {
+    pods: records.map(({ name, uid, node: from, release, requirements: { requests } }) => {
       const { nodeGroupNames = [], node } = release?.surge ?? {};
-      return { name, uid, nodeGroupNames, node, requests };
+      return { name, uid, nodeGroupNames, node, requests, from };
     }),
     surge,
   };

@@ -10,7 +10,7 @@ import { evictFirst } from './evict-first.js';
 import type { Method } from './method.js';
 import { type PodMove, podMovesOf } from './move-status.js';
 import { evictionsOf, type Move, moveOfReleased, type MovingPod, surgesIn } from './move.js';
-import type { PlannedMove } from './plan.js';
+import type { PlannedDrain, PlannedMove } from './plan.js';
 import type { Probation } from './probation.js';
 import type { Attempt, Retries } from './retries.js';
 import { ended, RELEASED, reviewMove, type Step } from './review.js';
@@ -69,14 +69,14 @@ export class Mover {
     for (const { move, pod, failures } of this.parts.probation.takeLosses()) {
       const step = ended('failed', { code: 'NodeLost', pod: pod.name });
       this.parts.rounds.failLate(move, failures, step.why);
-      announceEnd(this.context, move.policy, move.pods, step);
+      announceEnd(this.context, move, move.pods, step);
     }
   }
 
   /** Returns the refusal if not even the first pod could start. */
   async start(
     { distribution, surge }: Method,
-    planned: readonly PlannedMove[],
+    planned: readonly (PlannedMove | PlannedDrain)[],
   ): Promise<Refusal | undefined> {
     const { context, surges } = this;
     const { state, clock } = context;
@@ -87,7 +87,8 @@ export class Mover {
       // A budget that has no pod to spare will have one when the replacement is available.
       if (surge && (!refusal || refusal.budget?.isMet))
         refusal = await surges.release(distribution, surge, one, batch);
-      else refusal ??= await evictFirst(context, this.parts.rounds, distribution, one, batch.startedAt);
+      else if (one.target)
+        refusal ??= await evictFirst(context, this.parts.rounds, distribution, one, batch.startedAt);
       if (refusal) return index === 0 ? refusal : undefined;
       if (!surge) continue;
       const released = state.podIndex.releasedFrom(distribution.revision.owner);
@@ -153,17 +154,16 @@ export class Mover {
     // Its workload may have more to move.
     checkAt(0);
     if (step.outcome !== 'succeeded' && move.strategy === 'Surge') return this.surges.undo(move, step);
-    if (move.strategy === 'Evict') announceEnd(this.context, move.policy, move.pods, step);
+    if (move.strategy === 'Evict') announceEnd(this.context, move, move.pods, step);
     return undefined;
   }
 
   private announcePhase(move: Move, step: Step): PodMove[] {
-    const { policy, pods } = move;
+    const { pods } = move;
     const podMoves = podMovesOf(move, step);
     for (const [index, { uid }] of pods.entries()) {
       const podMove = podMoves[index];
-      if (policy && podMove && this.phases.get(uid) !== step.phase)
-        announceMoving(this.context, policy, podMove);
+      if (podMove && this.phases.get(uid) !== step.phase) announceMoving(this.context, move, podMove);
       this.phases.set(uid, step.phase);
     }
     return podMoves;

@@ -10,7 +10,7 @@ import type { Outlook } from '../shortages/outlook.js';
 import type { Governed } from '../split/governed.js';
 import { demandsFor } from './demands.js';
 import type { Blocked, Method } from './method.js';
-import { isDoNotEvict, misplacedPods, type Transfer, Transfers } from './misplaced.js';
+import { isDoNotEvict, isMovable, misplacedPods, type Transfer, Transfers } from './misplaced.js';
 import { replacementsIn } from './replacement-forms.js';
 import { spreadRules } from './spread.js';
 
@@ -29,6 +29,12 @@ interface Target {
 }
 
 export type PlannedMove = Transfer<Target>;
+
+/** A pod that leaves a node which is being drained. Its replacement is placed like any new pod. */
+export interface PlannedDrain {
+  pod: PodRecord;
+  target?: undefined;
+}
 
 export type Unplanned = Blocked & {
   /** The room that an autoscaler might add. */
@@ -84,6 +90,12 @@ function findRoom(
   return obstacle;
 }
 
+/** It needs no room: a replacement that waits is what has an autoscaler add a node, and the old pod serves meanwhile. */
+export function planDrain({ most, draining }: Method, now: number): PlannedDrain[] | Blocked {
+  const free = draining.filter((pod) => !isDoNotEvict(pod, now));
+  return free.length > 0 ? free.slice(0, most).map((pod) => ({ pod })) : immovable(draining, now);
+}
+
 /** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
 export function planMoves(
   context: Pick<Context, 'state' | 'clock' | keyof Placers> & { outlook: Outlook },
@@ -104,8 +116,7 @@ export function planMoves(
     const kind = pod.claims.length > 0 ? pod : pod.requirements;
     const route = `${pod.spread && state.nodes.get(pod.node)?.labels[pod.spread.topologyKey]} ${to}`;
     if (refused.get(kind)?.has(route)) return undefined;
-    if (isDoNotEvict(pod, now) || pod.requirements.claimsDevices || !state.knowsVolumesOf(pod))
-      return undefined;
+    if (!isMovable(pod, now) || !state.knowsVolumesOf(pod)) return undefined;
     const forms = replacementsOf(pod, to);
     const rule = spreadRuleFor(pod);
     const found = findRoom(capacity(), distribution, to, forms, rule);

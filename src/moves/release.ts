@@ -14,7 +14,7 @@ export type Patch = (request: ApiRequest) => Promise<unknown>;
 
 async function patchMetadata(
   patch: Patch,
-  { uid, namespace, name }: PodRecord,
+  { uid, namespace, name, release }: PodRecord,
   changes: object,
   ownerReferences?: object[],
 ): Promise<void> {
@@ -23,12 +23,16 @@ async function patchMetadata(
     patch({ method: 'PATCH', strategic: true, path, body: { metadata } });
   await send({ ...changes, uid, ownerReferences }).catch((error: unknown) => {
     // With the OwnerReferencesPermissionEnforcement plugin, as on OpenShift, that needs the right to delete pods.
-    if (!ownerReferences || !hasStatus(error, 403)) throw error;
+    // A pod that a Deployment controls would never be adopted again, so it cannot do without.
+    if (!ownerReferences || release?.deploymentUID || !hasStatus(error, 403)) throw error;
     return send({ ...changes, uid });
   });
 }
 
-/** It fails if the pod has changed since we saw it. The reference makes the pod go when its Deployment does. */
+/**
+ * It fails if the pod has changed since we saw it. With the Deployment as its controller, the pod goes when that does,
+ * and a drain or an autoscaler treats it like any other.
+ */
 export function release(
   patch: Patch,
   pod: PodRecord,
@@ -42,7 +46,14 @@ export function release(
     annotations: { [MOVE]: JSON.stringify(surge) },
   };
   return patchMetadata(patch, pod, changes, [
-    { apiVersion: 'apps/v1', kind: 'Deployment', name: deployment, uid: surge.deploymentUID },
+    { uid: surge.replicaSet.uid, $patch: 'delete' },
+    {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      name: deployment,
+      uid: surge.deploymentUID,
+      controller: true,
+    },
   ]);
 }
 
@@ -71,20 +82,22 @@ export async function markReplacements(
 
 /** The same patch names the ReplicaSet as the owner again. If that has just been deleted, so is the pod. */
 export async function takeBack(patch: Patch, pod: PodRecord): Promise<void> {
-  const { templateHash, surge } = pod.release ?? {};
+  const { templateHash, surge, deploymentUID } = pod.release ?? {};
   const changes = {
     labels: { [TEMPLATE_HASH]: templateHash, [RELEASED]: null },
     annotations: { [MOVE]: null },
   };
-  const references = surge && [
-    { uid: surge.deploymentUID, $patch: 'delete' },
-    {
-      apiVersion: 'apps/v1',
-      kind: 'ReplicaSet',
-      ...surge.replicaSet,
-      controller: true,
-      blockOwnerDeletion: true,
-    },
+  const replicaSet = {
+    apiVersion: 'apps/v1',
+    kind: 'ReplicaSet',
+    controller: true,
+    blockOwnerDeletion: true,
+  };
+  const references = [
+    ...(deploymentUID ? [{ uid: deploymentUID, $patch: 'delete' }] : []),
+    ...(surge ? [{ ...replicaSet, ...surge.replicaSet }] : []),
   ];
-  await patchMetadata(patch, pod, changes, references).catch(ignoring(404));
+  await patchMetadata(patch, pod, changes, references.length > 0 ? references : undefined).catch(
+    ignoring(404),
+  );
 }

@@ -4,16 +4,16 @@
  *   Surge:  Creating -> Scheduling -> Starting -> Evicting, and from any of them -> Undoing
  *   Evict:  Evicting -> Creating -> Scheduling, and it ends when the replacements have nodes
  */
-import type { MoveOutcome, MovePhase } from '../api/move.js';
+import type { MoveOutcome, MovePhase, Surge } from '../api/move.js';
 import { timestamp } from '../kube/text.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { nodeWaitMs } from '../shortages/demand.js';
 import { Distribution } from '../split/distribution.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { isDoNotEvict } from './misplaced.js';
 import { type Move, type Origin, recordsOf } from './move.js';
-import { availableAt, isRollingOut, type Progress, progressOf } from './progress.js';
+import { availableAt, type Progress, progressOf } from './progress.js';
+import { changeSince, hasLandedWell, whyInterrupted, whyOvertaken } from './purpose.js';
 
 // A controller makes a pod within moments. Its first refusal may be a passing one, such as a conflict on a quota.
 const UNCREATED_MS = 20_000;
@@ -46,35 +46,6 @@ const LEAVING: Step = { phase: 'Evicting', why: { code: 'NotEnded' } };
 
 export const ended = (outcome: MoveOutcome, why: Reason): Step => ({ phase: 'Undoing', why, outcome });
 
-/** The change since a move began that leaves it without a purpose, if there is one. */
-function whyOvertaken(
-  { surge, pods }: Move,
-  { generation, replicas }: Origin,
-  { state, policy, revision, pods: present }: Distribution,
-  now: number,
-): Reason | undefined {
-  if (policy.generation !== generation || !policy.rebalance) return { code: 'PolicyEdited' };
-  if (surge && isRollingOut(state, revision)) return { code: 'Rolled' };
-  if (revision.replicas !== replicas || revision.owner.replicas !== replicas)
-    return { code: 'Scaled', kind: revision.workload.kind };
-  if (!surge) return undefined;
-  // A lost pod's successor could not be told from a replacement, and must be free to spill.
-  const older = present.filter(({ created = 0 }) => created <= surge.newestPod);
-  if (older.length < replicas - surge.batchSize) return { code: 'PodLost' };
-  const annotated = recordsOf(state, pods).find((pod) => isDoNotEvict(pod, now));
-  return annotated && { code: 'Annotated', pod: annotated.name };
-}
-
-function hasLandedWell(distribution: Distribution, { pods }: Move, { expectedMisplaced }: Origin): boolean {
-  if (!distribution.revision.adapter.fixedSeat) return distribution.misplaced <= expectedMisplaced;
-  // The first move of a chain leaves the count of misplaced pods as it was.
-  const isRight = (pod: PodRecord, entry: number): boolean =>
-    distribution.fixedEntryOf(pod) === entry || pods.every(({ name }) => name !== pod.name);
-  return distribution.occupied.every((entry) =>
-    distribution.podsIn(entry).every((pod) => isRight(pod, entry)),
-  );
-}
-
 /** When the scheduler first refused a replacement. One with a nominated node is waiting for its victims to leave. */
 function firstRefusal({ unbound }: Distribution, started: number): number {
   const refusedAt = ({ unbound: wait }: PodRecord): number =>
@@ -82,18 +53,30 @@ function firstRefusal({ unbound }: Distribution, started: number): number {
   return unbound.reduce((first, pod) => Math.min(first, refusedAt(pod)), Infinity);
 }
 
-/** The old pods serve until the replacements are available, so the replacements may take their time. */
-function surgeStep(distribution: Distribution, started: number, progress?: Progress): Step {
+/**
+ * The old pods serve until the replacements are available, so the replacements may take their time. With `isBusy`,
+ * pods come and go for other reasons too, so one that is missing need not have been missing since the start.
+ */
+function surgeStep(distribution: Distribution, surge: Surge, isBusy: boolean, progress?: Progress): Step {
   const { state, compiled, revision, pods } = distribution;
   const { minReadySeconds, replicaFailure } = revision.owner;
-  if (progress?.phase === 'Creating')
+  const started = Date.parse(surge.startedAt);
+  if (progress?.phase === 'Creating' && (replicaFailure || !isBusy))
     return { ...progress, deadline: started + (replicaFailure ? REFUSED_CREATION_MS : UNCREATED_MS) };
 
   // If the scheduler refuses the room that we saw, an autoscaler adds a node, but only for a pinned pod.
-  const waitMs = pods.some(({ pin }) => pin) ? nodeWaitMs(compiled.pinnedWaitMs) : PENDING_MS;
+  const isPinned = distribution.placing === 'Pinned' || pods.some(({ pin }) => pin);
+  const nodeMs = isPinned ? nodeWaitMs(compiled.pinnedWaitMs) : PENDING_MS;
+  // A drain's replacement gets the time to spill.
+  const spillMs =
+    surge.drain && compiled.spillAfterMs !== undefined
+      ? isPinned
+        ? PENDING_MS
+        : nodeWaitMs(compiled.spillAfterMs)
+      : 0;
   const { progressDeadlineSeconds = USUAL_PROGRESS_SECONDS } = state.workloads.parentOf(revision.owner) ?? {};
   const startMs = (Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds) * 1000;
-  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + waitMs;
+  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + nodeMs + spillMs;
   return { ...(progress ?? { phase: 'Evicting', why: { code: 'Available' } }), deadline };
 }
 
@@ -120,6 +103,10 @@ function evictStep(
   return { ...(isCreating && isLeaving ? LEAVING : progress), deadline, unreplacedSince };
 }
 
+function withinDeadline(step: Step, progress: Progress | undefined, now: number): Step {
+  return !progress || now < (step.deadline ?? Infinity) ? step : ended('failed', progress.why);
+}
+
 export function reviewMove(state: ClusterState, move: Move, now: number): Step {
   const { policy, revision, origin, surge } = move;
   const started = Date.parse(origin?.startedAt ?? '');
@@ -138,15 +125,21 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
     return { ...(surge ? RELEASED : LEAVING), checkAt: now + UNSEEN_RECHECK_MS };
   const progress = progressOf(distribution, now);
   const isPlaced = !progress || progress.phase === 'Starting';
+  const interrupted = surge && whyInterrupted(move, surge, distribution, now);
+  if (interrupted) return ended('cancelled', interrupted);
+  // A drain has its purpose whatever the split.
+  const change = surge?.drain ? undefined : changeSince(move, origin, distribution);
   // An eviction cannot be undone, so the room for its replacement stays set aside whatever has changed.
-  const overtaken = (surge ?? isPlaced) && whyOvertaken(move, origin, distribution, now);
+  const overtaken = (surge ? !surge.drain : isPlaced) && whyOvertaken(move, origin, distribution, change);
   if (overtaken) return ended('cancelled', overtaken);
-  if (isPlaced && !hasLandedWell(distribution, move, origin)) return ended('failed', { code: 'WrongPlace' });
-  if (isPlaced && !surge) return ended('succeeded', { code: 'Available' });
-
-  const step =
-    surge || !progress
-      ? surgeStep(distribution, started, progress)
-      : evictStep(distribution, origin, progress, old.length > 0, now);
-  return !progress || now < (step.deadline ?? Infinity) ? step : ended('failed', progress.why);
+  if (isPlaced && !change && !hasLandedWell(distribution, move, origin))
+    return ended('failed', { code: 'WrongPlace' });
+  if (surge)
+    return withinDeadline(
+      surgeStep(distribution, surge, Boolean(surge.drain ?? change), progress),
+      progress,
+      now,
+    );
+  if (isPlaced) return ended('succeeded', { code: 'Available' });
+  return withinDeadline(evictStep(distribution, origin, progress, old.length > 0, now), progress, now);
 }

@@ -9,13 +9,12 @@ import { keyOf } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import { Distribution } from '../split/distribution.js';
-import { hasPodsOut } from '../split/released-pods.js';
+import { drainingPods, hasPodsOut } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Move } from './move.js';
 import type { Step } from './review.js';
 
-// With this many of a policy's workloads moving, no more are started. No more rounds are stored, either.
-export const MOST_ROUNDS = 50;
+const MOST_STORED_BACKOFFS = 50;
 // A pod that was to be evicted, and is still active after this, never was: the request failed, or the leader died.
 const UNEVICTED_MS = 30_000;
 // Each try that evicts first costs an available pod for a while.
@@ -28,7 +27,7 @@ export const backsOff = ({ retryAt = '' }: Round, now: number): boolean => Date.
 export function isSpent(
   state: ClusterState,
   policy: PolicyRecord,
-  { revisionUID, generation, failures }: Round,
+  { revisionUID, generation, failures, drain }: Round,
 ): boolean {
   const revision = state.workloads.revision(revisionUID);
   const distribution =
@@ -36,7 +35,8 @@ export function isSpent(
   if (!distribution || failures === 0) return true;
   // A Pending replacement is not misplaced, but may yet spill, and must then find the back-off in force.
   const isShort = distribution.bound.length < revision.owner.replicas;
-  return distribution.misplaced === 0 && !isShort && !hasPodsOut(state, revision);
+  const toMove = drain ? drainingPods(state, revision).length : distribution.misplaced;
+  return toMove === 0 && !isShort && !hasPodsOut(state, revision);
 }
 
 function withoutUnevicted(state: ClusterState, round: Round, now: number): Round {
@@ -46,12 +46,12 @@ function withoutUnevicted(state: ClusterState, round: Round, now: number): Round
   return { ...round, evictions, expectedMisplaced };
 }
 
-/** Open evictions come first. A back-off that a new leader does not find costs one more try. */
+/** A back-off that a new leader does not find costs one more try. */
 function toStore(rounds: Round[]): Round[] {
-  const isIdle = ({ evictions }: Round): number => Number(evictions.length === 0);
-  return rounds.length > MOST_ROUNDS
-    ? rounds.toSorted((a, b) => isIdle(a) - isIdle(b)).slice(0, MOST_ROUNDS)
-    : rounds;
+  const unstored = new Set(
+    rounds.filter(({ evictions }) => evictions.length === 0).slice(MOST_STORED_BACKOFFS),
+  );
+  return rounds.filter((round) => !unstored.has(round));
 }
 
 export class Rounds {
@@ -89,8 +89,11 @@ export class Rounds {
     let round: Round | undefined;
     // A failure counts once, however often its undoing is tried.
     const isCounted = last?.startedAt === move.origin?.startedAt && last?.evictions.length === 0;
-    if (outcome === 'failed') round = isCounted ? undefined : this.backOff(move, last?.failures ?? 0, why);
-    else if (last && outcome === 'succeeded') round = { ...last, evictions: [], failures: 0 };
+    // Drains and moves towards the split fail for different reasons.
+    const isAlike = last?.drain === move.surge?.drain;
+    if (outcome === 'failed')
+      round = isCounted ? undefined : this.backOff(move, (isAlike && last?.failures) || 0, why);
+    else if (last && isAlike && outcome === 'succeeded') round = { ...last, evictions: [], failures: 0 };
     else if (last && strategy === 'Evict') round = { ...last, evictions: [] };
     if (policy && round) await this.field.trySave(policy, this.with(policy, round));
   }
@@ -128,7 +131,7 @@ export class Rounds {
 
   /** The wait begins at the policy's `retryAfterSeconds`, and doubles. */
   private backOff(
-    { strategy, policy, revision, origin }: Move,
+    { strategy, policy, revision, origin, surge }: Move,
     failures: number,
     why: Reason,
   ): Round | undefined {
@@ -147,6 +150,7 @@ export class Rounds {
       failures: failures + 1,
       retryAt: timestamp(this.context.clock.now() + waitMs),
       lastFailure: word(why),
+      ...(surge?.drain && { drain: true }),
     };
   }
 

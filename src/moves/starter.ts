@@ -6,13 +6,16 @@ import { STALE } from '../leader/eviction.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
+import type { Distribution } from '../split/distribution.js';
 import { viewWorkload } from '../split/workload-view.js';
-import { type Blocked, type Method, methodFor } from './method.js';
+import { freeSlots, queuedBehind } from './holds.js';
+import { type Blocked, type Method, methodFor, podsToDrain } from './method.js';
 import { movesOf } from './move.js';
 import type { MoveParts, Mover } from './mover.js';
-import { planMoves, type Unplanned } from './plan.js';
+import { planDrain, planMoves, type Unplanned } from './plan.js';
 import type { Attempt } from './retries.js';
-import { backsOff, MOST_ROUNDS } from './rounds.js';
+import { backsOff } from './rounds.js';
+import type { Contender } from './turn-order.js';
 
 function attemptOf({ distribution: { policy, revision }, surge }: Method): Attempt {
   const code = surge ? 'ReleaseRefused' : 'EvictionRefused';
@@ -24,7 +27,21 @@ function attemptOf({ distribution: { policy, revision }, surge }: Method): Attem
   };
 }
 
+export interface Need extends Contender {
+  method: Method | Blocked;
+}
+
+function shortfallOf(distribution: Distribution | undefined): number {
+  const { compiled, shares = [], counts = [] } = distribution ?? {};
+  const lacking = shares.map(
+    (share, entry) => Math.min(compiled?.entries[entry]?.min ?? 0, share) - (counts[entry] ?? 0),
+  );
+  return lacking.reduce((sum, pods) => sum + Math.max(pods, 0), 0);
+}
+
 export class MoveStarter {
+  /** The policies that have queued a workload in this pass. A slot that comes free is that one's, in the next. */
+  private readonly queueing = new Set<string>();
   /** It holds until a move starts. */
   private capacity: Capacity | undefined;
 
@@ -34,41 +51,64 @@ export class MoveStarter {
     private readonly mover: Mover,
   ) {}
 
-  /** For a workload without an open move. Undefined if it has nothing to move. */
+  /** For a workload without an open move: its claim to a turn, or why it has none. Undefined if it has nothing to move. */
+  need(policy: PolicyRecord, workload: Workload): Need | Blocked | undefined {
+    const { state, clock } = this.context;
+    const { rebalance } = policy;
+    if (!rebalance) return undefined;
+    const { distributions = [] } = viewWorkload(state, policy, workload) ?? {};
+    const draining = podsToDrain(distributions[0], rebalance);
+    const isDraining = draining.length > 0;
+    const round = this.parts.rounds.find(policy, workload);
+    // A drain does not wait for the back-off of a move towards the split.
+    const last = isDraining && !round?.drain ? undefined : round;
+    if (last?.retryAt && backsOff(last, clock.now())) {
+      const at = Date.parse(last.retryAt);
+      return { code: 'BackingOff', failure: last.lastFailure ?? '', at, checkAt: at };
+    }
+    if (!isDraining && distributions.every(({ misplaced }) => misplaced === 0)) return undefined;
+    // After a failure, one pod shows whether its cause has gone.
+    const method = methodFor(
+      distributions,
+      last ? { ...rebalance, maxUnavailable: 1 } : rebalance,
+      clock.now(),
+      draining,
+    );
+    return { workload, isDraining, shortfall: shortfallOf(distributions[0]), method };
+  }
+
+  /** Looks at the workload afresh, since earlier turns have taken time. */
   async start(policy: PolicyRecord, workload: Workload): Promise<Unplanned | undefined> {
     const { context, parts } = this;
     const { state } = context;
     const now = context.clock.now();
-    const { rebalance } = policy;
-    if (!rebalance) return undefined;
-    const last = parts.rounds.find(policy, workload);
-    if (last?.retryAt && backsOff(last, now)) {
-      const at = Date.parse(last.retryAt);
-      return { code: 'BackingOff', failure: last.lastFailure ?? '', at, checkAt: at };
-    }
-    const { distributions = [] } = viewWorkload(state, policy, workload) ?? {};
-    if (distributions.every(({ misplaced }) => misplaced === 0)) return undefined;
-    // The pass may have begun long ago. An edit brings another.
+    // An edit brings another pass.
     if (state.policies.get(keyOf(policy))?.generation !== policy.generation) return STALE;
-    // After a failure, one pod shows whether its cause has gone.
-    const method = methodFor(distributions, last ? { ...rebalance, maxUnavailable: 1 } : rebalance, now);
+    const need = this.need(policy, workload);
+    if (!need || 'code' in need) return need;
+    const { method, isDraining } = need;
     if ('code' in method) return method;
     const attempt = attemptOf(method);
-    const blocked = parts.retries.waiting(attempt) ?? this.whyQueued(policy);
-    if (blocked) return blocked;
+    const refused = parts.retries.waiting(attempt);
+    if (refused) return refused;
 
+    // A queued workload is planned too, so that the probes for its room do not come and go with the queue.
+    const open = movesOf(state, policy, parts.rounds.of(policy));
+    const slots = this.queueing.has(policy.uid) ? 0 : freeSlots(policy, open);
+    const limited = { ...method, most: Math.max(Math.min(method.most, slots), 1) };
     const { shortages: outlook, prober } = parts.supply;
-    const planned = planMoves({ ...context, outlook }, method, () => this.currentCapacity());
+    const planned = isDraining
+      ? planDrain(limited, now)
+      : planMoves({ ...context, outlook }, limited, () => this.currentCapacity());
     if ('code' in planned) return planned;
     this.capacity = undefined;
-    const refusal = await parts.retries.attempt(attempt, () => this.mover.start(method, planned));
-    if (!refusal) prober.noteMove(planned.flatMap(({ target }) => target.nodeGroupNames));
+    if (slots <= 0) {
+      this.queueing.add(policy.uid);
+      return queuedBehind(policy, open, workload);
+    }
+    const refusal = await parts.retries.attempt(attempt, () => this.mover.start(limited, planned));
+    if (!refusal) prober.noteMove(planned.flatMap(({ target }) => target?.nodeGroupNames ?? []));
     return refusal ?? { code: 'Started', pods: planned.length, checkAt: now };
-  }
-
-  private whyQueued(policy: PolicyRecord): Blocked | undefined {
-    const busy = movesOf(this.context.state, policy, this.parts.rounds.of(policy)).length;
-    return busy < MOST_ROUNDS ? undefined : { code: 'Queued', most: MOST_ROUNDS };
   }
 
   private currentCapacity(): Capacity {

@@ -6,18 +6,35 @@ import { evict, type Refusal, STALE } from '../leader/eviction.js';
 import { write } from '../leader/writes.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
+import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
-import { newestAmong } from '../split/released-pods.js';
+import { newestAmong, replacementsAmong } from '../split/released-pods.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import type { Revision } from '../state/workload-index.js';
 import { announceEnd, announceEviction } from './announce.js';
 import { mayEvictReleased } from './last-look.js';
 import type { Releasable } from './method.js';
 import { type Move, moveOfReleased, recordsOf } from './move.js';
-import type { PlannedMove } from './plan.js';
+import type { PlannedDrain, PlannedMove } from './plan.js';
 import { markReplacements, type Patch, release, takeBack } from './release.js';
 import { ended, type Step } from './review.js';
 
 const isReleased = (pod: PodRecord | undefined): boolean =>
   pod?.life === 'active' && pod.release !== undefined;
+
+function hasAllReady({ podIndex }: ClusterState, revision: Revision | undefined): boolean {
+  const pods = [...podIndex.byOwner.get(revision?.uid ?? '')];
+  return (
+    pods.filter(({ readySince }) => readySince !== undefined).length >= (revision?.owner.replicas ?? Infinity)
+  );
+}
+
+/** A scale-down may have removed the replacement, which leaves the released pod to be the surplus. */
+function occasionFor({ podIndex }: ClusterState, { revision, surge }: Move, groups: readonly string[]): Reason {
+  const isReplaced = surge && replacementsAmong(podIndex.byOwner.get(revision?.uid ?? ''), surge, 1).length > 0;
+  if (!isReplaced) return { code: 'ScaledDown' };
+  return surge.drain ? { code: 'Available' } : { code: 'AvailableIn', groups };
+}
 
 export class Surges {
   /** The pods that we are evicting or putting back just now. */
@@ -35,20 +52,23 @@ export class Surges {
   async release(
     { policy, revision, bound, misplaced }: Distribution,
     { deployment, templateHash }: Releasable,
-    { pod, target: { nodeGroupNames, room } }: PlannedMove,
+    { pod, target }: PlannedMove | PlannedDrain,
     batch: Pick<Surge, 'startedAt' | 'batchSize'>,
   ): Promise<Refusal | undefined> {
+    const nodeGroupNames = target?.nodeGroupNames ?? [];
     const surge = {
       ...batch,
+      ...(!target && { drain: true }),
       podUID: pod.uid,
       replicaSet: { name: revision.owner.name, uid: revision.uid },
       deploymentUID: deployment.uid,
+      replicaSetGeneration: revision.owner.generation,
       policy: { name: policy.name, uid: policy.uid, generation: policy.generation },
       replicas: revision.replicas,
       misplaced,
       newestPod: newestAmong(bound),
       nodeGroupNames: [...nodeGroupNames],
-      node: room.node.name,
+      node: target?.room.node.name,
     };
     try {
       await release(this.patch, pod, templateHash, deployment.name, surge);
@@ -66,18 +86,20 @@ export class Surges {
     for (const { uid, name, nodeGroupNames } of pods) {
       const isDue = policy && (await mayEvictReleased(context, move));
       if (!isDue) return STALE;
+      const occasion = occasionFor(context.state, move, nodeGroupNames);
       const refusal = await this.end(uid, async (pod) => {
         const refusal = await evict(context, pod, false);
-        if (!refusal) announceEviction(context, policy, pod, { code: 'AvailableIn', groups: nodeGroupNames });
+        if (!refusal) announceEviction(context, move, pod, occasion);
         return refusal;
       });
       if (refusal) return refusal;
-      announceEnd(context, policy, [{ name }], ended('succeeded', { code: 'Available' }));
+      announceEnd(context, move, [{ name }], ended('succeeded', { code: 'Available' }));
     }
     return undefined;
   }
 
-  async undo({ policy, revision, pods, surge }: Move, step: Step): Promise<Refusal | undefined> {
+  async undo(move: Move, step: Step): Promise<Refusal | undefined> {
+    const { revision, pods, surge } = move;
     const { context, patch } = this;
     const { state } = context;
     if (revision)
@@ -85,10 +107,10 @@ export class Surges {
     for (const one of pods) {
       // Nothing would ever delete a pod that may be given no owner, and whose ReplicaSet is gone.
       const refusal = await this.end(one.uid, (pod) =>
-        surge && !revision && !pod.release?.owned ? evict(context, pod, false) : takeBack(patch, pod),
+        surge && !revision && !pod.release?.deploymentUID ? evict(context, pod, false) : takeBack(patch, pod),
       );
       if (refusal) return refusal;
-      announceEnd(context, policy, [one], step);
+      announceEnd(context, move, [one], step);
     }
     return undefined;
   }
@@ -106,13 +128,14 @@ export class Surges {
 
   private noteLoss(pod: PodRecord, after: PodRecord | undefined): void {
     const { context } = this;
-    const { policy } = moveOfReleased(context.state, [pod]);
-    announceEnd(
-      context,
-      policy,
-      [pod],
-      ended('cancelled', { code: after?.life === 'active' ? 'PutBack' : 'EndedEarly' }),
-    );
+    const move = moveOfReleased(context.state, [pod]);
+    const isGone = after?.life !== 'active';
+    // A drain evicts the pod itself as soon as its budget allows.
+    const isDrained = isGone && move.surge?.drain && hasAllReady(context.state, move.revision);
+    const step = isDrained
+      ? ended('succeeded', { code: 'Available' })
+      : ended('cancelled', { code: isGone ? 'EndedEarly' : 'PutBack' });
+    announceEnd(context, move, [pod], step);
     if (after) return;
     // A pod that fails leaves our watch, but stays in the cluster.
     takeBack(this.patch, pod).catch((error: unknown) =>

@@ -22,6 +22,7 @@ import { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { Workload } from '../seats/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { nameOf, RESOURCES } from './resources.js';
+import { type Windows, windowsOf } from './windows.js';
 
 const envelopeSchema = z.object({
   metadata: metadataSchema,
@@ -37,12 +38,17 @@ export interface GroupRecord extends Identity {
 }
 
 export const RETRY_AFTER_SECONDS = 300;
+const MAX_CONCURRENT = 10;
 
 export interface Rebalance {
   /** Undefined: a surge where the workload allows it, and else an eviction. */
   strategy: NonNullable<PolicySpec['rebalance']>['strategy'];
   maxUnavailable: number;
   retryAfterMs: number;
+  maxConcurrent: number;
+  paused: boolean;
+  windows: Windows;
+  surgeOnDrain: boolean;
 }
 
 export interface PolicyRecord extends Identity {
@@ -94,6 +100,10 @@ export function policyRecord(object: unknown, schema: z.ZodType = policySpecSche
       strategy: valid.rebalance.strategy,
       maxUnavailable: valid.rebalance.maxUnavailable ?? 1,
       retryAfterMs: (valid.rebalance.retryAfterSeconds ?? RETRY_AFTER_SECONDS) * 1000,
+      maxConcurrent: valid.rebalance.maxConcurrent ?? MAX_CONCURRENT,
+      paused: valid.rebalance.paused ?? false,
+      windows: windowsOf(valid.rebalance.windows),
+      surgeOnDrain: valid.rebalance.surgeOnDrain ?? false,
     },
     status: storedStatusSchema.parse(envelope.status),
   };

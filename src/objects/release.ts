@@ -8,8 +8,10 @@ export interface Release {
   templateHash: string;
   /** Undefined if the annotation is damaged, or was copied from another pod. */
   surge: Surge | undefined;
-  /** It has an owner reference, so it is deleted with its Deployment. */
-  owned: boolean;
+  /** The Deployment that it names as an owner, and with which it is deleted. */
+  deploymentUID: string | undefined;
+  /** Somebody has given it its label back. Its ReplicaSet cannot adopt it while the Deployment controls it. */
+  isPutBack: boolean;
 }
 
 function readSurge(text = ''): Surge | undefined {
@@ -20,14 +22,18 @@ function readSurge(text = ''): Surge | undefined {
   }
 }
 
-/** A pod that has both labels was put back by hand, or has ours from its template. */
+/** Unless a Deployment controls it, a pod that has both labels is back in its ReplicaSet, or has ours from its template. */
 export function releaseOf({ uid, labels, annotations, ownerReferences }: Metadata): Release | undefined {
-  const templateHash = labels?.[RELEASED];
-  if (templateHash === undefined || labels?.[TEMPLATE_HASH] !== undefined) return undefined;
+  const [released, own] = [labels?.[RELEASED], labels?.[TEMPLATE_HASH]];
+  if (released === undefined && annotations?.[MOVE] === undefined) return undefined;
+  const deployment = ownerReferences?.find(({ kind }) => kind === 'Deployment');
+  const templateHash = released ?? own;
+  if (templateHash === undefined || (own !== undefined && !deployment?.controller)) return undefined;
   const surge = readSurge(annotations?.[MOVE]);
   return {
     templateHash,
     surge: surge?.podUID === uid ? surge : undefined,
-    owned: Boolean(ownerReferences?.length),
+    deploymentUID: deployment?.uid ?? undefined,
+    isPutBack: own !== undefined,
   };
 }

@@ -5,7 +5,7 @@ import { wallTimeOf } from '../kube/clock.js';
 import { ApiError } from '../kube/errors.js';
 import { compareText } from '../kube/text.js';
 import { WorkQueue } from '../kube/work-queue.js';
-import { type Context, podIn, recordOnPolicy } from '../leader/context.js';
+import { type Context, recordOnWorkload } from '../leader/context.js';
 import { evict, STALE } from '../leader/eviction.js';
 import { onAnyChange, writeQueue } from '../leader/queues.js';
 import type { StatusField } from '../leader/status-field.js';
@@ -40,10 +40,16 @@ export function announceReplaced(
 ): void {
   const why = word(reason);
   context.log.info({ policy: policy && keyOf(policy), pod: keyOf(pod), why }, 'replaced');
-  if (!policy) return;
-  const message = `evicted pod ${podIn(policy, pod)}, which had no node: ${why}`;
-  recordOnPolicy(context, policy, 'Normal', 'Replaced', message);
-  context.metrics.replacements.inc({ policy: keyOf(policy) });
+  const workload = context.state.workloads.revision(pod.owner?.uid)?.workload;
+  if (workload)
+    recordOnWorkload(
+      context,
+      workload,
+      'Normal',
+      'Replaced',
+      `evicted pod ${pod.name}, which had no node: ${why}`,
+    );
+  if (policy) context.metrics.replacements.inc({ policy: keyOf(policy) });
 }
 
 export class Replacer {

@@ -64,4 +64,5 @@ export function causeOf(condition: Cause['condition'], workload: string, reason:
   return { condition, reason: CONDITION_REASONS[reason.code] ?? reason.code, workload, ...wordsOf(reason) };
 }
 
-export const describeCause = (cause: Cause, now?: number): string => `${cause.workload}: ${tell(cause, now)}`;
+export const describeCause = (cause: Cause, now?: number): string =>
+  (cause.workload && `${cause.workload}: `) + tell(cause, now);

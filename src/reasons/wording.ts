@@ -61,6 +61,8 @@ const PINNING = {
     `${pods ? `${podsAre(pods)} gated, because ` : ''}the pin was refused`,
   ReplacementRefused: ({ pods }: { pods?: number }) =>
     `${podsAre(pods)} not replaced, because the eviction was refused`,
+  Spilled: ({ from, to }: { from: readonly string[]; to: string | undefined }) =>
+    `pods run ${to ? `in ${to} beyond its share` : "outside the policy's groups"}, because ${listSome(from)} had no node for them`,
   NoExtender:
     'no scheduler calls kube-apportion, so its pods are placed without the policy (set inject: NodeAffinity)',
 };
@@ -95,7 +97,14 @@ const BLOCKED = {
   NextProbe: 'the next probe is',
   Probing: 'a probe asks for a node',
   ProbeRefused: 'no probe can ask for a node',
-  Queued: ({ most }: { most: number }) => `${most} workloads are moving`,
+  Paused: 'rebalance.paused is set, so no move starts',
+  InvalidWindow: ({ fault }: { fault: string }) => `no move starts, because ${clip(fault, LONGEST_QUOTE)}`,
+  OutsideWindow: 'outside its windows, and the next opens',
+  Queued: ({ most, behind, elsewhere }: { most: number; behind: readonly string[]; elsewhere: number }) => {
+    const others = elsewhere > 0 ? [`${plural(elsewhere, 'move')} in other namespaces`] : [];
+    const ahead = [...(behind.length > 0 ? [`the moves of ${listSome(behind)}`] : []), ...others];
+    return `queued behind ${ahead.join(' and ') || 'other workloads'} (maxConcurrent is ${most})`;
+  },
   BackingOff: ({ failure }: { failure: string }) => `${failure}; the next try is`,
 };
 
@@ -115,6 +124,11 @@ const MOVES = {
     `its ${kind} counts ${available} available`,
   Available: 'its replacement is available',
   AvailableIn: ({ groups }: { groups: Groups }) => `its replacement in ${joined(groups)} is available`,
+  ScaledDown: 'since a scale-down it needs no replacement',
+  Misplaced: ({ entry = "a node outside the policy's groups" }: { entry: string | undefined }) =>
+    `it was misplaced on ${entry}`,
+  Draining: ({ node }: { node: string | undefined }) => `node ${node} is being drained`,
+  Uncordoned: ({ node }: { node: string }) => `node ${node} is no longer being drained`,
   HasRoom: ({ groups }: { groups: Groups }) => `${joined(groups)} is behind and has room`,
   Deadline: 'if that lasts, the move is undone',
   WrongPlace: 'a replacement landed in the wrong place',
@@ -123,9 +137,9 @@ const MOVES = {
   MoveUnreadable: 'its move cannot be read',
   OwnerGone: 'its workload is gone, or is being deleted',
   PolicyGone: 'its policy no longer selects it',
-  PolicyEdited: 'its policy was edited',
+  PolicyEdited: 'its policy was edited, and no longer needs it',
   Rolled: 'its Deployment is being rolled or deleted',
-  Scaled: ({ kind }: { kind: string }) => `its ${kind} was scaled`,
+  Scaled: ({ kind }: { kind: string }) => `its ${kind} was scaled, and no longer needs it`,
   PodLost: 'another pod of its Deployment was lost',
   Annotated: ({ pod }: { pod: string }) => `${pod} now has a do-not-evict annotation`,
   PutBack: 'somebody else put it back',

@@ -31,6 +31,7 @@ export function unknownSubjects(state: ClusterState, isCluster: boolean): Subjec
 
 /** What must be known to judge each reason. Any other needs the nodes. */
 const NEEDS: Record<string, readonly Subject[]> = {
+  InvalidWindow: [],
   UnsupportedSelector: [],
   OverridesIgnored: [],
   GroupMissing: ['node groups'],

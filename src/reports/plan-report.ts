@@ -1,11 +1,16 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
-import { Transfers } from '../moves/misplaced.js';
+import { holdOf } from '../moves/holds.js';
+import { methodOf } from '../moves/method.js';
+import { isMovable, Transfers } from '../moves/misplaced.js';
 import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import type { PodRecord } from '../objects/pod.js';
+import { word } from '../reasons/reason.js';
 import type { NodeTerm } from '../seats/fit.js';
 import { HOSTNAME, pinnedAffinity } from '../seats/pins.js';
 import { placingOf } from '../seats/placing.js';
+import type { Distribution } from '../split/distribution.js';
 import { entryOf } from '../split/occupancy.js';
 import { pinsOfEntry } from '../split/pod-forms.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -37,6 +42,8 @@ export interface PolicyPlan {
   entries: string[];
   splits: { replicas: number; shares: readonly number[]; waiting: number }[];
   rebalance: boolean;
+  /** What rebalancing would do to today's pods, given room. Null without `rebalance`, or without a cluster to compare with. */
+  moving: { pods: number; workloads: number; maxConcurrent: number; hold: string | null } | null;
   inject: string | null;
   /** For the first selected workload, or under a cluster policy for one without affinity. Empty unless its pods are pinned. */
   pins: PlannedPin[];
@@ -50,6 +57,7 @@ function plannedMoves(
   state: ClusterState,
   { compiled, distributions, released }: WorkloadReport,
   now: number,
+  mayMove: (pod: PodRecord, distribution: Distribution) => boolean = () => true,
 ): PlannedMove[] {
   const { entries } = compiled;
   const begun = released.flatMap((pod) => {
@@ -60,7 +68,7 @@ function plannedMoves(
     const series = new Transfers(one, now);
     const missing = Math.max(one.revision.owner.replicas - one.bound.length, 0);
     for (const { to } of begun.slice(0, missing)) series.expect(to);
-    return [...series.choose(() => true)];
+    return [...series.choose((pod) => mayMove(pod, one) || undefined)];
   });
   const moves = new Map<string, PlannedMove>();
   for (const { from, to } of [...begun, ...planned]) {
@@ -69,6 +77,28 @@ function plannedMoves(
     moves.set(key, { from: entries[from]?.name ?? null, to: entries[to]?.name ?? '', pods });
   }
   return [...moves.keys()].sort().flatMap((key) => moves.get(key) ?? []);
+}
+
+function movingUnder(
+  { state, policy }: PolicyReport,
+  workloads: readonly WorkloadReport[],
+  now: number,
+): PolicyPlan['moving'] {
+  const { rebalance } = policy;
+  if (!rebalance) return null;
+  const mayMove = (pod: PodRecord, distribution: Distribution): boolean =>
+    isMovable(pod, now) && !('code' in methodOf(distribution, rebalance));
+  const counts = workloads
+    .map((one) => sum(plannedMoves(state, one, now, mayMove), ({ pods }) => pods))
+    .filter(Boolean);
+  const hold = holdOf(policy, now);
+  const { maxConcurrent } = rebalance;
+  return {
+    pods: sum(counts, (pods) => pods),
+    workloads: counts.length,
+    maxConcurrent,
+    hold: hold ? word(hold) : null,
+  };
 }
 
 function plannedPins({ state, policy, selected }: PolicyReport): PlannedPin[] {
@@ -121,6 +151,7 @@ export function planPolicy(
   const named = selectors.find((selector) => selector.name)?.name ?? name;
   const seats = compiled?.seatsFor(report.selected[0] ?? { namespace, name: named });
   const pins = plannedPins(report);
+  const isCompared = compiled && !unknown.includes('nodes');
   return {
     namespace,
     name,
@@ -130,12 +161,12 @@ export function planPolicy(
       return { replicas, shares, waiting: replicas - sum(shares, (share) => share) };
     }),
     rebalance: policy.rebalance !== undefined,
+    moving: isCompared ? movingUnder(report, workloads, now) : null,
     inject: policy.inject ?? null,
     pins,
-    workloads:
-      compiled && !unknown.includes('nodes')
-        ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one, now) }))
-        : [],
+    workloads: isCompared
+      ? workloads.map((one) => ({ ...one.status, moves: plannedMoves(state, one, now) }))
+      : [],
     leftAlone: unaskedFirst(report.leftAlone),
     problems: [...checkPolicy(report, workloads, unknown, groupsBefore), ...hostnameProblems(state, pins)],
   };

@@ -1,5 +1,6 @@
 /** What is wrong with a policy, in the words that both its conditions and the command line use. */
 import { plural } from '../kube/text.js';
+import { word } from '../reasons/reason.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
@@ -48,10 +49,12 @@ function* injectionProblems(report: PolicyReport): Generator<Problem> {
 
 export function problemsOf(report: PolicyReport): Problem[] {
   const { state, policy } = report;
+  const fault = policy.rebalance?.windows.fault;
   const problems: Problem[] = [
     ...(policy.compiled
       ? groupProblems(state, policy.compiled)
       : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
+    ...(fault ? [problemsWith('Valid')('InvalidWindow', word({ code: 'InvalidWindow', fault }))] : []),
     ...selectionProblems(report),
     ...injectionProblems(report),
     ...report.problems,

@@ -8,8 +8,10 @@ import {
   type WorkloadStatus,
 } from '../api/policy-status.js';
 import { listSome } from '../kube/text.js';
+import { holdOf } from '../moves/holds.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import { word } from '../reasons/reason.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
@@ -71,12 +73,19 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
   // Causes that were read from a condition's message include what is counted here.
   const isCounted = ({ message }: Problem): boolean => counted.some((one) => one.message === message);
   const problems = [...stored.filter((one) => !isCounted(one)), ...counted];
-  const causes = moving.map(({ message }) => message);
+  // The leader tells of a hold too, but files have no leader.
+  const hold = holdOf(policy, now);
+  const held =
+    hold && (hold.code === 'Paused' || report.total.misplaced > 0)
+      ? [{ reason: hold.code, message: word(hold, relativeTo) }]
+      : [];
+  const waits = [...held, ...moving.filter(({ workload }) => workload)];
+  const causes = waits.map(({ message }) => message);
   const condition = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
   // The condition of a cluster policy speaks of every namespace.
   const rebalancing =
-    namespace && isClusterPolicy(policy)
-      ? moving[0] && { ...moving[0], message: listSome(causes, '; ') }
+    hold || (namespace && isClusterPolicy(policy))
+      ? waits[0] && { ...waits[0], message: listSome(causes, '; ') }
       : condition;
   return {
     namespace: policy.namespace,

@@ -10,6 +10,14 @@ const PASSING_TAINTS = [
   /^(ToBeDeletedByClusterAutoscaler|cloud\.google\.com\/impending-node-termination)$/,
 ];
 
+/** Those of them by which an autoscaler or a termination handler says that the node is about to go. */
+const REMOVAL_TAINTS =
+  /^(karpenter\.sh\/(disrupted|disruption)|aws-node-termination-handler\/.*|ToBeDeletedByClusterAutoscaler|cloud\.google\.com\/impending-node-termination)$/;
+
+export function isDraining(node: NodeInfo | undefined): boolean {
+  return Boolean(node?.cordoned || node?.taints.some(({ key }) => REMOVAL_TAINTS.test(key ?? '')));
+}
+
 export const isPassing = ({ key }: Taint): boolean => PASSING_TAINTS.some((one) => one.test(key ?? ''));
 
 /** Whether a node is down, or is being emptied. */

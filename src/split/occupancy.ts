@@ -81,9 +81,9 @@ export function straysOf({ state, compiled, revision }: Governed): number[] | un
   return strays;
 }
 
-/** A pod whose node has joined a move's target is not counted, or it would keep out the replacement. */
+/** A pod whose node is being drained, or has joined a move's target, is not counted, or it would keep out the replacement. */
 function releasedByEntry(state: ClusterState, compiled: CompiledPolicy, { owner }: Revision): number[] {
-  const pods = state.podIndex.releasedFrom(owner);
+  const pods = state.podIndex.releasedFrom(owner).filter(({ release }) => !release?.surge?.drain);
   const targets = pods.map(({ release }) => compiled.firstOf(release?.surge?.nodeGroupNames ?? [])?.entry);
   const counts: number[] = [];
   for (const pod of pods) {

@@ -12,6 +12,7 @@ import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
 import { recordTransitions } from './conditions.js';
 import { planStatus, type StatusPlan } from './status-plan.js';
+import { WorkloadEvents } from './workload-events.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
@@ -33,6 +34,7 @@ function isEcho(status: object, before: PolicyRecord, after: PolicyRecord): bool
 /** A status is planned once for each change. A plan waits for its write until a later plan replaces it. */
 export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void {
   const { state, clock, signal } = context;
+  const workloadEvents = new WorkloadEvents(context);
   const planned = new Map<string, StatusPlan>();
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
     const plan = state.sync === 'current' && planned.get(key);
@@ -43,6 +45,7 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
   const queue = new WorkQueue(context, options, async (key) => {
     const plan = state.sync === 'current' && (await planStatus(context, key, rebalancer));
     planned.delete(key);
+    if (plan) workloadEvents.tellOfTroubles(plan.policy, plan.troubles);
     if (!plan || isStored(plan.status, plan.policy.status)) return;
     planned.set(key, plan);
     writes.add(key);

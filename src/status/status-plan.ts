@@ -18,6 +18,7 @@ import type { Problem } from '../reports/problem.js';
 import { problemsOf } from '../reports/problems.js';
 import { problemOfCause, storedCauses } from '../reports/stored-causes.js';
 import { conditionsOf } from './conditions.js';
+import type { Troubles } from './workload-events.js';
 
 // Every watcher of policies receives the whole status at each write, so it lists only so many.
 const MOST_LISTED = 50;
@@ -29,6 +30,8 @@ export interface StatusPlan {
   status: { [Field in keyof PolicyStatus]?: PolicyStatus[Field] | null };
   /** The conditions with times such as "in 4m". */
   forEvents: Condition[];
+  /** Why its workloads' pods wait, or do not move. */
+  troubles: Troubles;
 }
 
 /** An older CRD drops a list that it does not know. An empty one would then be written again and again. */
@@ -96,5 +99,10 @@ export async function planStatus(
       leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_LISTED),
     }),
   };
-  return { policy, status, forEvents: conditionsFrom(now) };
+  const waits = [
+    ...[...noted, ...(rebalancing ?? [])].map((cause) => problemOfCause(cause, now)),
+    ...problems.filter(({ condition }) => condition === 'Scheduled'),
+  ];
+  const troubles = { workloads: report.placings.keys(), problems: waits };
+  return { policy, status, forEvents: conditionsFrom(now), troubles };
 }

@@ -10,6 +10,7 @@ import {
   node,
   nodeGroup,
   OPTED_OUT,
+  ownedBy,
   PINNING,
   pod,
   policy,
@@ -18,6 +19,7 @@ import {
   SPOT_TAINT,
   spreading,
   template,
+  workload,
 } from '../support/objects.js';
 import { cli, scratch } from '../support/processes.js';
 
@@ -259,4 +261,46 @@ t.test('a check names minDomains where the split, or a pin, cannot meet it', asy
     const result = await check([...zoned, ...objects, policy('web', weights, spec)]);
     t.match(result, { code: failures.length, failures: { ...failures, length: failures.length } });
   }
+});
+
+t.test('a check names a mistyped window without any cluster', async (t) => {
+  const windows = [{ schedule: '0 25 * * *', duration: '8h' }];
+  t.match(await check([policy('web', undefined, { rebalance: { windows } })]), {
+    code: 1,
+    failures: [{ reason: 'InvalidWindow', message: 'rebalance.windows[0].schedule "0 25 * * *"' }],
+  });
+});
+
+t.test('a plan counts the pods that would move, and not those that never can', async (t) => {
+  const running = (owner, pods, more = {}) => [
+    owner,
+    ...Array.from({ length: pods }, (_, i) =>
+      pod(`${owner.metadata.name}-${i}`, ownedBy(owner), { spec: { nodeName: 'o' } }, more),
+    ),
+  ];
+  const objects = [
+    ...CLUSTER.slice(0, 4),
+    ...running(workload('StatefulSet', 'db', 12), 12),
+    ...running(workload('StatefulSet', 'only', 1), 1),
+    ...running(workload('StatefulSet', 'kept', 2), 2, {
+      metadata: { annotations: { 'karpenter.sh/do-not-disrupt': 'true' } },
+    }),
+  ];
+  const planned = async (rebalance, ...flags) =>
+    (
+      await plan(
+        [...objects, policy('all', { spot: 1 }, { ...selecting('StatefulSet'), rebalance })],
+        ...flags,
+      )
+    ).stdout;
+  t.match(
+    (await planned({ paused: true })).replace(/\s+/g, ' '),
+    'would move 12 pods of 1 workload as room allows, at most 10 at a time. For now: rebalance.paused is set',
+  );
+  t.same(JSON.parse(await planned({ strategy: 'Evict' }, '-o', 'json')).policies[0].moving, {
+    pods: 13,
+    workloads: 2,
+    maxConcurrent: 10,
+    hold: null,
+  });
 });

@@ -131,11 +131,10 @@ t.test('status ends with a total, shows only what is wrong on request, and fits 
     'payments/Deployment/app-1',
     'search/Deployment/app-2',
     'default/Deployment/train',
-    'search/Deployment/app-2',
   ]);
   t.match(
     shown,
-    /\n {2}! default\/Deployment\/train is left alone: its node selector, affinity and\n {4}tolerations fit/,
+    /app-2: spot \d\/\d, on-demand \d\/\d\n {4}! 1 pod misplaced\n {2}default\/Deployment\/train\n {4}! is left alone: its node selector/,
   );
   t.same(
     shown.split('\n').filter(({ length }) => length > 80),

@@ -13,6 +13,8 @@ export const isReady = (pod: V1Pod): boolean =>
   (pod.status?.conditions ?? []).some(({ type, status }) => type === 'Ready' && status === 'True');
 
 export class Kubelet {
+  /** How long after its creation a pod becomes Ready. */
+  startMs = 0;
   /** Every pod of the cluster, by UID. */
   readonly pods = new Map<string, V1Pod>();
   /** Called after each pod event. */
@@ -77,6 +79,8 @@ export class Kubelet {
     const api = this.api.in(namespace);
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
     if (this.stalled.has(namespace) || /Failed|Succeeded/.test(pod.status?.phase ?? '')) return;
+    const startsInMs = new Date(pod.metadata.creationTimestamp).getTime() + this.startMs - this.clock.now();
+    if (this.startMs > 0 && startsInMs > 0) return this.queue.add(uid, startsInMs);
     const now = new Date(this.clock.now()).toISOString().replace(/\.\d+/, '');
     const status = {
       phase: 'Running',

@@ -228,6 +228,43 @@ spec:
                       maximum: 2147483647
                       description: The wait between two probes, and after a failed move, where it doubles each time. The default is
                         300.
+                    maxConcurrent:
+                      type: integer
+                      minimum: 1
+                      maximum: 500
+                      description: The most pods that are moved at a time, among all of the policy's workloads. The default is 10.
+                    paused:
+                      description: While true, no move starts. Open moves finish, and pods are still placed.
+                      type: boolean
+                    windows:
+                      description: Moves start only while one of these is open. Without any, at any time.
+                      maxItems: 20
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          schedule:
+                            type: string
+                            maxLength: 200
+                            description: "When the window opens, as a CronJob has it: five fields, or a word such as @daily."
+                            pattern: ^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([0-9A-Za-z*?/,-]+\s+){4}[0-9A-Za-z*?/,-]+)\s*$
+                          duration:
+                            type: string
+                            maxLength: 40
+                            description: How long it stays open, such as 8h or 1h30m.
+                            pattern: ^([0-9]+(\.[0-9]+)?[hms])+$
+                          timeZone:
+                            description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
+                            pattern: ^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$
+                            type: string
+                            maxLength: 100
+                        required:
+                          - schedule
+                          - duration
+                    surgeOnDrain:
+                      description: If true, a pod on a node that is cordoned or tainted for removal is moved by surge, also outside
+                        the windows.
+                      type: boolean
                 namespaceSelector:
                   type: object
                   properties:
@@ -429,7 +466,7 @@ spec:
                         description: The cause in one word.
                       workload:
                         type: string
-                        description: The workload's kind and name, and in a cluster policy its namespace.
+                        description: What it is about, such as a workload. Empty for the policy as a whole.
                       message:
                         type: string
                         description: The cause in full, but for the time with which it may end.
@@ -541,6 +578,9 @@ spec:
                       lastFailure:
                         type: string
                         description: Why the last move failed.
+                      drain:
+                        description: That move was for a drain. Only then do drains back off too.
+                        type: boolean
                   description: Each workload's open evictions, or its back-off from moves.
                 shortages:
                   type: array

@@ -1,14 +1,16 @@
 /** The conclusion of an explanation for a pod that has a node. */
 import { listSome, when } from '../../kube/text.js';
+import { freeSlots, holdOf, queuedBehind } from '../../moves/holds.js';
 import { isDoNotEvict, misplacedPods } from '../../moves/misplaced.js';
-import { describeCause } from '../../reasons/reason.js';
+import { movesOf } from '../../moves/move.js';
+import { describeCause, word } from '../../reasons/reason.js';
 import type { Distribution } from '../../split/distribution.js';
 import type { Managed } from '../../split/eligibility.js';
 import { causesAbout } from '../stored-causes.js';
 import { finding, type Finding, misplaced } from './finding.js';
 
 export function judgeBound(
-  { query, policy, compiled, revision, tied }: Managed,
+  { state, query, policy, compiled, revision, tied }: Managed,
   distribution: Distribution,
   entry: number,
   seat: number | undefined,
@@ -40,9 +42,16 @@ export function judgeBound(
     const wait = doNotEvictUntil < Infinity ? [`Or wait: it ends ${when('at', doNotEvictUntil, now)}.`] : [];
     return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.', ...wait);
   }
-  const progress = causesAbout(policy, revision.workload, 'Rebalancing').map((cause) =>
+  const stored = causesAbout(policy, revision.workload, 'Rebalancing').map((cause) =>
     describeCause(cause, now),
   );
+  const open = movesOf(state, policy);
+  const queued =
+    stored.length === 0 && freeSlots(policy, open) <= 0
+      ? queuedBehind(policy, open, revision.workload)
+      : undefined;
+  const held = holdOf(policy, now) ?? queued;
+  const progress = [...(held ? [word(held, now)] : []), ...stored];
   return misplaced(
     why,
     progress.length > 0

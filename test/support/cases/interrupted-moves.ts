@@ -21,9 +21,26 @@ export async function midMove(t: Test, host: TestCluster, more = {}, spec = {}) 
 const INTERRUPTIONS = {
   async 'a scale-up'(t, { scene, resume }) {
     await scene.scale(4);
-    await scene.event('MoveCancelled', /its Deployment was scaled/);
+    await untilEqual('the new pods', () => scene.bound >= 4, true);
     resume();
     await scene.expectSettled([2, 2], 2);
+    t.same(await scene.events('MoveFailed'), []);
+  },
+  async 'an edit that makes the move needless'(t, { scene, before }) {
+    await scene.weigh(0, 1);
+    await scene.event('MoveCancelled', /its policy was edited, and no longer needs it/);
+    await scene.expectSettled([0, 2], 2);
+    t.same(namesOf(scene.pods()), before);
+  },
+  async 'its label is put back by hand'(t, { scene, before, move }) {
+    const { labels } = scene.pods().find(isReleased).metadata;
+    await scene.weigh(1, 1, { rebalance: { paused: true } });
+    await scene.api.patch('Pod', move.pod, {
+      metadata: { labels: { [RELEASED]: null, 'pod-template-hash': labels[RELEASED] } },
+    });
+    await scene.event('MoveCancelled', /somebody else put it back/);
+    await scene.expectSettled([0, 2], 2);
+    t.same(namesOf(scene.pods()), before);
   },
   async 'a scale to 0'(t, { scene }) {
     await scene.scale(0);

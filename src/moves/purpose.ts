@@ -1,0 +1,93 @@
+/** Whether an open move still does what it was started for. */
+import type { Surge } from '../api/move.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { Reason } from '../reasons/reason.js';
+import { isDraining } from '../seats/constraints.js';
+import type { Distribution } from '../split/distribution.js';
+import { entryOf, NO_ENTRY } from '../split/occupancy.js';
+import { isDoNotEvict } from './misplaced.js';
+import { type Move, type Origin, recordsOf } from './move.js';
+import { isRollingOut } from './progress.js';
+
+/** An edit or a scale since the move began, after which the counts of its origin say nothing. */
+export function changeSince(
+  { surge }: Move,
+  origin: Origin,
+  { policy, revision }: Distribution,
+): Reason | undefined {
+  const { replicas, owner, workload } = revision;
+  if (policy.generation !== origin.generation) return { code: 'PolicyEdited' };
+  const wasScaled =
+    replicas !== origin.replicas ||
+    owner.replicas !== origin.replicas ||
+    owner.generation !== (surge?.replicaSetGeneration ?? owner.generation);
+  return wasScaled ? { code: 'Scaled', kind: workload.kind } : undefined;
+}
+
+function podsSince({ surge }: Move, { startedAt }: Origin, { pods }: Distribution): PodRecord[] {
+  const newest = surge?.newestPod ?? Math.floor(Date.parse(startedAt) / 1000) - 1;
+  return pods.filter(({ created = 0 }) => created > newest);
+}
+
+/** Whether, by the split as it is now, each released pod is one too many where it runs, and no newer pod is. */
+function stillHelps(move: Move, origin: Origin, distribution: Distribution): boolean {
+  const { state, compiled, seats, revision, pods } = distribution;
+  const entryFor = (pod: PodRecord): number => entryOf(state, compiled, pod);
+  const counts = compiled.entries.map(() => 0);
+  for (const entry of pods.map(entryFor)) if (entry !== NO_ENTRY) counts[entry] = (counts[entry] ?? 0) + 1;
+  const shares = seats.splitNearest(revision.replicas, counts);
+  const surplusIn = (entry: number): number => (counts[entry] ?? Infinity) - (shares[entry] ?? 0);
+  const released = move.surge ? recordsOf(state, move.pods) : [];
+  const placed = podsSince(move, origin, distribution).filter(({ node, pin }) => node ?? pin);
+  return (
+    released.every((pod) => surplusIn(entryFor(pod)) >= 0) &&
+    placed.every((pod) => surplusIn(entryFor(pod)) <= 0)
+  );
+}
+
+/** What ends a surge whether or not it would help. */
+export function whyInterrupted(
+  move: Move,
+  surge: Surge,
+  distribution: Distribution,
+  now: number,
+): Reason | undefined {
+  const { state, policy, revision } = distribution;
+  if (!(surge.drain ? policy.rebalance?.surgeOnDrain : policy.rebalance)) return { code: 'PolicyEdited' };
+  if (isRollingOut(state, revision)) return { code: 'Rolled' };
+  for (const pod of recordsOf(state, move.pods)) {
+    const node = state.nodes.get(pod.node);
+    if (pod.release?.isPutBack) return { code: 'PutBack' };
+    if (isDoNotEvict(pod, now)) return { code: 'Annotated', pod: pod.name };
+    if (surge.drain && node && !isDraining(node)) return { code: 'Uncordoned', node: node.name };
+  }
+  return undefined;
+}
+
+/** What has left a move towards the split without a purpose, if anything has. */
+export function whyOvertaken(
+  move: Move,
+  origin: Origin,
+  distribution: Distribution,
+  change: Reason | undefined,
+): Reason | undefined {
+  const { surge } = move;
+  if (change && !stillHelps(move, origin, distribution)) return change;
+  // A lost pod's successor could not be told from a replacement, and must be free to spill.
+  const older = distribution.pods.length - podsSince(move, origin, distribution).length;
+  return surge && !change && older < origin.replicas - surge.batchSize ? { code: 'PodLost' } : undefined;
+}
+
+export function hasLandedWell(distribution: Distribution, move: Move, origin: Origin): boolean {
+  const { pods, surge } = move;
+  // A pod that tolerates every taint can come back to the node that is being drained.
+  if (surge?.drain)
+    return podsSince(move, origin, distribution).every(({ node }) => pods.every(({ from }) => from !== node));
+  if (!distribution.revision.adapter.fixedSeat) return distribution.misplaced <= origin.expectedMisplaced;
+  // The first move of a chain leaves the count of misplaced pods as it was.
+  const isRight = (pod: PodRecord, entry: number): boolean =>
+    distribution.fixedEntryOf(pod) === entry || pods.every(({ name }) => name !== pod.name);
+  return distribution.occupied.every((entry) =>
+    distribution.podsIn(entry).every((pod) => isRight(pod, entry)),
+  );
+}

@@ -19,8 +19,9 @@ export function hasStatus(error: unknown, ...statuses: number[]): error is ApiEr
   return error instanceof ApiError && statuses.includes(error.status);
 }
 
-/** The request itself was turned down: by its rights, by validation, or by admission, whose failure is a 500. */
-export const isRefusal = (error: unknown): error is ApiError => hasStatus(error, 400, 403, 413, 422, 500);
+/** The request itself was turned down. A webhook that fails gives a 500, as etcd does, and only the message tells which. */
+export const isRefusal = (error: unknown): error is ApiError =>
+  hasStatus(error, 400, 403, 413, 422) || (hasStatus(error, 500) && /webhook|admission/i.test(error.message));
 
 export function messageOf(error: unknown): string {
   // A refused connection to a name with several addresses has no message of its own.

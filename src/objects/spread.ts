@@ -57,6 +57,7 @@ function spreadFrom(constraint: NonNullable<SpreadConstraints>[number]): Spread 
     honorsAffinity: constraint.nodeAffinityPolicy !== 'Ignore',
     honorsTaints: constraint.nodeTaintsPolicy === 'Honor',
     perRevision: keys.some((key) => REVISION_LABELS.includes(key)),
+    sameLabels: [...(matchLabelKeys ?? []), ...Object.keys(labelSelector?.matchLabels ?? {})],
   };
   return known(JSON.stringify(spread), () => spread);
 }

@@ -19,7 +19,6 @@ import { mustHold } from '../split/unpinned.js';
 import type { PinQuery } from './chooser.js';
 import { LET_GO_MS } from './gate-decision.js';
 import { ungateRequest, WITHOUT_PIN } from './patches.js';
-import { isWidened } from './spread.js';
 import { StuckPods } from './stuck-pods.js';
 import type { UnpinnedRevisions } from './unpinned-revisions.js';
 
@@ -44,11 +43,13 @@ interface Patch {
 }
 
 /** Whether the pod, though it has the pin's affinity, may be unable to run under it, or to be given another. */
-function isAltered({ pin: groups, requirements }: PodRecord, { terms, overrides }: Pin): boolean {
+function isAltered(before: PodRecord, stored: PodRecord, { terms, overrides }: Pin): boolean {
+  const isAgainst = ({ requirements }: PodRecord): boolean =>
+    terms.every((matchExpressions) => contradicts({ matchExpressions }, requirements));
   return (
-    !groups ||
-    tolerationsBeyond(overrides.tolerations ?? [], requirements.tolerations).length > 0 ||
-    terms.every((matchExpressions) => contradicts({ matchExpressions }, requirements))
+    !stored.pin ||
+    tolerationsBeyond(overrides.tolerations ?? [], stored.requirements.tolerations).length > 0 ||
+    (isAgainst(stored) && !isAgainst(before))
   );
 }
 
@@ -89,9 +90,7 @@ export class GateLifter {
       onStored: (_, because) => {
         const why = { because, ...reason };
         log.info({ pod: keyOf(pod), why: word(why) }, 'ungated without a pin');
-        if (!governed) return;
-        this.unpinned.noteLetGo(governed, pod, why);
-        if (isWidened(governed, pod)) this.stuck.suspect(pod, { code: 'SpreadWidened' });
+        if (governed) this.unpinned.noteLetGo(governed, pod, why);
       },
     };
   }
@@ -106,8 +105,7 @@ export class GateLifter {
     }
     metrics.pins.inc({ policy });
     log.debug({ pod: keyOf(pod), policy, groups: pin.groups }, 'pinned');
-    if (isAltered(stored, pin)) this.stuck.suspect(pod, { code: 'PinAltered' });
-    else if (isWidened(query, pod)) this.stuck.suspect(pod, { code: 'SpreadWidened' });
+    if (isAltered(pod, stored, pin)) this.stuck.suspect(pod, { code: 'PinAltered' });
   }
 
   private async sendFirst(pod: PodRecord, patches: readonly Patch[], attempts: Attempts): Promise<void> {

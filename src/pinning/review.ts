@@ -12,7 +12,6 @@ import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import { asksAtLeast } from '../seats/shape.js';
-import { admittingDomains } from '../seats/spread.js';
 import { type Demand, demandOf, siblingsOf } from '../shortages/demand.js';
 import type { Outlook } from '../shortages/outlook.js';
 import type { FailedWait } from '../shortages/shortages.js';
@@ -25,7 +24,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
 import { type PinChooser, type PinOption, type PinQuery, PROSPECTS } from './chooser.js';
-import { domainHash } from './spread.js';
+import { domainHash, inUntriedDomains } from './spread.js';
 
 const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 60 * 60_000;
@@ -118,7 +117,7 @@ class Reviewer {
   }
 
   review(all: readonly PodRecord[]): void {
-    const pods = all.filter((pod) => !this.judgeSteered(pod));
+    const pods = all.filter((pod) => !this.judgeDomain(pod));
     // All tried pins are noted first, so that no pod is sent where a sibling has just waited in vain.
     const capacity = new Capacity(this.governed.state);
     const overdue = pods.map((pod) => this.noteIfOverdue(pod, capacity));
@@ -154,21 +153,30 @@ class Reviewer {
     return { query, options, own: options.find(({ pin }) => isOwn(pin)) };
   }
 
-  /** A domain that was named only to steer the pod had room, so a refusal there says nothing of the group. */
-  private judgeSteered(pod: PodRecord): boolean {
-    const { governed, asked } = this;
+  /**
+   * For a pod whose pin names a domain. Returns whether that settles it. A domain that was named only to steer the pod
+   * had room, so a refusal there says nothing of the group. Otherwise the pod leaves it only for a better one.
+   */
+  private judgeDomain(pod: PodRecord): boolean {
+    const { chooser, governed, asked } = this;
     const { domain } = pod.unbound ?? {};
-    if (domain === undefined || pod.spread?.honorsAffinity) return false;
-    const dueAt = asked.refusedSince(pod) + DOMAIN_MS;
+    if (domain === undefined) return false;
+    const isSteered = !pod.spread?.honorsAffinity;
+    const isDry =
+      !isSteered && chooser.outlook.answerOn(pod)?.isComing === false && governed.compiled.spillsEarly;
+    const dueAt = asked.refusedSince(pod) + (isDry ? 0 : DOMAIN_MS);
     if (asked.now < dueAt) this.checkAt = Math.min(this.checkAt, dueAt);
-    if (asked.now < dueAt || surgesAwaiting(governed.state, governed.revision).length > 0) return true;
+    if (asked.now < dueAt || surgesAwaiting(governed.state, governed.revision).length > 0) return isSteered;
     const { query, own } = this.optionsFor(pod);
-    const topology = this.chooser.topologyOf(query);
-    const open = topology && admittingDomains(topology.spread, topology.countFor(governed.revision));
-    // If the spread has closed the domain meanwhile, it may open again. Otherwise the scheduler knows more than we do.
-    if (own && open?.[topology?.domains.indexOf(domain) ?? -1])
+    if (!own) return false;
+    const open = inUntriedDomains(chooser, query, own, this.tried);
+    const others = open.filter(({ pin }) => pin.domain !== domain);
+    const next = others.find((one) => chooser.roomFor(query, one)) ?? (isDry ? others[0] : undefined);
+    if (!next && !isSteered) return false;
+    // A domain that the spread has closed meanwhile may open again.
+    if (others.length < open.length)
       this.noteTried({ ...own.pin, hash: domainHash(own.pin, domain) }, false, false);
-    this.evict(pod, query, own, { code: 'DomainRefused', domain });
+    this.evict(pod, query, next ?? own, { code: 'DomainRefused', domain });
     return true;
   }
 

@@ -4,7 +4,8 @@
  * means the same. Otherwise the pin names a domain, as it also does to leave room for a group that lacks one.
  */
 import type { TriedPins } from '../api/policy-status.js';
-import { labelOf } from '../api/selector.js';
+import { labelOf, matches } from '../api/selector.js';
+import type { OwnerRecord } from '../objects/owner.js';
 import type { PodTemplate } from '../objects/pod-template.js';
 import type { PodRecord } from '../objects/pod.js';
 import { NO_LABELS } from '../objects/schema.js';
@@ -15,28 +16,41 @@ import { type Constraints, whyExcluded } from '../seats/fit.js';
 import { HOSTNAME, inDomain, type Pin, withTolerations } from '../seats/pins.js';
 import { admittingDomains, type Cell, type Spread, withChange } from '../seats/spread.js';
 import type { Governed } from '../split/governed.js';
-import { injectedTolerations } from '../split/pod-forms.js';
+import { injectedTolerations, unpinnedForm } from '../split/pod-forms.js';
 import { bestCellsFor, promisedCells } from '../split/steering.js';
 import type { Topology } from '../split/topology.js';
 import type { PinChooser, PinOption, PinQuery } from './chooser.js';
 
 type Subject = Pick<Governed, 'state' | 'revision'>;
 
+/** Whether a spread's selector is as narrow as the workload's own, and no other workload has all of those labels. */
+function countsOnlyOwnPods(
+  { state: { workloads }, revision }: Subject,
+  { perRevision, sameLabels }: Spread,
+): boolean {
+  const { owner, workload } = revision;
+  const { matchLabels, matchExpressions } = (workloads.parentOf(owner) ?? owner).selector ?? {};
+  const keys = Object.keys(matchLabels ?? {});
+  const isRival = (other: OwnerRecord): boolean =>
+    workloads.workloadOf(other).uid !== workload.uid &&
+    matches({ matchLabels }, other.selector?.matchLabels ?? NO_LABELS);
+  const isAsNarrow = !matchExpressions?.length && keys.every((key) => sameLabels.includes(key));
+  return perRevision || (isAsNarrow && !workloads.owners(owner.namespace).some(isRival));
+}
+
 /**
  * Whether a spread means the same if it also counts the nodes that the pod's own constraints rule out. It does if those
  * add no domain, or if one of the pod's own stays empty anyway.
  */
-export function mayCountEveryNode(
-  { state, revision }: Subject,
-  own: Constraints,
-  topologyKey: string,
-): boolean {
+export function mayCountEveryNode(subject: Subject, own: Constraints, spread: Spread): boolean {
   if (!selectsNodes(own)) return true;
-  const [all, usable] = [new Set<string>(), new Set<string>()];
+  const { state, revision } = subject;
   const { owner, replicas } = revision;
-  const mostPods = replicas + ((state.workloads.parentOf(owner) ?? owner).maxSurge ?? 0);
+  const surge = (state.workloads.parentOf(owner) ?? owner).maxSurge ?? 0;
+  const mostPods = countsOnlyOwnPods(subject, spread) ? replicas + surge : Infinity;
+  const [all, usable] = [new Set<string>(), new Set<string>()];
   for (const node of state.nodes.values()) {
-    const domain = labelOf(node.labels, topologyKey);
+    const domain = labelOf(node.labels, spread.topologyKey);
     if (domain === undefined) continue;
     all.add(domain);
     if (!whyExcluded(node, own) && usable.add(domain).size >= mostPods) return true;
@@ -61,38 +75,74 @@ export function narrowedSpread(subject: Subject, template: PodTemplate): Spread 
     (spread, index) =>
       spread.honorsAffinity &&
       !(index === 0 && mayNameDomain(subject.revision, spread)) &&
-      (template.gated || !mayCountEveryNode(subject, template, spread.topologyKey)),
+      (template.gated || !mayCountEveryNode(subject, template, spread)),
   );
 }
 
-function spreadsOfGated({ unbound }: PodRecord): Spread[] {
-  const { spec, metadata } = unbound?.toPin ?? {};
-  return spreadsOf(spec?.topologySpreadConstraints, metadata?.labels ?? NO_LABELS);
-}
-
-/** Whether the webhook had a gated pod's spread count every node, and a selector that was added since makes that wrong. */
+/** Whether the webhook had a pod's spread count every node, and a selector or a node that came since makes that wrong. */
 export function isWidened(subject: Subject, pod: PodRecord): boolean {
-  return spreadsOfGated(pod).some(
-    ({ topologyKey, honorsAffinity }) =>
-      !honorsAffinity &&
-      subject.revision.owner.template.spreads.some(
-        (one) => one.topologyKey === topologyKey && one.honorsAffinity,
-      ) &&
-      !mayCountEveryNode(subject, pod.requirements, topologyKey),
-  );
+  const { state, revision } = subject;
+  const [written] = revision.owner.template.spreads;
+  if (!written?.honorsAffinity || pod.spread?.honorsAffinity !== false) return false;
+  return !mayCountEveryNode(subject, unpinnedForm(state, revision, pod).requirements, pod.spread);
 }
 
 /** Under this key a revision's tried pins remember a domain in which the scheduler refused a pin. */
 export const domainHash = ({ hash }: Pick<Pin, 'hash'>, domain: string | undefined): string =>
   `${hash}/${domain}`;
 
-/** For each domain, whether the spread lets the pod in once those of its siblings that were sent to one are there. */
+/**
+ * For each domain, whether the pod's volumes reach it, and the spread lets the pod in once those of its siblings that
+ * were sent to one are there.
+ */
 function openDomains(query: PinQuery, topology: Topology): boolean[] {
+  const { state, compiled, revision, pod } = query;
   const pods = promisedCells(query, topology).reduce(
     (counts, { domain }) => withChange(counts, domain, 1),
-    topology.countFor(query.revision),
+    topology.countFor(revision),
   );
-  return admittingDomains(topology.spread, pods);
+  const admits = admittingDomains(topology.spread, pods);
+  const reaches = state.reachOf(pod);
+  if (!reaches) return admits;
+  const isReached = admits.map((_, domain) =>
+    compiled.entries.some((_, entry) => topology.nodesIn({ entry, domain }).some(reaches)),
+  );
+  const open = admits.map((isOpen, domain) => isOpen && Boolean(isReached[domain]));
+  // The volume decides the domain anyway, and naming it lets the siblings count the pod.
+  return open.includes(true) || !topology.spread.honorsAffinity ? open : isReached;
+}
+
+interface Choice extends Cell {
+  option: PinOption;
+  wasRefused: boolean;
+}
+
+function choicesAmong(
+  query: PinQuery,
+  topology: Topology,
+  options: readonly PinOption[],
+  tried: TriedPins | undefined,
+): Choice[] {
+  const isOpen = openDomains(query, topology);
+  return options.flatMap(({ entry, pin, spills }) =>
+    topology.domains.flatMap((name, domain) => {
+      const option = { entry, spills, pin: inDomain(pin, topology.spread.topologyKey, name) };
+      const wasRefused = tried?.tried.some(({ pinHash }) => pinHash === domainHash(pin, name)) ?? false;
+      return isOpen[domain] ? { entry, domain, option, wasRefused } : [];
+    }),
+  );
+}
+
+/** The option in each domain that the spread allows, and in which the revision has not been refused. */
+export function inUntriedDomains(
+  chooser: PinChooser,
+  query: PinQuery,
+  option: PinOption,
+  tried: TriedPins | undefined,
+): PinOption[] {
+  const topology = chooser.topologyOf(query);
+  const choices = topology ? choicesAmong(query, topology, [option], tried) : [];
+  return choices.flatMap((one) => (one.wasRefused ? [] : one.option));
 }
 
 /** One of the options, the first if it is as good as any, narrowed to a domain. Undefined if the scheduler can choose. */
@@ -103,19 +153,15 @@ function steer(
   options: readonly PinOption[],
   tried: TriedPins | undefined,
 ): PinOption | undefined {
-  const { spread, domains } = topology;
-  const isOpen = openDomains(query, topology);
-  const cells = options.flatMap(({ entry, pin, spills }) =>
-    domains.flatMap((name, domain) => {
-      const option = { entry, spills, pin: inDomain(pin, spread.topologyKey, name) };
-      const wasRefused = tried?.tried.some(({ pinHash }) => pinHash === domainHash(pin, name));
-      return isOpen[domain] && !wasRefused ? { entry, domain, option } : [];
-    }),
-  );
-  const roomy = cells.filter(({ option }) => chooser.roomFor(query, option));
-  const usable = cells.filter((cell) => topology.isUsable(cell));
+  const { spread } = topology;
+  const all = choicesAmong(query, topology, options, tried);
+  const untried = all.filter(({ wasRefused }) => !wasRefused);
+  const roomy = untried.filter(({ option }) => chooser.roomFor(query, option));
+  const usable = untried.filter((cell) => topology.isUsable(cell));
   // Where the scheduler keeps the spread, a pod that must wait for a node is left free to get one in any domain.
-  const offered = (spread.honorsAffinity ? [roomy, usable, cells] : [roomy]).find(({ length }) => length > 0);
+  const offered = (spread.honorsAffinity ? [roomy, usable, untried, all] : [roomy]).find(
+    ({ length }) => length > 0,
+  );
   if (!offered) return undefined;
   const find = ({ entry, domain }: Cell): PinOption | undefined =>
     offered.find((one) => one.entry === entry && one.domain === domain)?.option;
@@ -136,7 +182,8 @@ export function withSpread(
   tried: TriedPins | undefined,
 ): PinOption | Reason {
   const { state, compiled, revision, pod } = query;
-  const spreads = spreadsOfGated(pod);
+  const { spec, metadata } = pod.unbound?.toPin ?? {};
+  const spreads = spreadsOf(spec?.topologySpreadConstraints, metadata?.labels ?? NO_LABELS);
   const [first] = spreads;
   if (!first) return chosen;
   const topology = mayNameDomain(revision, first) && chooser.topologyOf(query);

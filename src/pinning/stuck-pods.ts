@@ -6,7 +6,7 @@ import { ApiError } from '../kube/errors.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
 import { evict, type Refusal, STALE } from '../leader/eviction.js';
-import { writeQueue } from '../leader/queues.js';
+import { onCurrent, writeQueue } from '../leader/queues.js';
 import { write } from '../leader/writes.js';
 import type { PodRecord } from '../objects/pod.js';
 import { type Reason, word } from '../reasons/reason.js';
@@ -14,6 +14,7 @@ import { policyOf } from '../split/governed.js';
 import { bypassOf, mustHold } from '../split/unpinned.js';
 import { untrackRequest } from './patches.js';
 import { announceReplaced, EVICTIONS_PER_SECOND } from './replacer.js';
+import { isWidened } from './spread.js';
 import type { UnpinnedRevisions } from './unpinned-revisions.js';
 
 // Time for a bypass to be stored, and to reach the other replicas.
@@ -29,11 +30,17 @@ export class StuckPods {
     private readonly unpinned: UnpinnedRevisions,
   ) {
     this.queue = writeQueue(context, 'stuck pods', EVICTIONS_PER_SECOND, (uid) => this.replace(uid));
-    context.state.pods.changes.add(({ uid }, before, after) => {
+    const { state, signal } = context;
+    const check = ({ uid, spread, unbound }: PodRecord): void => {
+      if (this.suspects.has(uid) || (spread?.honorsAffinity === false && unbound?.refusal !== undefined))
+        this.queue.add(uid);
+    };
+    state.pods.changes.add((pod, before, after) => {
       const wasUngated = before?.unbound?.toPin && !after?.unbound?.toPin;
-      if (!after?.unbound || after.life !== 'active' || wasUngated) this.suspects.delete(uid);
-      else if (this.suspects.has(uid)) this.queue.add(uid);
-    }, context.signal);
+      if (!after?.unbound || after.life !== 'active' || wasUngated) this.suspects.delete(pod.uid);
+      else check(pod);
+    }, signal);
+    onCurrent(context, () => state.podIndex.unbound.all().forEach(check));
   }
 
   /** The pod is stuck if it keeps our gate, or as soon as the scheduler refuses it. */
@@ -46,12 +53,15 @@ export class StuckPods {
   private async replace(uid: string): Promise<void> {
     const { context } = this;
     const { state, clock, notes } = context;
-    const [pod, why] = [state.pods.get(uid), this.suspects.get(uid)];
+    const pod = state.pods.get(uid);
     const revision = state.workloads.revision(pod?.owner?.uid);
-    if (!pod || !why || !revision || revision.owner.template.gated) return;
+    if (pod?.life !== 'active' || !revision || revision.owner.template.gated) return;
     if (!pod.unbound?.toPin && pod.unbound?.refusal === undefined) return;
     const governed = policyOf(state, { pod, attempt: false });
-    if (governed.kind === 'held' || (governed.kind === 'managed' && mustHold(governed, pod))) return;
+    const isWide = governed.kind === 'managed' && governed.placing === 'Pinned' && isWidened(governed, pod);
+    const why: Reason | undefined =
+      this.suspects.get(uid) ?? (isWide ? { code: 'SpreadWidened' } : undefined);
+    if (!why || governed.kind === 'held' || (governed.kind === 'managed' && mustHold(governed, pod))) return;
     if (governed.kind === 'managed' && governed.placing === 'Pinned' && !bypassOf(governed, clock.now())) {
       this.unpinned.bypass(governed, why);
       return this.queue.add(uid, BYPASS_MS);

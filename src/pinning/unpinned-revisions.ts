@@ -35,8 +35,12 @@ export class UnpinnedRevisions {
 
   constructor(private readonly context: Context) {
     const { state, clock, signal } = context;
+    // A bypass has no effect unless it is stored.
+    const rankOf = (one: Unpinned): number => (isInForce(one, clock.now()) ? Number(!one.bypassed) : 2);
     this.field = new StatusField<'unpinned'>(context, 'unpinned', (all) =>
-      all.toSorted((a, b) => Number(b.bypassed ?? 0) - Number(a.bypassed ?? 0)).slice(0, MOST_UNPINNED),
+      all.length > MOST_UNPINNED
+        ? all.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, MOST_UNPINNED)
+        : all,
     );
     this.saves = writeQueue(context, 'unpinned revisions', WRITES_PER_SECOND, (key) => this.save(key));
     state.pods.changes.add((pod, before, after) => {

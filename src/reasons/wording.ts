@@ -38,7 +38,8 @@ const PINNING = {
   EveryEntryFailed: "no node of the policy's groups takes it, and another node would",
   SpreadNarrowed: ({ topologyKey, minDomains }: Spread) =>
     `a pin would narrow its topology spread over ${topologyKey}${minDomains > 1 ? ` (minDomains ${minDomains})` : ''} to one node group; set nodeAffinityPolicy: Ignore on the constraint`,
-  SpreadWidened: 'it gained a node selector after its topology spread was set to count every node',
+  SpreadWidened:
+    'its topology spread was set to count every node, and its selector now rules out a whole domain',
   DomainRefused: ({ domain }: { domain: string }) =>
     `the scheduler refused it in ${domain}, where its pin sent it`,
   ClaimMissing: ({ claims }: { claims: readonly string[] }) =>

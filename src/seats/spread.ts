@@ -14,6 +14,8 @@ export interface Spread {
   honorsTaints: boolean;
   /** It counts the pod's own revision only. */
   perRevision: boolean;
+  /** The labels in which the pods that it counts must equal this one. */
+  sameLabels: readonly string[];
 }
 
 type Rule = Pick<Spread, 'maxSkew' | 'minDomains'>;

@@ -1,7 +1,16 @@
 /** When a pod is let go without its pin, and when it is not. */
 import t from 'tap';
 import { bypassOf } from '../../src/split/unpinned.js';
-import { clusterPolicy, deployment, merge, node, PINNING, spill, template } from '../support/objects.js';
+import {
+  clusterPolicy,
+  deployment,
+  merge,
+  node,
+  PINNING,
+  selecting,
+  spill,
+  template,
+} from '../support/objects.js';
 import { SimulatedCluster, SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { groupOf, isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
@@ -37,6 +46,7 @@ t.test(
     for (const [status, ms, replicas] of [
       [403, 4000, 10],
       [503, MINUTE, 20],
+      [500, MINUTE, 30],
     ]) {
       refusing(cluster, isPin, status);
       await cluster.scale(replicas);
@@ -82,6 +92,19 @@ t.test('without the right to patch pods, gated ones are replaced, and pins come 
   await cluster.roll('v2');
   await cluster.untilRolledOut();
   await cluster.expectSplit([7, 3]);
+});
+
+t.test('bypasses that have run out leave room in the status for a new one', async (t) => {
+  const cluster = await open(t, undefined, selecting('Deployment'));
+  refusing(cluster, isPodPatch);
+  for (const [from, apps] of [
+    [0, 60],
+    [60, 60],
+  ]) {
+    await cluster.api.createAll(Array.from({ length: apps }, (_, i) => deployment(`app-${from + i}`, 1)));
+    t.equal(await untilEqual('bound pods', () => cluster.bound, from + apps), from + apps);
+    await cluster.pass(6 * MINUTE);
+  }
 });
 
 t.test('while the webhooks cannot be told to stop gating, no pod is replaced', async (t) => {

@@ -1,10 +1,21 @@
 /** What the webhook and a pin do about a hard topology spread. The scheduler of these tests knows of none. */
 import t from 'tap';
-import { deployment, merge, node, PINNING, spill, spreading, template } from '../support/objects.js';
+import {
+  deployment,
+  isIn,
+  localVolume,
+  merge,
+  mounting,
+  node,
+  PINNING,
+  spill,
+  spreading,
+  template,
+} from '../support/objects.js';
 import { termsOf } from '../support/reference-affinity.js';
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { pinOf } from '../support/test-cluster.js';
-import { until, untilEqual } from '../support/until.js';
+import { untilEqual } from '../support/until.js';
 
 const HOSTS = { topologyKey: 'kubernetes.io/hostname' };
 const IN_POOL = { spec: { nodeSelector: { pool: 'main' } } };
@@ -81,12 +92,56 @@ t.test(
     const cluster = await open(t, EVERYWHERE);
     cluster.shared.plane.server.admission.add((pod) => merge(pod, IN_POOL));
     for (const name of EVERYWHERE) await cluster.setRoom(name, 0);
+    cluster.proxy.refuse = ({ url }) => (url.endsWith('/eviction') ? 503 : undefined);
     await cluster.api.create(deployment('web', 3, template(spreading('web'))));
     const policies = () =>
       cluster.pods().map(({ spec }) => spec.topologySpreadConstraints[0].nodeAffinityPolicy);
-    await until('the pods', () => policies().includes('Ignore'));
+    await cluster.refusals(3);
+    t.same(policies(), Array(3).fill('Ignore'));
+    await cluster.restartExtender();
+    cluster.proxy.refuse = () => undefined;
     await untilEqual('their spreads', policies, Array(3).fill(undefined));
     t.ok(await cluster.condition('Scheduled', 'PodsWaiting'));
     t.match((await cluster.status()).unpinned, [{ reason: 'SpreadWidened', bypassed: true }]);
   },
 );
+
+t.test("a spread that counts another workload's pods too does not count every node", async (t) => {
+  const cluster = await open(t, EVERYWHERE);
+  const labels = { app: undefined, service: 'shop' };
+  const shared = merge(spreading('web', { labelSelector: { matchLabels: labels } }), IN_POOL, {
+    metadata: { labels: { service: 'shop' } },
+  });
+  await cluster.api.create(deployment('web', 1, template(shared)));
+  await untilEqual('bound pods', () => cluster.bound, 1);
+  t.strictSame(cluster.pods()[0].spec.topologySpreadConstraints[0].nodeAffinityPolicy, undefined);
+});
+
+t.test("a pin names the zone of the pod's volume, even if that is full", async (t) => {
+  const cluster = await open(t, EVERYWHERE, {});
+  const [volume, claim] = localVolume('data', 'any', cluster.namespace);
+  volume.spec.nodeAffinity.required.nodeSelectorTerms = [{ matchExpressions: [isIn('zone', 'b')] }];
+  await cluster.api.createAll([volume, claim]);
+  for (const name of ['spot-b', 'on-demand-b']) await cluster.setRoom(name, 0);
+  await cluster.api.create(
+    deployment('web', 4, template(merge(spreading('web'), IN_POOL, mounting('data')))),
+  );
+  await cluster.refusals(4);
+  await cluster.pass(60_000);
+  t.same([cluster.pods().map(zoneOf), cluster.evictions], [[...'bbbb'], 0]);
+});
+
+t.test('a pod that waits in its zone goes to another that gets room', async (t) => {
+  const cluster = await open(t, EVERYWHERE, {});
+  for (const name of EVERYWHERE) await cluster.setRoom(name, 0);
+  const strategy = { rollingUpdate: { maxSurge: 5 } };
+  await cluster.api.create(
+    deployment('web', 1, merge({ spec: { strategy } }, template(merge(spreading('web'), IN_POOL)))),
+  );
+  await cluster.refusals(1);
+  await cluster.pass(60_000);
+  const other = zoneOf(cluster.pods()[0]) === 'a' ? 'b' : 'a';
+  await cluster.setRoom(`spot-${other}`, 1);
+  await untilEqual('its node', () => cluster.pods()[0]?.spec.nodeName, `spot-${other}`, 10_000);
+  t.equal(cluster.evictions, 1);
+});

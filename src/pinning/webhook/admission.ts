@@ -7,7 +7,8 @@ import { wholeTolerations } from '../../objects/gated-pod.js';
 import { metadataSchema, ownerOf } from '../../objects/metadata.js';
 import { whyTooLarge } from '../../objects/pod-limits.js';
 import type { PodOwnership } from '../../objects/pod.js';
-import { listOf, schedulingGates, text } from '../../objects/schema.js';
+import { schedulingGates, text } from '../../objects/schema.js';
+import { spreadConstraints } from '../../objects/spread.js';
 
 const TYPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
 
@@ -35,9 +36,7 @@ const specSchema = z.object({
   schedulerName: text,
   schedulingGates,
   tolerations: wholeTolerations,
-  topologySpreadConstraints: listOf(
-    z.looseObject({ topologyKey: text, whenUnsatisfiable: text, nodeAffinityPolicy: text }),
-  ),
+  topologySpreadConstraints: spreadConstraints,
 });
 const creationSchema = z.object({
   request: z.object({ object: z.object({ metadata: metadataSchema, spec: specSchema }) }),

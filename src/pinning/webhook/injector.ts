@@ -3,7 +3,9 @@ import { GATE } from '../../api/annotations.js';
 import { FIRST_FAULT } from '../../api/validation.js';
 import type { Clock } from '../../kube/clock.js';
 import { podRecord, type PodRecord, podSchema } from '../../objects/pod.js';
-import { hasOurGate } from '../../objects/schema.js';
+import { hasOurGate, NO_LABELS } from '../../objects/schema.js';
+import { spreadsOf } from '../../objects/spread.js';
+import { selectsNodes } from '../../seats/constraints.js';
 import { withTolerations } from '../../seats/pins.js';
 import { DEFAULT_SCHEDULER, type Placers, schedulerCallingUs } from '../../seats/placing.js';
 import { type Governed, policyOf } from '../../split/governed.js';
@@ -35,17 +37,14 @@ const OWNER_MS = 1000;
 const POLL_MS = 5;
 
 /** A pin would narrow a hard spread to one node group, and the constraint cannot be changed later. */
-function widenedSpreads(
-  { topologySpreadConstraints }: AdmittedSpec,
-  pod: PodRecord,
-  governed: Governed,
-): AdmittedSpec {
-  const widened = topologySpreadConstraints?.map((one) =>
-    one.whenUnsatisfiable === 'DoNotSchedule' &&
-    mayCountEveryNode(governed, pod.requirements, one.topologyKey ?? '')
-      ? { ...one, nodeAffinityPolicy: 'Ignore' }
-      : one,
-  );
+function widenedSpreads({ metadata, spec }: NewPod, pod: PodRecord, governed: Governed): AdmittedSpec {
+  const widened = spec.topologySpreadConstraints?.map((one) => {
+    const [spread] = spreadsOf([one], metadata.labels ?? NO_LABELS);
+    const mayWiden = spread
+      ? mayCountEveryNode(governed, pod.requirements, spread)
+      : one.whenUnsatisfiable === 'DoNotSchedule' && !selectsNodes(pod.requirements);
+    return mayWiden ? { ...one, nodeAffinityPolicy: 'Ignore' } : one;
+  });
   return widened ? { topologySpreadConstraints: widened } : {};
 }
 
@@ -98,7 +97,7 @@ export async function inject(options: InjectorOptions, created: NewPod | undefin
       // Another controller may add a node selector as it lifts its gate.
       return gate(options, {
         ...spec,
-        ...(!spec.schedulingGates?.length && widenedSpreads(spec, pod, governed)),
+        ...(!spec.schedulingGates?.length && widenedSpreads(created, pod, governed)),
       });
     }
     if (governed.kind === 'free' || governed.reason.code !== 'UnseenOwner' || !mayBeInjected(state, pod))

@@ -85,7 +85,7 @@ export function troubledCluster() {
         status: { conditions: [moving] },
       }),
     ],
-    clusterpropagationpolicies: [stored(clusterPolicy('all'))],
+    clusterpropagationpolicies: [stored(clusterPolicy('all', undefined, { rebalance: { paused: true } }))],
     deployments: [
       web,
       stored(deployment('steady', 1, template({ spec: { nodeSelector: { group: 'on-demand' } } }))),

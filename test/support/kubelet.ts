@@ -79,7 +79,8 @@ export class Kubelet {
     const api = this.api.in(namespace);
     if (deletionTimestamp) return api.delete('Pod', name, { gracePeriodSeconds: 0, preconditions: { uid } });
     if (this.stalled.has(namespace) || /Failed|Succeeded/.test(pod.status?.phase ?? '')) return;
-    const startsInMs = new Date(pod.metadata.creationTimestamp).getTime() + this.startMs - this.clock.now();
+    const startsInMs =
+      new Date(pod.metadata?.creationTimestamp ?? 0).getTime() + this.startMs - this.clock.now();
     if (this.startMs > 0 && startsInMs > 0) return this.queue.add(uid, startsInMs);
     const now = new Date(this.clock.now()).toISOString().replace(/\.\d+/, '');
     const status = {

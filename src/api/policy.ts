@@ -99,26 +99,27 @@ const placementSchema = z.strictObject({
     ),
 });
 
-/** Only the API server holds a window to these patterns. Here a wrong one is no fault of the policy, since it stops only moves. */
+/** The API server refuses a window of another form. Here that is no fault of the whole policy, since it stops only moves. */
+export const WINDOW_FORMS = {
+  schedule:
+    /^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([0-9A-Za-z*?/,-]+\s+){4}[0-9A-Za-z*?/,-]+)\s*$/,
+  duration: /^([0-9]+(\.[0-9]+)?[hms])+$/,
+  timeZone: /^[A-Za-z][A-Za-z0-9_+-]*([/][A-Za-z0-9_+-]+)*$/,
+};
+
+const windowField = (field: keyof typeof WINDOW_FORMS, description: string): z.ZodString =>
+  z.string().max(200).meta({ description, pattern: WINDOW_FORMS[field].source });
+
 const windowSchema = z.strictObject({
-  schedule: z
-    .string()
-    .max(200)
-    .meta({
-      description: 'When the window opens, as a CronJob has it: five fields, or a word such as @daily.',
-      pattern: String.raw`^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([0-9A-Za-z*?/,-]+\s+){4}[0-9A-Za-z*?/,-]+)\s*$`,
-    }),
-  duration: z
-    .string()
-    .max(40)
-    .meta({
-      description: 'How long it stays open, such as 8h or 1h30m.',
-      pattern: String.raw`^([0-9]+(\.[0-9]+)?[hms])+$`,
-    }),
-  timeZone: z.string().max(100).optional().meta({
-    description: "The schedule's time zone, such as Europe/Berlin. The default is UTC.",
-    pattern: '^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$',
-  }),
+  schedule: windowField(
+    'schedule',
+    'When the window opens, as a CronJob has it: five fields, or a word such as @daily.',
+  ),
+  duration: windowField('duration', 'How long it stays open, such as 8h or 1h30m.'),
+  timeZone: windowField(
+    'timeZone',
+    "The schedule's time zone, such as Europe/Berlin. The default is UTC.",
+  ).optional(),
 });
 
 const rebalanceSchema = z.strictObject({

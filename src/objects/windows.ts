@@ -1,6 +1,6 @@
 /** The times at which a policy lets moves start. */
 import { Cron } from 'croner';
-import type { WindowSpec } from '../api/policy.js';
+import { WINDOW_FORMS, type WindowSpec } from '../api/policy.js';
 import { parseDuration } from '../kube/duration.js';
 import { messageOf } from '../kube/errors.js';
 import { interner } from './intern.js';
@@ -19,7 +19,7 @@ export interface Windows {
 
 function isTimeZone(timeZone: string): boolean {
   try {
-    return Boolean(new Intl.DateTimeFormat('en', { timeZone }));
+    return WINDOW_FORMS.timeZone.test(timeZone) && Boolean(new Intl.DateTimeFormat('en', { timeZone }));
   } catch {
     return false;
   }
@@ -28,15 +28,16 @@ function isTimeZone(timeZone: string): boolean {
 /** Returns the mistake, if there is one. */
 function windowOf({ schedule, duration, timeZone = 'UTC' }: WindowSpec): Window | string {
   const durationMs = parseDuration(duration);
-  if (durationMs === 0)
+  if (durationMs === 0 || !WINDOW_FORMS.duration.test(duration))
     return `duration ${JSON.stringify(duration)} is no length of time, such as 8h or 1h30m`;
   if (!isTimeZone(timeZone))
     return `timeZone ${JSON.stringify(timeZone)} is no time zone, such as Europe/Berlin`;
   const mistake = (what: string): string => `schedule ${JSON.stringify(schedule)} ${what}`;
+  if (!WINDOW_FORMS.schedule.test(schedule))
+    return mistake('must be five cron fields, or a word such as @daily');
   try {
     // Kubernetes also reads 5/15, as every 15 from 5 on.
     const cron = new Cron(schedule, { timezone: timeZone, mode: '5-part', sloppyRanges: true });
-    if (!cron.getPattern()) return mistake('is a date, and not a cron schedule');
     return cron.nextRun(new Date(0)) ? { cron, durationMs } : mistake('names no day that exists');
   } catch (error) {
     return mistake(`cannot be read: ${messageOf(error).replace(/^CronPattern: /, '')}`);

@@ -113,10 +113,13 @@ t.test('pods of a scheduler that does not call us are reported', async (t) => {
   await cluster.setPolicy('web');
   await cluster.api.create(deployment('web', 4, template({ spec: { schedulerName: 'plain' } })));
   t.match(await cluster.condition('Scheduled', 'WrongScheduler'), 'placed without the policy, by plain');
-  const event = await until('the event', async () => (await cluster.events('WrongScheduler'))[0]);
-  t.match(event, {
-    type: 'Warning',
-    involvedObject: { kind: 'PropagationPolicy', name: 'web' },
-    message: /without the policy/,
-  });
+  for (const kind of ['PropagationPolicy', 'Deployment']) {
+    const read = async () =>
+      (await cluster.events('WrongScheduler')).find((one) => one.involvedObject.kind === kind);
+    t.match(await until(`the Event on the ${kind}`, read), {
+      type: 'Warning',
+      involvedObject: { name: 'web' },
+      message: /without the policy/,
+    });
+  }
 });

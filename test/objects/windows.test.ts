@@ -55,10 +55,11 @@ t.test(
 t.test('a mistake is named with its field', async (t) => {
   for (const [mistake, wanted] of [
     [{ schedule: '0 25 * * *' }, 'schedule "0 25 * * *" cannot be read: Invalid value for hour: 25'],
-    [{ schedule: '0 0 22 * * *' }, /schedule .* exactly 5 parts/],
+    [{ schedule: '0 0 22 * * *' }, 'must be five cron fields'],
     [{ schedule: '0 0 30 2 *' }, 'names no day that exists'],
-    [{ schedule: '2027-01-01T00:00:00' }, 'is a date'],
+    [{ schedule: '2027-01-01T00:00:00' }, 'must be five cron fields'],
     [{ duration: '8 hours' }, 'duration "8 hours" is no length of time'],
+    [{ duration: '500ms' }, 'duration "500ms"'],
     [{ duration: '0h' }, 'duration "0h"'],
     [{ timeZone: 'Europe/Berln' }, 'timeZone "Europe/Berln" is no time zone'],
     [{ timeZone: '' }, 'timeZone ""'],

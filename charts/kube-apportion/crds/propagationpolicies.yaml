@@ -250,14 +250,14 @@ spec:
                             pattern: ^\s*(@(yearly|annually|monthly|weekly|daily|midnight|hourly)|([0-9A-Za-z*?/,-]+\s+){4}[0-9A-Za-z*?/,-]+)\s*$
                           duration:
                             type: string
-                            maxLength: 40
+                            maxLength: 200
                             description: How long it stays open, such as 8h or 1h30m.
                             pattern: ^([0-9]+(\.[0-9]+)?[hms])+$
                           timeZone:
-                            description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
-                            pattern: ^[A-Za-z][A-Za-z0-9_+-]*(/[A-Za-z0-9_+-]+)*$
                             type: string
-                            maxLength: 100
+                            maxLength: 200
+                            description: The schedule's time zone, such as Europe/Berlin. The default is UTC.
+                            pattern: ^[A-Za-z][A-Za-z0-9_+-]*([/][A-Za-z0-9_+-]+)*$
                         required:
                           - schedule
                           - duration

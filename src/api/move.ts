@@ -20,6 +20,8 @@ export const surgeSchema = z.object({
   newestPod: z.number(),
   /** The pod leaves a node that is being drained, so its replacement may go to any group, and no room is set aside. */
   drain: z.boolean().optional(),
+  /** For a drain, how many pods were available at the start. It is over when as many are again. */
+  available: z.number().optional(),
   /** The groups that the replacement is meant for. */
   nodeGroupNames: z.array(z.string()),
   /** The node on which room is set aside. A move of 0.2.0 may have none. */

@@ -99,12 +99,11 @@ interface Line {
   text: string;
 }
 
-function linesOf({ problems, rebalancing, moves, shortages, warnings, misplaced }: PolicySummary): Line[] {
+function linesOf({ problems, rebalancing, moves, shortages, warnings }: PolicySummary): Line[] {
   // The tables already show how far along each workload is.
   const own = problems.filter(({ reason }) => reason !== 'Progressing');
   // The moves are counted afresh, and so say it better.
-  const isTold = misplaced > 0 && (moves.length === 0 || rebalancing?.reason !== 'Moving');
-  const causes = isTold || rebalancing?.reason === 'Paused' ? (rebalancing?.causes ?? []) : [];
+  const causes = moves.length === 0 || rebalancing?.reason !== 'Moving' ? (rebalancing?.causes ?? []) : [];
   const troubles = [...[...own, ...shortages].map(({ message }) => message), ...warnings];
   return [
     ...troubles.map((text): Line => ({ lead: '!', text })),

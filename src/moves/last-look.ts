@@ -17,7 +17,7 @@ import type { Store } from '../state/store.js';
 import type { Revision } from '../state/workload-index.js';
 import type { Move } from './move.js';
 import type { PlannedMove, Room } from './plan.js';
-import { availableAt } from './progress.js';
+import { countAvailable, neededBy } from './progress.js';
 import { reviewMove } from './review.js';
 
 async function fetch<R extends Identity>(
@@ -42,12 +42,12 @@ async function reread<R extends Identity>(
   return found?.find(({ uid }) => uid === known?.uid);
 }
 
-/** Whether the policy and the workload are unedited, and every replica is available but for those just evicted. */
+/** Whether the policy and the workload are unedited, and every replica is available but for `excused`. */
 async function isWorkloadAsKnown(
   context: Context,
   policy: PolicyRecord,
   { owner }: Revision,
-  alreadyEvicted: number,
+  excused: number,
 ): Promise<boolean> {
   const { policies, workloads } = context.state;
   const parent = workloads.parentOf(owner);
@@ -59,7 +59,7 @@ async function isWorkloadAsKnown(
   return (
     livePolicy?.generation === policy.generation &&
     liveOwner?.generation === owner.generation &&
-    liveOwner.availableReplicas + alreadyEvicted >= liveOwner.replicas &&
+    liveOwner.availableReplicas + excused >= liveOwner.replicas &&
     liveParent?.generation === parent?.generation &&
     !isRolling(liveParent)
   );
@@ -93,7 +93,15 @@ async function isRoomAsKnown(
 export async function mayEvictReleased(context: Context, move: Move): Promise<boolean> {
   const { state, clock } = context;
   const { policy, revision } = move;
-  const isAsKnown = policy && revision && (await isWorkloadAsKnown(context, policy, revision, 0));
+  const isAsKnown =
+    policy &&
+    revision &&
+    (await isWorkloadAsKnown(
+      context,
+      policy,
+      revision,
+      revision.owner.replicas - neededBy(move.surge, revision),
+    ));
   return (
     Boolean(isAsKnown) &&
     state.sync === 'current' &&
@@ -114,12 +122,11 @@ export async function mayEvictFirst(
     isRoomAsKnown(context, compiled, pod, room),
   ]);
   const present = new Distribution(planned);
-  const available = present.bound.filter((one) => availableAt(revision, one) <= clock.now());
   return (
     looks.every(Boolean) &&
     state.sync === 'current' &&
     state.resolver.governs(policy, revision.workload) &&
-    available.length + alreadyEvicted >= revision.owner.replicas &&
+    countAvailable(revision, present.bound, clock.now()) + alreadyEvicted >= revision.owner.replicas &&
     present.podsIn(from).some(({ uid }) => uid === pod.uid) &&
     present.misplacedIn(from) > 0 &&
     state.groupOf(compiled, room.node.name)?.entry === to

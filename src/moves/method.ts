@@ -54,14 +54,15 @@ function isBusy({ state, revision }: Distribution): boolean {
   );
 }
 
-function whyNotNow(distribution: Distribution, now: number): Blocked | undefined {
-  const { revision, bound } = distribution;
-  const progress = progressOf(distribution, now);
+/** A drain does not wait for pods that are not available, since it has to go on whatever ails them. */
+function whyNotNow(distribution: Distribution, now: number, isDraining: boolean): Blocked | undefined {
+  const { revision, pods } = distribution;
+  const progress = isDraining ? undefined : progressOf(distribution, now);
   const isResizing =
-    revision.orphaned || [revision.owner.replicas, bound.length].some((size) => size !== revision.replicas);
+    revision.orphaned || [revision.owner.replicas, pods.length].some((size) => size !== revision.replicas);
   if (!progress && !isResizing) {
     // A replacement is known by being newer than the other pods, and creation times are whole seconds.
-    const checkAt = (newestAmong(bound) + 1) * 1000;
+    const checkAt = (newestAmong(pods) + 1) * 1000;
     return now < checkAt ? { code: 'JustCreated', checkAt } : undefined;
   }
   return { code: 'PodsNotReady', because: progress?.why, checkAt: progress?.checkAt };
@@ -104,7 +105,9 @@ export function methodFor(
 ): Method | Blocked {
   if (distribution?.revision.adapter.runsToCompletion) return { code: 'RunsToCompletion' };
   if (!distribution || older.length > 0 || isBusy(distribution)) return { code: 'RolloutInProgress' };
-  const blocked = (draining.length === 0 && whyNoPins(distribution, now)) || whyNotNow(distribution, now);
+  const blocked =
+    (draining.length === 0 && whyNoPins(distribution, now)) ||
+    whyNotNow(distribution, now, draining.length > 0);
   return blocked ?? methodOf(distribution, rebalance, draining);
 }
 

@@ -9,7 +9,7 @@ import { announceEnd, announceMoving } from './announce.js';
 import { evictFirst } from './evict-first.js';
 import type { Method } from './method.js';
 import { type PodMove, podMovesOf } from './move-status.js';
-import { evictionsOf, type Move, moveOfReleased, type MovingPod, surgesIn } from './move.js';
+import { evictionsOf, type Move, moveOfReleased, type MovingPod, recordsOf, surgesIn } from './move.js';
 import type { PlannedDrain, PlannedMove } from './plan.js';
 import type { Probation } from './probation.js';
 import type { Attempt, Retries } from './retries.js';
@@ -109,7 +109,11 @@ export class Mover {
       const podMoves = this.announcePhase(move, step);
       const refusal = await this.take(move, step);
       const own = refusal ? [refusal] : podMoves;
-      if (move.revision && own.length > 0) notes.set(move.revision.workload.uid, own);
+      // One that has just ended frees its slot, and its workload must be able to compete for that.
+      const isOver =
+        move.strategy === 'Surge' &&
+        !recordsOf(state, move.pods).some(({ life, release }) => life === 'active' && release);
+      if (move.revision && own.length > 0 && !isOver) notes.set(move.revision.workload.uid, own);
     }
     return notes;
   }

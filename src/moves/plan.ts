@@ -84,7 +84,6 @@ function findRoom(
     }
     const { requirements, pin: nodeGroupNames = compiled.entries[to]?.groups ?? [] } = form;
     const assumed = capacity.assumedOn(node.name);
-    capacity.assume(node.name, requirements);
     return { nodeGroupNames, room: { node, requirements, assumed, lowestPriority } };
   }
   return obstacle;
@@ -96,11 +95,12 @@ export function planDrain({ most, draining }: Method, now: number): PlannedDrain
   return free.length > 0 ? free.slice(0, most).map((pod) => ({ pod })) : immovable(draining, now);
 }
 
-/** Each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
+/** With `booksRoom`, each move's requests are assumed on its target, so `capacity` is wrong afterwards if the plan is not carried out. */
 export function planMoves(
   context: Pick<Context, 'state' | 'clock' | keyof Placers> & { outlook: Outlook },
   { distribution, most, surge }: Method,
   capacity: () => Capacity,
+  booksRoom = true,
 ): PlannedMove[] | Unplanned {
   const { state } = context;
   const now = context.clock.now();
@@ -120,7 +120,10 @@ export function planMoves(
     const forms = replacementsOf(pod, to);
     const rule = spreadRuleFor(pod);
     const found = findRoom(capacity(), distribution, to, forms, rule);
-    if (typeof found !== 'string') return found;
+    if (typeof found !== 'string') {
+      if (booksRoom) capacity().assume(found.room.node.name, found.room.requirements);
+      return found;
+    }
     refused.set(kind, (refused.get(kind) ?? new Set<string>()).add(route));
     const known = full.get(to) ?? { demands: [], why: found };
     // Pods differ in where their volumes are, so one whose zone is short must not speak for all.

@@ -1,5 +1,5 @@
 /** How far a revision is from having all of its replicas available. A move waits for that at both ends. */
-import type { MovePhase } from '../api/move.js';
+import type { MovePhase, Surge } from '../api/move.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
@@ -19,9 +19,26 @@ export function availableAt({ owner }: Revision, { readySince }: PodRecord): num
   return owner.minReadySeconds > 0 ? (readySince + owner.minReadySeconds + 1) * 1000 : 0;
 }
 
-/** Undefined when every replica is available, by our count and by its controller's. */
-export function progressOf({ revision, bound, unbound }: Distribution, now: number): Progress | undefined {
+export function countAvailable(revision: Revision, pods: Iterable<PodRecord>, now: number): number {
+  return [...pods].filter((pod) => availableAt(revision, pod) <= now).length;
+}
+
+/** How many pods a move waits for to be available. A drain does not wait for those that were missing before it. */
+export const neededBy = (surge: Surge | undefined, { owner }: Revision): number =>
+  Math.min(surge?.available ?? Infinity, owner.replicas);
+
+/** Undefined when every replica is available, or `needed` of them, by our count and by its controller's. */
+export function progressOf(
+  { revision, bound, unbound }: Distribution,
+  now: number,
+  needed = revision.owner.replicas,
+): Progress | undefined {
   const { owner } = revision;
+  if (
+    needed < owner.replicas &&
+    Math.min(countAvailable(revision, bound, now), owner.availableReplicas) >= needed
+  )
+    return undefined;
   const [pending] = unbound;
   if (pending)
     return {

@@ -12,7 +12,7 @@ import { causeOf, type Reason } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import type { Supply } from '../shortages/supply.js';
 import { Listeners } from '../state/listeners.js';
-import { holdOf } from './holds.js';
+import { holdOf, holds } from './holds.js';
 import { type MoveParts, Mover } from './mover.js';
 import type { Unplanned } from './plan.js';
 import { Probation } from './probation.js';
@@ -126,16 +126,11 @@ export class Rebalancer {
         yield { policy, workload, notes: [found].flat() };
       }
     }
-    let hold = holdOf(policy, clock.now());
+    const hold = holdOf(policy, clock.now());
     for (const { workload, isDraining } of this.order.of(needs, [...moving, ...failing])) {
       if (!(await this.betweenTurns())) return;
-      const isHeld = hold && !(isDraining && hold.code === 'OutsideWindow');
-      const note = isHeld ? undefined : await starter.start(policy, workload);
-      if (note?.code === 'Started') {
-        this.order.noteStart(workload);
-        // Each start takes time, in which a window may close.
-        hold = holdOf(policy, clock.now());
-      }
+      const note = holds(hold, isDraining) ? undefined : await starter.start(policy, workload);
+      if (note?.code === 'Started') this.order.noteStart(workload);
       yield { policy, workload, notes: note ? [note] : [] };
     }
   }

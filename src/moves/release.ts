@@ -87,12 +87,8 @@ export async function takeBack(patch: Patch, pod: PodRecord): Promise<void> {
     labels: { [TEMPLATE_HASH]: templateHash, [RELEASED]: null },
     annotations: { [MOVE]: null },
   };
-  const replicaSet = {
-    apiVersion: 'apps/v1',
-    kind: 'ReplicaSet',
-    controller: true,
-    blockOwnerDeletion: true,
-  };
+  // Where owner references are guarded, `blockOwnerDeletion` would need a right on the ReplicaSet.
+  const replicaSet = { apiVersion: 'apps/v1', kind: 'ReplicaSet', controller: true };
   const references = [
     ...(deploymentUID ? [{ uid: deploymentUID, $patch: 'delete' }] : []),
     ...(surge ? [{ ...replicaSet, ...surge.replicaSet }] : []),

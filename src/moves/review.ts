@@ -12,7 +12,7 @@ import { nodeWaitMs } from '../shortages/demand.js';
 import { Distribution } from '../split/distribution.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { type Move, type Origin, recordsOf } from './move.js';
-import { availableAt, type Progress, progressOf } from './progress.js';
+import { availableAt, neededBy, type Progress, progressOf } from './progress.js';
 import { changeSince, hasLandedWell, whyInterrupted, whyOvertaken } from './purpose.js';
 
 // A controller makes a pod within moments. Its first refusal may be a passing one, such as a conflict on a quota.
@@ -47,7 +47,7 @@ const LEAVING: Step = { phase: 'Evicting', why: { code: 'NotEnded' } };
 export const ended = (outcome: MoveOutcome, why: Reason): Step => ({ phase: 'Undoing', why, outcome });
 
 /** When the scheduler first refused a replacement. One with a nominated node is waiting for its victims to leave. */
-function firstRefusal({ unbound }: Distribution, started: number): number {
+function firstRefusal(unbound: readonly PodRecord[], started: number): number {
   const refusedAt = ({ unbound: wait }: PodRecord): number =>
     wait?.refusal === undefined || wait.nominatedNode ? Infinity : Math.max(wait.refusedSince, started);
   return unbound.reduce((first, pod) => Math.min(first, refusedAt(pod)), Infinity);
@@ -76,7 +76,8 @@ function surgeStep(distribution: Distribution, surge: Surge, isBusy: boolean, pr
       : 0;
   const { progressDeadlineSeconds = USUAL_PROGRESS_SECONDS } = state.workloads.parentOf(revision.owner) ?? {};
   const startMs = (Math.min(progressDeadlineSeconds, LONGEST_PROGRESS_SECONDS) + minReadySeconds) * 1000;
-  const deadline = Math.min(firstRefusal(distribution, started), started + startMs) + nodeMs + spillMs;
+  const waiting = distribution.unbound.filter(({ created = 0 }) => !surge.drain || created > surge.newestPod);
+  const deadline = Math.min(firstRefusal(waiting, started), started + startMs) + nodeMs + spillMs;
   return { ...(progress ?? { phase: 'Evicting', why: { code: 'Available' } }), deadline };
 }
 
@@ -97,7 +98,7 @@ function evictStep(
   const unreplacedSince = isCreating && !mustWait ? (origin.unreplacedSince ?? timestamp(now)) : undefined;
   const deadline = Math.min(
     unreplacedSince ? Date.parse(unreplacedSince) + UNCREATED_MS : Infinity,
-    firstRefusal(distribution, started) + PENDING_MS,
+    firstRefusal(distribution.unbound, started) + PENDING_MS,
     isLeaving ? Infinity : started + UNPLACED_MS,
   );
   return { ...(isCreating && isLeaving ? LEAVING : progress), deadline, unreplacedSince };
@@ -123,7 +124,7 @@ export function reviewMove(state: ClusterState, move: Move, now: number): Step {
   // A watch that has not shown the move's own first step cannot have shown what came of it.
   if (old.some(({ uid, life }) => state.pods.isAssumed(uid) || (!surge && life === 'active')))
     return { ...(surge ? RELEASED : LEAVING), checkAt: now + UNSEEN_RECHECK_MS };
-  const progress = progressOf(distribution, now);
+  const progress = progressOf(distribution, now, neededBy(surge, revision));
   const isPlaced = !progress || progress.phase === 'Starting';
   const interrupted = surge && whyInterrupted(move, surge, distribution, now);
   if (interrupted) return ended('cancelled', interrupted);

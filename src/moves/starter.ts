@@ -8,7 +8,7 @@ import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
 import type { Distribution } from '../split/distribution.js';
 import { viewWorkload } from '../split/workload-view.js';
-import { freeSlots, queuedBehind } from './holds.js';
+import { freeSlots, holdOf, holds, queuedBehind } from './holds.js';
 import { type Blocked, type Method, methodFor, podsToDrain } from './method.js';
 import { movesOf } from './move.js';
 import type { MoveParts, Mover } from './mover.js';
@@ -40,7 +40,7 @@ function shortfallOf(distribution: Distribution | undefined): number {
 }
 
 export class MoveStarter {
-  /** The policies that have queued a workload in this pass. A slot that comes free is that one's, in the next. */
+  /** The policies whose slots have all been taken in this pass. One that comes free is given out in the next. */
   private readonly queueing = new Set<string>();
   /** It holds until a move starts. */
   private capacity: Capacity | undefined;
@@ -94,18 +94,20 @@ export class MoveStarter {
 
     // A queued workload is planned too, so that the probes for its room do not come and go with the queue.
     const open = movesOf(state, policy, parts.rounds.of(policy));
-    const slots = this.queueing.has(policy.uid) ? 0 : freeSlots(policy, open);
+    const slots = this.queueing.has(policy.uid) ? 0 : freeSlots(policy, open, workload, isDraining);
     const limited = { ...method, most: Math.max(Math.min(method.most, slots), 1) };
     const { shortages: outlook, prober } = parts.supply;
     const planned = isDraining
       ? planDrain(limited, now)
-      : planMoves({ ...context, outlook }, limited, () => this.currentCapacity());
+      : planMoves({ ...context, outlook }, limited, () => this.currentCapacity(), slots > 0);
     if ('code' in planned) return planned;
-    this.capacity = undefined;
     if (slots <= 0) {
-      this.queueing.add(policy.uid);
+      if (freeSlots(policy, open, workload, true) <= 0) this.queueing.add(policy.uid);
       return queuedBehind(policy, open, workload);
     }
+    this.capacity = undefined;
+    // Earlier turns have taken time, in which a window may have closed or a drain ended.
+    if (holds(holdOf(policy, now), isDraining)) return undefined;
     const refusal = await parts.retries.attempt(attempt, () => this.mover.start(limited, planned));
     if (!refusal) prober.noteMove(planned.flatMap(({ target }) => target?.nodeGroupNames ?? []));
     return refusal ?? { code: 'Started', pods: planned.length, checkAt: now };

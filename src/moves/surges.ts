@@ -10,28 +10,26 @@ import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { newestAmong, replacementsAmong } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import type { Revision } from '../state/workload-index.js';
 import { announceEnd, announceEviction } from './announce.js';
 import { mayEvictReleased } from './last-look.js';
 import type { Releasable } from './method.js';
 import { type Move, moveOfReleased, recordsOf } from './move.js';
 import type { PlannedDrain, PlannedMove } from './plan.js';
+import { countAvailable, neededBy } from './progress.js';
 import { markReplacements, type Patch, release, takeBack } from './release.js';
 import { ended, type Step } from './review.js';
 
 const isReleased = (pod: PodRecord | undefined): boolean =>
   pod?.life === 'active' && pod.release !== undefined;
 
-function hasAllReady({ podIndex }: ClusterState, revision: Revision | undefined): boolean {
-  const pods = [...podIndex.byOwner.get(revision?.uid ?? '')];
-  return (
-    pods.filter(({ readySince }) => readySince !== undefined).length >= (revision?.owner.replicas ?? Infinity)
-  );
-}
-
 /** A scale-down may have removed the replacement, which leaves the released pod to be the surplus. */
-function occasionFor({ podIndex }: ClusterState, { revision, surge }: Move, groups: readonly string[]): Reason {
-  const isReplaced = surge && replacementsAmong(podIndex.byOwner.get(revision?.uid ?? ''), surge, 1).length > 0;
+function occasionFor(
+  { podIndex }: ClusterState,
+  { revision, surge }: Move,
+  groups: readonly string[],
+): Reason {
+  const isReplaced =
+    surge && replacementsAmong(podIndex.byOwner.get(revision?.uid ?? ''), surge, 1).length > 0;
   if (!isReplaced) return { code: 'ScaledDown' };
   return surge.drain ? { code: 'Available' } : { code: 'AvailableIn', groups };
 }
@@ -50,7 +48,7 @@ export class Surges {
   }
 
   async release(
-    { policy, revision, bound, misplaced }: Distribution,
+    { policy, revision, pods, misplaced }: Distribution,
     { deployment, templateHash }: Releasable,
     { pod, target }: PlannedMove | PlannedDrain,
     batch: Pick<Surge, 'startedAt' | 'batchSize'>,
@@ -58,7 +56,7 @@ export class Surges {
     const nodeGroupNames = target?.nodeGroupNames ?? [];
     const surge = {
       ...batch,
-      ...(!target && { drain: true }),
+      ...(!target && { drain: true, available: countAvailable(revision, pods, this.context.clock.now()) }),
       podUID: pod.uid,
       replicaSet: { name: revision.owner.name, uid: revision.uid },
       deploymentUID: deployment.uid,
@@ -66,7 +64,7 @@ export class Surges {
       policy: { name: policy.name, uid: policy.uid, generation: policy.generation },
       replicas: revision.replicas,
       misplaced,
-      newestPod: newestAmong(bound),
+      newestPod: newestAmong(pods),
       nodeGroupNames: [...nodeGroupNames],
       node: target?.room.node.name,
     };
@@ -131,7 +129,10 @@ export class Surges {
     const move = moveOfReleased(context.state, [pod]);
     const isGone = after?.life !== 'active';
     // A drain evicts the pod itself as soon as its budget allows.
-    const isDrained = isGone && move.surge?.drain && hasAllReady(context.state, move.revision);
+    const { revision, surge } = move;
+    const siblings = [...context.state.podIndex.byOwner.get(revision?.uid ?? '')];
+    const ready = siblings.filter(({ readySince }) => readySince !== undefined).length;
+    const isDrained = isGone && surge?.drain && revision && ready >= neededBy(surge, revision);
     const step = isDrained
       ? ended('succeeded', { code: 'Available' })
       : ended('cancelled', { code: isGone ? 'EndedEarly' : 'PutBack' });

@@ -79,7 +79,9 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     hold && (hold.code === 'Paused' || report.total.misplaced > 0)
       ? [{ reason: hold.code, message: word(hold, relativeTo) }]
       : [];
-  const waits = [...held, ...moving.filter(({ workload }) => workload)];
+  // What the leader stored is out of date once no pod is misplaced, unless it is about a drain.
+  const mayWait = report.total.misplaced > 0 || policy.rebalance?.surgeOnDrain;
+  const waits = [...held, ...moving.filter(({ workload }) => workload && mayWait)];
   const causes = waits.map(({ message }) => message);
   const condition = policy.status.conditions.find(({ type }) => type === 'Rebalancing');
   // The condition of a cluster policy speaks of every namespace.

@@ -92,6 +92,28 @@ for (const Cluster of [SimulatedCluster, SimulatedPinningCluster]) {
       t.same(await scene.events('MoveFailed'), []);
     });
 
+    for (const when of ['before', 'during']) {
+      await t.test(
+        `a pod that waits for a full entry since ${when} the drain does not hold it up`,
+        async (t) => {
+          const { scene, drain, isEmpty } = await running(t, { onDemand: [0] });
+          await scene.setPolicy('web', { [scene.spot]: { weight: 1, minReplicas: 1 }, [scene.onDemand]: 1 });
+          const grow = () => scene.scale(2).then(() => scene.refusals(1));
+          if (when === 'before') await grow();
+          const resume = scene.shared.kubelet.stall(scene.namespace);
+          await drain();
+          await until('the replacement', () => scene.bound === 2);
+          if (when === 'during') await grow();
+          resume();
+          await until('the node to empty', isEmpty, 10_000);
+          t.same(
+            [scene.split(), scene.fewestAvailable(), await scene.events('MoveFailed')],
+            [[1, 0, 1], 1, []],
+          );
+        },
+      );
+    }
+
     await t.test('when the node is uncordoned, the old pod stays', async (t) => {
       const { scene, drain, before } = await running(t);
       scene.shared.kubelet.stall(scene.namespace);
@@ -109,6 +131,9 @@ for (const Cluster of [SimulatedCluster, SimulatedPinningCluster]) {
       await until('a failure', async () => (await scene.events('MoveFailed')).length, 5 * MINUTE);
       await scene.expectSettled([1, 0], 1);
       t.same(namesOf(scene.pods()), before);
+      await scene.condition('Rebalancing', 'BackingOff');
+      for (const args of [['status'], ['explain', before[0]]])
+        t.match(await scene.command(...args), /has no node.*the next try is in \dm/);
       await host.restartExtender();
       await host.pass(60 * MINUTE);
       t.equal(await scene.ownMetric('moves_total', 'outcome="failed"'), 3, 'after 5, 10 and 20 minutes');

@@ -192,6 +192,33 @@ t.test(
   },
 );
 
+t.test('a tenant whose moves hang holds up no other, whenever that comes', async (t) => {
+  const { cluster, api, pods, weigh } = await fleet(t, { hanging: Array(30).fill(1), late: [4] });
+  const optOut = (value) =>
+    api.patch('Namespace', 'late', { metadata: { labels: { 'kube-apportion/ignore': value } } });
+  await optOut('true');
+  cluster.shared.kubelet.stall('hanging');
+  await weigh(ALL_SPOT);
+  await cluster.pass(MINUTE);
+  t.equal(pods().filter(isReleased).length, 9);
+  await optOut(null);
+  t.ok(await until('its four moves', () => pods('late').every((pod) => groupOf(pod) === 'spot'), 10_000));
+});
+
+t.test("workloads that cannot move use up none of their namespace's turns", async (t) => {
+  const { cluster, api, pods, weigh } = await fleet(t, { a: [1, 1, 3], b: [3, 3] }, { maxConcurrent: 1 });
+  const annotations = { 'karpenter.sh/do-not-disrupt': 'true' };
+  for (const { metadata } of pods('a').filter(({ metadata }) => metadata.labels.app !== 'app-2'))
+    await api.in('a').patch('Pod', metadata.name, { metadata: { annotations } });
+  const moved = new Map();
+  cluster.shared.kubelet.observers.add(
+    (pod) => isReleased(pod) && moved.set(pod.metadata.uid, pod.metadata.namespace),
+  );
+  await weigh(ALL_SPOT);
+  await untilEqual('the moves', () => moved.size, 9);
+  t.equal([...moved.values()].join(''), 'abababbbb');
+});
+
 t.test('the furthest below a minimum moves first, and then workloads take turns', async (t) => {
   const { cluster, pods, weigh } = await fleet(t, { shop: [1, 3, 3] }, { maxConcurrent: 1 });
   const moved = new Map();

@@ -1,6 +1,7 @@
 /** The conclusion of an explanation for a pod that has a node. */
 import { listSome, when } from '../../kube/text.js';
-import { freeSlots, holdOf, queuedBehind } from '../../moves/holds.js';
+import { freeSlots, holdOf, holds, queuedBehind } from '../../moves/holds.js';
+import { podsToDrain } from '../../moves/method.js';
 import { isDoNotEvict, misplacedPods } from '../../moves/misplaced.js';
 import { movesOf } from '../../moves/move.js';
 import { describeCause, word } from '../../reasons/reason.js';
@@ -9,21 +10,39 @@ import type { Managed } from '../../split/eligibility.js';
 import { causesAbout } from '../stored-causes.js';
 import { finding, type Finding, misplaced } from './finding.js';
 
+/** What keeps the workload's next move from starting, or what its open one is doing. */
+function progressOf(
+  { state, query: { now }, policy, revision: { workload } }: Managed,
+  isDraining: boolean,
+): string | undefined {
+  const stored = causesAbout(policy, workload, 'Rebalancing').map((cause) => describeCause(cause, now));
+  const [hold, open] = [holdOf(policy, now), movesOf(state, policy)];
+  const isQueued = stored.length === 0 && freeSlots(policy, open, workload, isDraining) <= 0;
+  const held = holds(hold, isDraining) ? hold : isQueued && queuedBehind(policy, open, workload);
+  const progress = [...(held ? [word(held, now)] : []), ...stored];
+  return progress.length > 0 ? `Rebalancing: ${listSome(progress, '; ')}.` : undefined;
+}
+
 export function judgeBound(
-  { state, query, policy, compiled, revision, tied }: Managed,
+  managed: Managed,
   distribution: Distribution,
   entry: number,
   seat: number | undefined,
 ): Finding {
+  const { query, policy, compiled, revision, tied } = managed;
   const { pod, now } = query;
   const fixed = distribution.fixedEntryOf(pod);
   const here = compiled.entries[entry]?.name;
   if (!misplacedPods(distribution, now).has(pod)) {
     const holdsSeat = seat !== undefined && seat <= revision.replicas && (fixed ?? entry) === entry;
+    const isDraining = policy.rebalance && podsToDrain(distribution, policy.rebalance).includes(pod);
     return finding('Placed')(
       holdsSeat
         ? `It holds seat ${seat} of ${revision.replicas}, in ${here}.`
         : `It is part of the share of ${here}.`,
+      ...(isDraining
+        ? [`Its node is being drained. ${progressOf(managed, true) ?? 'A surge will move it.'}`]
+        : []),
     );
   }
   let why = `${here} has more than its share, and this pod is among the first to leave.`;
@@ -42,20 +61,5 @@ export function judgeBound(
     const wait = doNotEvictUntil < Infinity ? [`Or wait: it ends ${when('at', doNotEvictUntil, now)}.`] : [];
     return misplaced(why, 'Remove its do-not-evict annotation to let rebalancing move it.', ...wait);
   }
-  const stored = causesAbout(policy, revision.workload, 'Rebalancing').map((cause) =>
-    describeCause(cause, now),
-  );
-  const open = movesOf(state, policy);
-  const queued =
-    stored.length === 0 && freeSlots(policy, open) <= 0
-      ? queuedBehind(policy, open, revision.workload)
-      : undefined;
-  const held = holdOf(policy, now) ?? queued;
-  const progress = [...(held ? [word(held, now)] : []), ...stored];
-  return misplaced(
-    why,
-    progress.length > 0
-      ? `Rebalancing: ${listSome(progress, '; ')}.`
-      : 'Rebalancing moves it when there is room.',
-  );
+  return misplaced(why, progressOf(managed, false) ?? 'Rebalancing moves it when there is room.');
 }

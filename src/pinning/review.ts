@@ -11,31 +11,26 @@ import { compareText, timestamp } from '../kube/text.js';
 import { nameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
-import { asksAtLeast } from '../seats/shape.js';
 import { type Demand, demandOf, siblingsOf } from '../shortages/demand.js';
-import type { Outlook } from '../shortages/outlook.js';
 import type { FailedWait } from '../shortages/shortages.js';
 import { templateFor } from '../split/admitted-template.js';
 import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
-import { shapeOf, shapeOfReplacement, unpinnedForm } from '../split/pod-forms.js';
+import { shapeOf, unpinnedForm } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
 import { type PinChooser, type PinOption, type PinQuery, PROSPECTS } from './chooser.js';
 import { domainHash, inUntriedDomains } from './spread.js';
+import { MOST_RELIEFS, remainderOf } from './tried-pins.js';
 
 const FIRST_BACKOFF_MS = 5 * 60_000;
 const LONGEST_BACKOFF_MS = 60 * 60_000;
-// Replacements that have not come by then, as under a quota, try their own entry afresh.
-const UNREPLACED_MS = 2 * 60_000;
 // The probe of a pod that has nowhere to go stays, but for other shapes' turns. After one, it is back this soon.
 const STRANDED_RETRY_MS = 10_000;
 // After this many rounds, over an hour, it more likely fits nowhere, and must not take the turns of others.
 const EAGER_ROUNDS = 4;
-// A pod that cannot use the nodes that probes get lacks something that its shape does not show. Each costs money.
-const MOST_RELIEFS = 4;
 // A pod that was sent to a domain with room may first have to wait for its siblings to fill the others.
 const DOMAIN_MS = 10_000;
 
@@ -62,33 +57,6 @@ export interface PinReview {
 /** A pod with a nominated node is waiting for its victims to leave. */
 export function isRefusedPin({ pin, unbound }: PodRecord): boolean {
   return Boolean(pin && unbound?.pinHash && unbound.refusal !== undefined && !unbound.nominatedNode);
-}
-
-/** The pins that were tried, less those that deserve another try. */
-function remainderOf(state: ClusterState, outlook: Outlook, query: ReviewQuery): TriedPins | undefined {
-  const { revision, tried: known, now } = query;
-  if (!known) return undefined;
-  const updatedAt = Date.parse(known.updatedAt);
-  const unbound = [...state.podIndex.unbound.get(revision.uid)];
-  const replaced =
-    unbound.length === 0 && state.podIndex.byOwner.get(revision.uid).size >= revision.owner.replicas;
-  const givenUp = !unbound.some(({ pin }) => pin) && now > updatedAt + UNREPLACED_MS;
-  if (replaced || givenUp) return undefined;
-  const { retryAt, ...rest } = known;
-  if (retryAt && now >= Date.parse(retryAt)) return { ...rest, tried: [] };
-  const isRelieved = (group: string): boolean =>
-    outlook
-      .reliefsOf(group)
-      .some(
-        ({ shape, at }) =>
-          at > updatedAt &&
-          unbound.some((pod) => asksAtLeast(shape, shapeOfReplacement(state, revision, pod))),
-      );
-  const { reliefs = 0 } = known;
-  const tried = known.tried.filter(({ nodeGroupNames }) => !nodeGroupNames.some(isRelieved));
-  return reliefs < MOST_RELIEFS && tried.length < known.tried.length
-    ? { ...known, tried, reliefs: reliefs + 1 }
-    : known;
 }
 
 /** A pod whose wait under its pin is over. */
@@ -302,7 +270,7 @@ class Reviewer {
 export function reviewPins(state: ClusterState, chooser: PinChooser, query: ReviewQuery): PinReview {
   const { revision } = query;
   const { uid, owner, orphaned, workload } = revision;
-  const tried = remainderOf(state, chooser.outlook, query);
+  const tried = remainderOf(state, chooser.outlook, revision, query.tried, query.now);
   const unchanged = {
     evictions: new Map<PodRecord, Reason>(),
     tried,

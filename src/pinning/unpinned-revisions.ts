@@ -23,7 +23,7 @@ const PASSING: Reason['code'][] = ['VolumeOutside', 'EveryEntryFailed'];
 
 /** The fields that the webhook adds, as a refusal to create the pod would name them. */
 const INJECTED = {
-  NodeAffinity: /scheduling.?gate|kube-apportion\/placement/i,
+  NodeAffinity: /scheduling.?gate|kube-apportion\/placement|nodeAffinityPolicy/i,
   SchedulerName: /toleration|scheduler.?name/i,
 };
 

@@ -50,6 +50,16 @@ for (const [source, probes] of [
     );
   });
 
+t.test('while moves are paused, one probe still ends the shortage', async (t) => {
+  const { cluster, drought } = await spilled(t, apps(2), { spec: { rebalance: { paused: true } } });
+  await drought.untilProbed();
+  drought.autoscaler.dry.clear();
+  await cluster.pass(20 * MINUTE);
+  await drought.condition('Available');
+  t.equal(await cluster.metric('probes_total{group="spot",outcome="bound"'), 1);
+  t.same(cluster.split(), [0, 2]);
+});
+
 t.test('when spot is back without a node, every workload returns, those that cannot surge too', async (t) => {
   const [volume, claim] = localVolume('data', 'any');
   delete volume.spec.nodeAffinity;

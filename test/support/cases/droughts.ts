@@ -48,6 +48,7 @@ export function droughtCases(t: Test, open, inspect?): void {
 
       // Counted together, a surge's extra pod could hide the gap.
       const [ofWeb, ofDb] = ['web', 'db'].map((name) => cluster.trackFewestAvailable(0, name));
+      const refusedProbes = drought.probes.size - drought.liveProbes.length;
       drought.autoscaler.dry.clear();
       await cluster.expectSplit([8, 4], 'web');
       await cluster.expectSplit([1, 2], 'db');
@@ -55,7 +56,8 @@ export function droughtCases(t: Test, open, inspect?): void {
       await drought.condition('Available');
       await until('the probes to go', () => drought.liveProbes.length === 0);
       t.equal(drought.mostProbes, 1);
-      t.ok((await cluster.metric('probes_total{group="spot",outcome="bound"')) >= 3);
+      // A move may find the new node before the scheduler has bound the probe that asked for it.
+      t.ok(drought.probes.size - refusedProbes >= 3, 'a probe asked for each of the three nodes');
     },
   );
 }

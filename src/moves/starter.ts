@@ -8,6 +8,7 @@ import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
 import type { Distribution } from '../split/distribution.js';
 import { viewWorkload } from '../split/workload-view.js';
+import { addTo } from '../state/counter.js';
 import { freeSlots, holdOf, holds, queuedBehind } from './holds.js';
 import { type Blocked, type Method, methodFor, podsToDrain } from './method.js';
 import { movesOf } from './move.js';
@@ -42,6 +43,8 @@ function shortfallOf(distribution: Distribution | undefined): number {
 export class MoveStarter {
   /** The policies whose slots have all been taken in this pass. One that comes free is given out in the next. */
   private readonly queueing = new Set<string>();
+  /** The pods that this pass has started to move, by their policy's UID. */
+  private readonly started = new Map<string, number>();
   /** It holds until a move starts. */
   private capacity: Capacity | undefined;
 
@@ -109,8 +112,13 @@ export class MoveStarter {
     // Earlier turns have taken time, in which a window may have closed or a drain ended.
     if (holds(holdOf(policy, now), isDraining)) return undefined;
     const refusal = await parts.retries.attempt(attempt, () => this.mover.start(limited, planned));
-    if (!refusal) prober.noteMove(planned.flatMap(({ target }) => target?.nodeGroupNames ?? []));
-    return refusal ?? { code: 'Started', pods: planned.length, checkAt: now };
+    if (refusal) return refusal;
+    prober.noteMove(planned.flatMap(({ target }) => target?.nodeGroupNames ?? []));
+    // Where moves end as fast as they start, the pass would otherwise last until all are done, and status and drains with it.
+    addTo(this.started, policy.uid, planned.length);
+    if ((this.started.get(policy.uid) ?? 0) >= (policy.rebalance?.maxConcurrent ?? 0))
+      this.queueing.add(policy.uid);
+    return { code: 'Started', pods: planned.length, checkAt: now };
   }
 
   private currentCapacity(): Capacity {

@@ -230,6 +230,19 @@ t.test('the furthest below a minimum moves first, and then workloads take turns'
   t.equal([...moved.values()].join(''), '1201212');
 });
 
+t.test('status keeps up although moves end as fast as a slow API server lets them start', async (t) => {
+  const { cluster, api, pods, weigh } = await fleet(t, { shop: Array(40).fill(1) }, { maxConcurrent: 5 });
+  const { clock } = cluster.shared.plane;
+  cluster.proxy.hold = ({ body }) => (body.includes('dryRun') ? clock.sleep(2000) : undefined);
+  await weigh(ALL_SPOT);
+  const isQueued = async () =>
+    (await api.get('ClusterPropagationPolicy', 'fleet')).status.causes.some(
+      ({ reason }) => reason === 'Queued',
+    );
+  t.ok(await until('the queue to show', isQueued, 20_000));
+  await until('all to move', () => pods().every((pod) => groupOf(pod) === 'spot'), 5 * MINUTE);
+});
+
 t.test('maxConcurrent counts pods, also those of one workload', async (t) => {
   const scene = await MoveScene.beside(t, await open(t), {
     spec: moving({ maxUnavailable: 4, maxConcurrent: 5 }),

@@ -49,9 +49,12 @@ async function loseSpot(soak: Soak): Promise<void> {
 
 /** Removes up to four pods of each workload. A Job's succeed. */
 const removePods = (soak: Soak, dice: Dice) =>
-  forAll(soak.workloads, ({ name }) => {
+  forAll(soak.workloads, (workload) => {
     const count = dice.between(1, 4);
-    return soak.remove(dice.shuffle(soak.pods.active(name)).slice(0, count));
+    const pods = soak.pods.active(workload.name);
+    // In the middle of a scale-down, each pod that we remove spares one that should have gone.
+    if (pods.length > workload.replicas) soak.displace([workload]);
+    return soak.remove(dice.shuffle(pods).slice(0, count));
   });
 
 /** The workloads that may spill have no promise to hold their pods, so those run whatever the fault. */

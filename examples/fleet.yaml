@@ -1,4 +1,5 @@
-# One default for every namespace: 70% spot, 30% on-demand, at least 2 on-demand. See docs/fleet.md.
+# One default for every namespace: each workload keeps one pod on-demand, and nine in ten go to spot. See docs/fleet.md.
+# Most services are small, so a floor of 2, or weights of 7:3, would keep most of the CPU off spot.
 # Apply it with the node groups of your platform, from the folder autoscaled.
 apiVersion: policy.kubeedge.io/v1alpha1
 kind: ClusterPropagationPolicy
@@ -14,6 +15,6 @@ spec:
   inject: NodeAffinity
   placement:
     staticWeightList:
-      - { nodeGroupNames: [spot], weight: 7 }
-      - { nodeGroupNames: [on-demand], weight: 3, minReplicas: 2 }
+      - { nodeGroupNames: [spot], weight: 9 }
+      - { nodeGroupNames: [on-demand], weight: 1, minReplicas: 1 }
     whenFull: Spill

@@ -5,11 +5,28 @@ import { selectorFields } from './selector.js';
 
 export const objectName = z.string().min(1).max(253);
 
+// A string, because Kubernetes' APIs keep clear of floating point.
+const price = (description: string): z.ZodOptional<z.ZodString> =>
+  words(description)
+    .max(30)
+    .regex(/^[0-9]*[.]?[0-9]+$/, 'must be a number that is not negative, such as "0.012"')
+    .optional();
+
+const costSchema = z
+  .strictObject({
+    cpuHour: price('The price of one requested core for an hour.'),
+    memoryGiBHour: price('The price of one requested GiB for an hour.'),
+  })
+  .describe(
+    'Prices in your own currency, from which usage and the metrics estimate costs. They change no placement.',
+  );
+
 export const nodeGroupSpecSchema = z
   .strictObject({
     nodes: z.array(objectName).optional().describe('Names of nodes that are members whatever their labels.'),
     ...selectorFields,
     podOverrides: podOverridesSchema.optional(),
+    cost: costSchema.optional(),
   })
   .describe(
     'The members are the nodes named here, plus those that match both matchLabels and matchExpressions. With no names and no selector the group has no members.',

@@ -38,6 +38,13 @@ export function replicaCounts(text: string): number[] {
   return sizes;
 }
 
+/** Reads `spot=70` or `spot=70%`. */
+export function shareOfGroup(text: string): { group: string; percent: number } {
+  const [, group, percent] = /^([^=]+)=(\d+(?:\.\d+)?)%?$/.exec(text) ?? [];
+  if (group && Number(percent) <= 100) return { group, percent: Number(percent) };
+  throw new InvalidArgumentError('Give a node group and a percentage from 0 to 100, such as spot=70.');
+}
+
 export function schedulerNameOption(): Option {
   return new Option(
     '--scheduler-name <names>',

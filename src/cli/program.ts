@@ -10,6 +10,7 @@ import {
   type ReadOptions,
   replicaCounts,
   schedulerNameOption,
+  shareOfGroup,
   wholeNumber,
 } from './options.js';
 import type { PlanOptions } from './plan.js';
@@ -147,10 +148,11 @@ function addStatus(program: Command): void {
 function addUsage(program: Command): void {
   const command = program
     .command('usage')
-    .description('show what is requested in each node group, beside the weights');
-  withExamples(command, '-A', '-A --by namespace');
+    .description('show what is requested in each node group, and its estimated cost');
+  withExamples(command, '-A', '-A --by namespace', '-A --target spot=70');
   addReadOptions(command)
     .addOption(new Option('--by <what>', 'also show each part by itself').choices(['namespace', 'policy']))
+    .option('--target <group=percent>', 'find the weights that give a group this share of CPU', shareOfGroup)
     .action(async (options: UsageOptions) => (await import('./usage.js')).usage(options));
 }
 

@@ -7,13 +7,17 @@ import {
   type Usage,
   type UsageReport,
 } from '../reports/usage-report.js';
+import type { Target } from '../reports/usage-target.js';
 import { loadSnapshot, warnOfUnread, withoutVolumes } from './load.js';
+import { named } from './lookup.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
 import { type Cell, paint, table, type Terminal, wrap } from './terminal.js';
+import { drawCost, drawTarget } from './usage-bill.js';
 
 export interface UsageOptions extends ReadOptions {
   by?: Breakdown;
+  target?: Target;
 }
 
 const BAR = 20;
@@ -62,9 +66,16 @@ function drawUsage(terminal: Terminal, title: string | undefined, usage: Usage):
   const places = usage.withoutPolicy.groups.map(
     ({ name, requested }) => `${plural(requested.pods, 'pod')} ${name ? `on ${name}` : 'in no node group'}`,
   );
+  const whole = usage.groups.flatMap(({ name, wholeWorkloads }) =>
+    name && wholeWorkloads > 0 ? `${plural(wholeWorkloads, 'workload')} on ${name}` : [],
+  );
   return paragraphs([
     title ? [paint(terminal, title, 'bold'), ...tables] : tables,
-    places.length > 0 ? wrap(terminal, 'No policy: ', listSome(places)) : [],
+    usage.estimatedMonthlyCost ? drawCost(terminal, usage.estimatedMonthlyCost) : [],
+    [
+      ...(whole.length > 0 ? wrap(terminal, 'Wholly in one group: ', listSome(whole)) : []),
+      ...(places.length > 0 ? wrap(terminal, 'No policy: ', listSome(places)) : []),
+    ],
   ]);
 }
 
@@ -80,12 +91,17 @@ function draw(terminal: Terminal, report: UsageReport, by: Breakdown | undefined
     [legend.join('   '), 'PLANNED: the weights after floors, maximums, selectors and whole pods'].map(
       (line) => paint(terminal, line, 'dim'),
     ),
+    report.target ? drawTarget(terminal, report.target) : [],
   ]);
 }
 
 export async function usage(options: UsageOptions): Promise<void> {
   const { state, namespace } = await loadSnapshot(options, withoutVolumes);
   warnOfUnread(state);
-  const report = reportUsage(state, namespace, options.by);
+  const target = options.target && {
+    ...options.target,
+    group: named([...state.groups.values()], options.target.group, 'node group')[0].name,
+  };
+  const report = reportUsage(state, namespace, { ...options, target });
   process.stdout.write(render(options.output, report, (terminal) => draw(terminal, report, options.by)));
 }

@@ -8,7 +8,7 @@ import type { Runtime } from '../kube/runtime.js';
 import { inTurns } from '../kube/turns.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import { type UsageCell, UsageCounter } from '../reports/usage-counter.js';
+import { type PricedCell, UsageCounter } from '../reports/usage-counter.js';
 import { PROBE_OUTCOMES } from '../shortages/group-prober.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { GROUP_GAUGES } from './group-metrics.js';
@@ -115,7 +115,7 @@ export class Metrics {
     for (const gauge of USAGE_GAUGES) yield* renderSliced(gauge, cells);
   }
 
-  private async count(): Promise<[PolicyCounts[], UsageCell[]]> {
+  private async count(): Promise<[PolicyCounts[], PricedCell[]]> {
     const { state, clock } = this;
     if (state.sync === 'loading') return [[], []];
     // A policy that is re-created meanwhile comes up twice.

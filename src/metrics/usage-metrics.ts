@@ -1,5 +1,6 @@
 /** The figures of the `usage` command, as gauges. */
-import { BASES, type Basis, type Measure, MEASURES, type UsageCell } from '../reports/usage-counter.js';
+import type { Cost } from '../reports/cost.js';
+import { BASES, type Basis, type Measure, MEASURES, type PricedCell } from '../reports/usage-counter.js';
 import type { SlicedGauge } from './sliced-gauge.js';
 
 const UNITS: Record<Measure, { name: string; what: string; size: number }> = {
@@ -13,13 +14,15 @@ const HELP: Record<Basis, string> = {
   planned: "that a group's seats would give it",
 };
 
-function usageGauge(basis: Basis, measure: Measure): SlicedGauge<UsageCell> {
+// Prometheus gives every series a label `namespace`: that of our own pod.
+const labelNames = ['workload_namespace', 'policy', 'group'];
+
+function usageGauge(basis: Basis, measure: Measure): SlicedGauge<PricedCell> {
   const { name, what, size } = UNITS[measure];
   return {
     name: `usage_${basis}_${name}`,
     help: `${what} ${HELP[basis]}.`,
-    // Prometheus gives every series a label `namespace`: that of our own pod.
-    labelNames: ['workload_namespace', 'policy', 'group'],
+    labelNames,
     seriesOf: ({ namespace, policy, group, [basis]: amounts }) =>
       policy || basis === 'requested'
         ? [[{ workload_namespace: namespace, policy, group }, amounts[measure] / size]]
@@ -27,4 +30,24 @@ function usageGauge(basis: Basis, measure: Measure): SlicedGauge<UsageCell> {
   };
 }
 
-export const USAGE_GAUGES = BASES.flatMap((basis) => MEASURES.map((measure) => usageGauge(basis, measure)));
+function costGauge(
+  name: string,
+  what: string,
+  basis: 'requested' | 'planned',
+  where: keyof Cost,
+): SlicedGauge<PricedCell> {
+  return {
+    name: `usage_${name}_hourly_cost`,
+    help: `An hour's cost, estimated from the requests ${what}.`,
+    labelNames,
+    seriesOf: ({ namespace, policy, group, cost }) =>
+      cost ? [[{ workload_namespace: namespace, policy, group }, cost[basis][where]]] : [],
+  };
+}
+
+export const USAGE_GAUGES = [
+  ...BASES.flatMap((basis) => MEASURES.map((measure) => usageGauge(basis, measure))),
+  costGauge('requested', HELP.requested, 'requested', 'own'),
+  costGauge('planned', HELP.planned, 'planned', 'own'),
+  costGauge('dearest', `${HELP.requested}, at the prices of the dearest`, 'requested', 'dearest'),
+];

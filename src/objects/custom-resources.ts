@@ -32,7 +32,9 @@ const envelopeSchema = z.object({
 
 export interface GroupRecord extends Identity {
   /** Empty if the group is invalid. */
-  spec: NodeGroupSpec;
+  spec: Omit<NodeGroupSpec, 'cost'>;
+  /** Apart from the rest, whose every change is taken to bear on placement. */
+  cost: NodeGroupSpec['cost'];
   fault: string | undefined;
   status: StoredGroupStatus;
 }
@@ -77,10 +79,11 @@ function faultOf(schema: z.ZodType, spec: unknown): string | undefined {
 
 export function groupRecord(object: unknown): GroupRecord {
   const envelope = validate(envelopeSchema, object);
-  const spec = withoutNulls(envelope.spec ?? {});
-  const fault = faultOf(nodeGroupSpecSchema, spec);
+  const given = withoutNulls(envelope.spec ?? {});
+  const fault = faultOf(nodeGroupSpecSchema, given);
+  const { cost, ...spec } = (fault ? {} : given) as NodeGroupSpec;
   const status = storedGroupStatusSchema.parse(envelope.status);
-  return { ...identityOf(envelope.metadata), spec: fault ? {} : (spec as NodeGroupSpec), fault, status };
+  return { ...identityOf(envelope.metadata), spec, cost, fault, status };
 }
 
 export function policyRecord(object: unknown, schema: z.ZodType = policySpecSchema): PolicyRecord {

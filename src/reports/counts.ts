@@ -5,6 +5,9 @@ export function sum<T>(items: readonly T[], amountOf: (item: T) => number): numb
   return items.reduce((total, item) => total + amountOf(item), 0);
 }
 
+/** Sums of fractions leave a trace in the last digits. */
+export const rounded = (value: number, places: number): number => Number(value.toFixed(places));
+
 export function addCounts(total: Counts, more: Counts | undefined): Counts {
   if (!more) return total;
   total.desired += more.desired;

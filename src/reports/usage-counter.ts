@@ -2,12 +2,12 @@
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import type { GroupRef } from '../seats/compiled-policy.js';
 import type { Resources } from '../seats/fit.js';
 import { groupOfPod } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { belongsToNode } from '../workloads/kinds.js';
+import { type Cost, costIn } from './cost.js';
 import { sum } from './counts.js';
 import type { WorkloadReport } from './workload-report.js';
 
@@ -27,6 +27,20 @@ export interface UsageCell extends Record<Basis, Amounts> {
   policy: string;
   /** Empty for nodes outside the policy's groups or, without a policy, outside every group. */
   group: string;
+  /** The workloads that have all of their running pods here. */
+  wholeWorkloads: number;
+}
+
+export interface PricedCell extends UsageCell {
+  /** Undefined if the group has no `cost`. */
+  cost: Record<'requested' | 'planned', Cost> | undefined;
+}
+
+/** What a workload would request under other weights. */
+export interface Footprint extends Pick<WorkloadReport, 'workload' | 'compiled' | 'sizes'> {
+  policy: PolicyRecord;
+  /** For each entry, its average pod there, and the part of its pods that falls to each of the entry's groups. */
+  entries: { pod: Amounts; parts: Map<string, number> }[];
 }
 
 export const noAmounts = (): Amounts => ({ pods: 0, cpu: 0, memory: 0 });
@@ -47,45 +61,63 @@ export class UsageCounter {
     this.namedGroups = [...new Set(groups.map(({ name }) => name))];
   }
 
-  get cells(): UsageCell[] {
-    return [...this.byKey.values()];
+  get cells(): PricedCell[] {
+    const { state } = this;
+    return [...this.byKey.values()].map((cell) => {
+      const others =
+        state.policies.get(cell.policy)?.compiled?.groups.map(({ name }) => name) ?? this.namedGroups;
+      const [requested, planned] = [cell.requested, cell.policy ? cell.planned : cell.requested].map(
+        (amounts) => costIn(state, cell.group, others, amounts),
+      );
+      return Object.assign(cell, { cost: requested && planned && { requested, planned } });
+    });
   }
 
-  addWorkload(
-    policy: PolicyRecord,
-    { workload, status, distributions, released, compiled }: WorkloadReport,
-  ): void {
+  addWorkload(policy: PolicyRecord, report: WorkloadReport): Footprint {
     const { state } = this;
-    const cellOf = (group: GroupRef | undefined): UsageCell =>
-      this.cell(workload.namespace, keyOf(policy), group?.name ?? '');
+    const { workload, status, sizes, distributions, released, compiled } = report;
+    const cellOf = (group = ''): UsageCell => this.cell(workload.namespace, keyOf(policy), group);
     for (const { uid } of state.workloads.revisionsOf(workload)) this.counted.add(uid);
     // So that rows come in the policy's order.
-    compiled.groups.forEach(cellOf);
+    for (const { name } of compiled.groups) cellOf(name);
     const pods = [...distributions.flatMap((one) => one.pods), ...released];
-    const [all, podsByGroup] = [noAmounts(), new Map<GroupRef | undefined, number>()];
-    for (const pod of pods) {
-      addAmounts(all, pod.requirements.requests);
-      if (!pod.node) continue;
-      const group = groupOfPod(state, compiled, pod);
+    const podsByGroup = new Map<string | undefined, number>();
+    for (const pod of pods.filter(({ node }) => node)) {
+      const group = groupOfPod(state, compiled, pod)?.name;
       addTo(podsByGroup, group, 1);
       addAmounts(cellOf(group).requested, pod.requirements.requests);
     }
+    if (podsByGroup.size === 1) cellOf([...podsByGroup.keys()][0]).wholeWorkloads++;
+
     // The pods tell their size better than the template does, to which admission adds defaults and sidecars.
-    const [size, count] =
-      pods.length > 0 ? [all, pods.length] : [state.workloads.recordOf(workload)?.template.requests ?? {}, 1];
+    const samples =
+      pods.length > 0
+        ? pods.map(({ requirements }) => requirements.requests)
+        : [state.workloads.recordOf(workload)?.template.requests ?? {}];
+    const pod = addAmounts(
+      noAmounts(),
+      samples.reduce<Amounts>((all, one) => addAmounts(all, one), noAmounts()),
+      1 / samples.length,
+    );
     const weights = policy.compiled?.entries.map(({ weight }) => weight) ?? [];
     const totalWeight = sum(weights, (weight) => weight);
-    status.entries.forEach(({ desired }, entry) => {
-      const pool = compiled.groupsOf(entry);
-      const inPool = sum(pool, (group) => podsByGroup.get(group) ?? 0);
-      for (const group of pool) {
-        // A pooled entry's share may fall to its groups in any way, so it is taken to fall as it has.
-        const part = (inPool > 0 ? (podsByGroup.get(group) ?? 0) / inPool : 1 / pool.length) / count;
+    const entries = compiled.entries.map(({ groups }, entry) => {
+      const inEntry = sum(groups, (group) => podsByGroup.get(group) ?? 0);
+      // The share of an entry may fall to its groups in any way, so it is taken to fall as it has.
+      const parts = new Map(
+        groups.map((group) => [
+          group,
+          inEntry > 0 ? (podsByGroup.get(group) ?? 0) / inEntry : 1 / groups.length,
+        ]),
+      );
+      for (const [group, part] of parts) {
         const { weighted, planned } = cellOf(group);
-        addAmounts(weighted, size, (part * status.replicas * (weights[entry] ?? 0)) / totalWeight);
-        addAmounts(planned, size, part * desired);
+        addAmounts(weighted, pod, (part * status.replicas * (weights[entry] ?? 0)) / totalWeight);
+        addAmounts(planned, pod, part * (status.entries[entry]?.desired ?? 0));
       }
+      return { pod, parts };
     });
+    return { policy, workload, compiled, sizes, entries };
   }
 
   /** Counts a pod unless it was counted with its workload, so the workloads must be added first. */
@@ -107,6 +139,7 @@ export class UsageCounter {
         namespace,
         policy,
         group,
+        wholeWorkloads: 0,
         requested: noAmounts(),
         weighted: noAmounts(),
         planned: noAmounts(),

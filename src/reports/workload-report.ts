@@ -14,6 +14,8 @@ import { sum, totalOf } from './counts.js';
 export interface WorkloadReport extends WorkloadView {
   /** Its counts include pods outside every entry, which those of its entries do not. */
   status: WorkloadStatus;
+  /** The replicas of each split that it has: one, but for Jobs and the like. */
+  sizes: readonly number[];
   balanced: boolean;
   /** The entries that have fewer of its pods than their minimum, or than their share if that is lower. */
   belowMinimum: readonly { name: string; placed: number; minimum: number }[];
@@ -97,5 +99,5 @@ export function reportWorkload(
   });
   const balanced =
     status.waiting + status.misplaced === 0 && entries.every(({ placed, desired }) => placed === desired);
-  return { ...view, status, balanced, belowMinimum };
+  return { ...view, status, sizes: targets.map(({ replicas }) => replicas), balanced, belowMinimum };
 }

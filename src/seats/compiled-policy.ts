@@ -73,6 +73,16 @@ export class CompiledPolicy {
     return narrowed;
   }
 
+  /** The same rules with other weights, to try them out. */
+  reweighted(weights: readonly number[], withMinimums: boolean): CompiledPolicy {
+    const staticWeightList = this.placement.staticWeightList.map((entry, at) => ({
+      ...entry,
+      weight: weights[at] ?? 0,
+      ...(!withMinimums && { minReplicas: 0 }),
+    }));
+    return new CompiledPolicy({ ...this.placement, staticWeightList });
+  }
+
   /** By a seat, or by spilling. */
   mayGetPods(entry: number): boolean {
     return (

@@ -23,19 +23,19 @@ const text = async (args, objects) =>
   ).stdout;
 const json = async (args, objects) => JSON.parse(await text([...args, '-o', 'json'], objects));
 
-t.test('a fleet of balanced workloads is shown to be 52% spot, and less by CPU and memory', async (t) => {
+t.test('a fleet of balanced workloads is shown to be 71% spot, and less by CPU and memory', async (t) => {
   const shown = await text(['usage'], FLEET);
   t.match(
     shown,
-    /^PODS +NOW +BY WEIGHT +PLANNED\nspot +52% +68 +65% +84 +52% +68 +█{10}░{3}\non-demand +48% +62 /,
+    /^PODS +NOW +BY WEIGHT +PLANNED\nspot +71% +92 +83% +108 +71% +92 +█{14}░{3}\non-demand +29% +38 /,
   );
-  // 28 pods of 500m, 24 of 250m and 16 of 100m; the whole fleet asks for 61.2.
-  t.match(shown, /CPU.*\nspot +35% +21.6 +47% +28.8 +35% +21.6 .*\n.*\ntotal +61.2/);
-  t.match(shown, /MEMORY.*\nspot +37% +44 +58% +70 +37% +44 .*\n.*\ntotal +120/);
+  // 36 pods of 500m, 32 of 250m and 24 of 100m; the whole fleet asks for 61.2.
+  t.match(shown, /CPU.*\nspot +46% +28.4 +61% +37.1 +46% +28.4 .*\n.*\ntotal +61.2/);
+  t.match(shown, /MEMORY.*\nspot +48% +58 +75% +90 +48% +58 .*\n.*\ntotal +120/);
   const report = await json(['usage'], FLEET);
   t.has(report.groups[0], {
     name: 'spot',
-    requested: { pods: 68, cpu: 21_600, memory: 44 * 2 ** 30, share: { pods: 0.5231 } },
+    requested: { pods: 92, cpu: 28_400, memory: 58 * 2 ** 30, share: { pods: 0.7077 } },
   });
   t.same(parse(await text(['usage', '-o', 'yaml'], FLEET)), report);
 });
@@ -102,7 +102,7 @@ t.test('a maximum and a pooled entry are planned for, also before any pod exists
   const choosy = deployment('api', 10, template({ spec: { nodeSelector: { disk: 'ssd' } } }));
   t.equal(
     (await json(['usage'], [choosy])).groups[0].planned.pods,
-    7,
+    9,
     'files without nodes leave no workload alone',
   );
   t.equal(await text(['usage'], []), 'No workloads found.\n');
@@ -110,7 +110,7 @@ t.test('a maximum and a pooled entry are planned for, also before any pod exists
 
 t.test('status ends with a total, shows only what is wrong on request, and fits 80 columns', async (t) => {
   const total =
-    /\n\nTotal: 2 policies, 29 workloads, 130\/130 placed, 0 waiting, 0 misplaced\n +spot 68 \(52%\), on-demand 62 \(48%\)\n$/;
+    /\n\nTotal: 2 policies, 29 workloads, 130\/130 placed, 0 waiting, 0 misplaced\n +spot 92 \(71%\), on-demand 38 \(29%\)\n$/;
   t.match(await text(['status', '-A'], FLEET), total);
   t.match(await text(['status', '-A', '--problems'], FLEET), /^No problems found.\n\nTotal: 2 policies/);
 

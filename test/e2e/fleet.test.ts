@@ -283,7 +283,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
 
   t.match(
     await next(),
-    /pods? would be misplaced[^]*Check passed[^]*PODS +NOW +BY WEIGHT +PLANNED\nspot .* 52% +68 /,
+    /pods? would be misplaced[^]*Check passed[^]*PODS +NOW +BY WEIGHT +PLANNED\nspot .* 71% +92 /,
   );
   await next();
   await next();
@@ -322,7 +322,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
   );
   t.match(
     await next(),
-    /spot-default +True[^]*Total: 2 policies, 29 workloads, 130\/130 placed.*\n +spot 68 \(52%\)[^]*Namespace shop/,
+    /spot-default +True[^]*Total: 2 policies, 29 workloads, 130\/130 placed.*\n +spot 92 \(71%\)[^]*Namespace shop/,
   );
 
   // Summed here from the API server's pods, with none of the product's code.
@@ -358,7 +358,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
           { labels: '{group="on-demand"}', value: Math.round((1000 * (allCpu - sums.spot.cpu)) / allCpu) },
         ],
       },
-      { expr: `round(sum(${keptOff}))`, exp_samples: [{ labels: '{}', value: 0.7 * 120 - 68 }] },
+      { expr: `round(sum(${keptOff}))`, exp_samples: [{ labels: '{}', value: 0.9 * 120 - 92 }] },
     ],
   };
   t.match(await promtool([test]), { code: 0, stdout: 'SUCCESS' });
@@ -375,7 +375,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
     { name: 'agent', replicas: 2 },
     { name: 'own', replicas: 1 },
   ]);
-  t.equal(onSpot({ name: 'newcomer' }), 7, 'a new namespace follows it');
+  t.equal(onSpot({ name: 'newcomer' }), 9, 'a new namespace follows it');
   t.same(
     ['agent', 'own'].flatMap((name) => podsOf({ name }).map(pinOf)),
     [undefined, undefined, undefined],

@@ -14,9 +14,9 @@ export interface Service {
 }
 
 const SIZES = [
-  { count: 4, replicas: 10, onSpot: 7, cpu: '500m', memory: '1Gi' },
-  { count: 8, replicas: 5, onSpot: 3, cpu: '250m', memory: '512Mi' },
-  { count: 8, replicas: 4, onSpot: 2, cpu: '100m', memory: '256Mi' },
+  { count: 4, replicas: 10, onSpot: 9, cpu: '500m', memory: '1Gi' },
+  { count: 8, replicas: 5, onSpot: 4, cpu: '250m', memory: '512Mi' },
+  { count: 8, replicas: 4, onSpot: 3, cpu: '100m', memory: '256Mi' },
   { count: 8, replicas: 1, onSpot: 0, cpu: '1', memory: '4Gi' },
 ];
 

@@ -176,6 +176,21 @@ spec:
                       description: Replaces the registry of every container's image.
                   description: "Changes to the pods that a policy with inject sends to this group. All but the tolerations need
                     inject: NodeAffinity."
+                cost:
+                  type: object
+                  properties:
+                    cpuHour:
+                      type: string
+                      maxLength: 30
+                      pattern: ^[0-9]*[.]?[0-9]+$
+                      description: The price of one requested core for an hour.
+                    memoryGiBHour:
+                      type: string
+                      maxLength: 30
+                      pattern: ^[0-9]*[.]?[0-9]+$
+                      description: The price of one requested GiB for an hour.
+                  description: Prices in your own currency, from which usage and the metrics estimate costs. They change no
+                    placement.
             status:
               description: What kube-apportion last saw, and what its next leader reads back.
               type: object

@@ -1,0 +1,228 @@
+/** The weights that bring a node group's share of CPU nearest to a target, and what keeps it from there. */
+import { compareText } from '../kube/text.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
+import { keyOf, nameOf } from '../objects/resources.js';
+import type { Entry } from '../seats/compiled-policy.js';
+import { addTo } from '../state/counter.js';
+import { rounded, sum } from './counts.js';
+import type { Footprint, UsageCell } from './usage-counter.js';
+
+export interface Target {
+  group: string;
+  percent: number;
+}
+
+export type Cause =
+  'Minimum' | 'Maximum' | 'OwnConstraints' | 'SharedEntry' | 'FixedPolicy' | 'NoPolicy' | 'WholePods';
+
+export interface Obstacle {
+  cause: Cause;
+  /** The CPU that it keeps out of the group, or in it, in millicores. */
+  cpu: number;
+  /** The largest first. For pods without a policy, their namespaces. */
+  workloads: string[];
+}
+
+export interface Outcome {
+  /** The group's share of all CPU, from 0 to 1. */
+  share: number;
+  policies: { name: string; weights: { entry: string; weight: number }[] }[];
+}
+
+export interface TargetReport extends Target, Outcome {
+  reached: boolean;
+  obstacles: Obstacle[];
+  /** The best that there would be with no `minReplicas`. Null unless those are an obstacle. */
+  withoutMinimums: Outcome | null;
+}
+
+/** The weights are tried in steps of one per cent, and a share within one point of the target has reached it. */
+const STEPS = 100;
+
+const greatestDivisor = (a: number, b: number): number => (b === 0 ? a : greatestDivisor(b, a % b));
+
+/** The group's entry has `step` per cent, and the others share the rest as they do now. Undefined if that changes nothing. */
+function weightsAt({ compiled }: PolicyRecord, group: string, step: number): number[] | undefined {
+  const own = compiled?.firstOf([group])?.entry;
+  if (!compiled || own === undefined || compiled.entries.length === 1) return undefined;
+  const present = compiled.entries.map(({ weight }, entry) => (entry === own ? 0 : weight));
+  const others = present.some(Boolean) ? present : present.map((_, entry) => Number(entry !== own));
+  const total = sum(others, (weight) => weight);
+  // Unless that keeps them exact, weights are rounded to stay readable.
+  const scale = Math.min(total / others.reduce(greatestDivisor), STEPS);
+  const weights = others.map((weight, entry) =>
+    entry === own ? step * scale : Math.round(((STEPS - step) * scale * weight) / total),
+  );
+  const divisor = weights.reduce(greatestDivisor);
+  return weights.map((weight) => weight / divisor);
+}
+
+/** One workload under some weights. CPU is in millicores. */
+interface Trial {
+  footprint: Footprint;
+  isFixed: boolean;
+  parts: { entry: Entry; pods: number; cpu: number; inGroup: number; hasGroup: boolean }[];
+}
+
+class Search {
+  private readonly policies: PolicyRecord[];
+
+  constructor(
+    private readonly footprints: readonly Footprint[],
+    private readonly unmanaged: readonly UsageCell[],
+    private readonly target: Target,
+  ) {
+    this.policies = [...new Set(footprints.map(({ policy }) => policy))];
+  }
+
+  /** Of steps that are equally near, the one that reads most like the target. */
+  best(withMinimums: boolean): Outcome & { step: number; shares: number[] } {
+    const { group, percent } = this.target;
+    const shares = Array.from({ length: STEPS + 1 }, (_, step) => this.shareAt(step, withMinimums));
+    const missAt = (step: number): number => rounded(Math.abs((shares[step] ?? 0) - percent / 100), 6);
+    const [step = 0] = [...shares.keys()].sort(
+      (a, b) => missAt(a) - missAt(b) || Math.abs(a - percent) - Math.abs(b - percent),
+    );
+    const policies = this.policies.flatMap((policy) => {
+      const weights = weightsAt(policy, group, step)?.map((weight, at) => ({
+        entry: policy.compiled?.entries[at]?.name ?? '',
+        weight,
+      }));
+      return weights ? { name: keyOf(policy), weights } : [];
+    });
+    return { step, shares, share: rounded(shares[step] ?? 0, 4), policies };
+  }
+
+  /** What keeps CPU on the wrong side even when the weights give all to the right one. */
+  obstaclesAtTheEnd(wantsMore: boolean): Obstacle[] {
+    const found = new Findings();
+    const wrongSide = (cpu: number, inGroup: number): number => (wantsMore ? cpu - inGroup : inGroup);
+    for (const { namespace, group, requested } of this.unmanaged)
+      found.add(
+        'NoPolicy',
+        namespace,
+        wrongSide(requested.cpu, group === this.target.group ? requested.cpu : 0),
+      );
+    for (const { footprint, isFixed, parts } of this.trialsAt(wantsMore ? STEPS : 0, true)) {
+      const isExcluded = parts.some(({ entry, hasGroup }) => entry.excluded && hasGroup === wantsMore);
+      for (const { entry, pods, cpu, inGroup, hasGroup } of parts) {
+        const add = (cause: Cause, part: number): void =>
+          found.add(cause, nameOfWorkload(footprint), wrongSide(cpu, inGroup) * part);
+        if (isFixed) add('FixedPolicy', 1);
+        else if (hasGroup && wantsMore) add('SharedEntry', 1);
+        else if (isExcluded) add('OwnConstraints', 1);
+        else if (pods > 0) {
+          const floor = Math.min(entry.min * footprint.sizes.length, pods) / pods;
+          add('Minimum', floor);
+          add('Maximum', 1 - floor);
+        }
+      }
+    }
+    return found.obstacles;
+  }
+
+  /** The workloads whose pods carry the share past the target from one step to the next. */
+  obstaclesBetween(...steps: [number, number]): Obstacle[] {
+    const found = new Findings();
+    const [before = [], after = []] = steps.map((step) =>
+      this.trialsAt(step, true).map(({ parts }) => sum(parts, ({ inGroup }) => inGroup)),
+    );
+    this.footprints.forEach((one, at) =>
+      found.add('WholePods', nameOfWorkload(one), Math.abs((after[at] ?? 0) - (before[at] ?? 0))),
+    );
+    return found.obstacles;
+  }
+
+  private shareAt(step: number, withMinimums: boolean): number {
+    const parts = [
+      ...this.trialsAt(step, withMinimums).flatMap(({ parts }) => parts),
+      ...this.unmanaged.map(({ group, requested: { cpu } }) => ({
+        cpu,
+        inGroup: group === this.target.group ? cpu : 0,
+      })),
+    ];
+    return sum(parts, ({ inGroup }) => inGroup) / (sum(parts, ({ cpu }) => cpu) || 1);
+  }
+
+  private trialsAt(step: number, withMinimums: boolean): Trial[] {
+    const { group } = this.target;
+    const rules = new Map(
+      this.policies.map((policy) => {
+        const weights = weightsAt(policy, group, step);
+        return [policy, weights && policy.compiled?.reweighted(weights, withMinimums)];
+      }),
+    );
+    return this.footprints.map((footprint) => {
+      const { policy, workload, compiled, sizes, entries } = footprint;
+      const changed = rules.get(policy)?.excluding(compiled.entries.map(({ excluded }) => excluded));
+      const seats = (changed ?? compiled).seatsFor(workload);
+      const parts = compiled.entries.map((entry, at) => {
+        const pods = sum(sizes, (replicas) => seats.split(replicas)[at] ?? 0);
+        const cpu = pods * (entries[at]?.pod.cpu ?? 0);
+        return {
+          entry,
+          pods,
+          cpu,
+          inGroup: cpu * (entries[at]?.parts.get(group) ?? 0),
+          hasGroup: entry.groups.includes(group),
+        };
+      });
+      return { footprint, isFixed: !changed, parts };
+    });
+  }
+}
+
+const nameOfWorkload = ({ workload }: Footprint): string => `${workload.namespace}/${nameOf(workload)}`;
+
+class Findings {
+  private readonly byCause = new Map<Cause, Map<string, number>>();
+
+  add(cause: Cause, workload: string, cpu: number): void {
+    if (cpu <= 0) return;
+    const byWorkload = this.byCause.get(cause) ?? new Map<string, number>();
+    this.byCause.set(cause, byWorkload);
+    addTo(byWorkload, workload, cpu);
+  }
+
+  get obstacles(): Obstacle[] {
+    return [...this.byCause]
+      .map(([cause, byWorkload]) => ({
+        cause,
+        cpu: Math.round(sum([...byWorkload.values()], (cpu) => cpu)),
+        workloads: [...byWorkload]
+          .sort(([a, first], [b, second]) => second - first || compareText(a, b))
+          .map(([name]) => name),
+      }))
+      .sort((a, b) => b.cpu - a.cpu);
+  }
+}
+
+/** Every policy that has the group beside another entry gets the same weight for it. */
+export function reportTarget(
+  footprints: readonly Footprint[],
+  cells: readonly UsageCell[],
+  target: Target,
+): TargetReport {
+  const search = new Search(
+    footprints,
+    cells.filter(({ policy }) => !policy),
+    target,
+  );
+  const { step, shares, ...best } = search.best(true);
+  const wanted = target.percent / 100;
+  const reached = rounded(Math.abs(best.share - wanted), 4) <= 1 / STEPS;
+  if (reached) return { ...target, ...best, reached, obstacles: [], withoutMinimums: null };
+  const wantsMore = best.share < wanted;
+  const beyond = wantsMore
+    ? shares.findIndex((share) => share > wanted)
+    : shares.findLastIndex((share) => share < wanted);
+  const obstacles = beyond < 0 ? search.obstaclesAtTheEnd(wantsMore) : search.obstaclesBetween(step, beyond);
+  const freed = obstacles.some(({ cause }) => cause === 'Minimum') && search.best(false);
+  return {
+    ...target,
+    ...best,
+    reached,
+    obstacles,
+    withoutMinimums: freed ? { share: freed.share, policies: freed.policies } : null,
+  };
+}

@@ -20,10 +20,14 @@ const labelSelectorSchema = z.strictObject(selectorFields);
 
 const resourceSelectorSchema = z.strictObject({
   apiVersion: words("The workload's API version, such as apps/v1. Only its group is compared.").min(1),
-  kind: words('Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.').min(1),
+  kind: words(
+    'Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets. Pod makes one pool of the pods that it matches, and needs name or labelSelector.',
+  ).min(1),
   name: words("One workload's name. If it is set, labelSelector is ignored.").optional(),
   namespace: words('Narrows a cluster policy. A namespaced policy can name only its own.').optional(),
-  labelSelector: labelSelectorSchema.optional().describe("Selects by the workload's labels, not its pods'."),
+  labelSelector: labelSelectorSchema
+    .optional()
+    .describe("Selects by the workload's own labels. For kind Pod, those are the pods'."),
 });
 
 const entrySchema = withRules(

@@ -88,6 +88,14 @@ export function requirementsIn({ matchLabels, matchExpressions }: Selector): Req
   ];
 }
 
+/** As `kubectl get -l` takes it. */
+export function describeRequirement({ key, operator, values }: Requirement): string {
+  if (!values?.length) return operator === 'Exists' ? key : `!${key}`;
+  return operator === 'In' && values.length === 1
+    ? `${key}=${values.join()}`
+    : `${key} ${operator.toLowerCase()} (${values.join()})`;
+}
+
 /** An empty selector matches everything. */
 export function matches({ matchLabels, matchExpressions }: Selector, labels: Labels): boolean {
   for (const key in matchLabels) if (labelOf(labels, key) !== matchLabels[key]) return false;

@@ -76,7 +76,7 @@ export function addRoutes(
       }
       const { pod, nodeNames, preemption } = request;
       const attempt = !isDryRun(http) && state.reservations.canReserve(pod);
-      const guessedRevision = guessRevision(state, request, attempt);
+      const guessedRevision = guessRevision(state, pod, attempt);
       const asked = { pod, nodeNames, preemption, attempt, guessedRevision };
       const decision = verb === 'prioritize' ? allocator.decide(asked) : await allocator.allocate(asked);
       if (log.isLevelEnabled('debug')) log.debug(logLine(verb, request, decision), 'decision');

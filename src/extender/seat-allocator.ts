@@ -38,7 +38,7 @@ export class SeatAllocator {
   async allocate(request: SeatRequest): Promise<Decision> {
     const { pod, nodeNames, attempt, preemption } = request;
     if (!attempt) return this.decide(request);
-    this.state.restartHold.accountFor(pod);
+    this.state.restartHold.accountFor(this.state.pods.get(pod.uid) ?? pod);
     // The scheduler tries a nominated node alone first, which says nothing of room elsewhere.
     const hasAllNodes =
       preemption !== undefined || nodeNames.length !== 1 || nodeNames[0] !== pod.unbound?.nominatedNode;

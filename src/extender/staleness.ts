@@ -31,7 +31,7 @@ export class Staleness {
   mayBeStale(decision: Decision): boolean {
     const { state } = this;
     const { pod, now } = decision.query;
-    if (state.sync === 'fixed' || !pod.owner) return false;
+    if (state.sync === 'fixed' || (!pod.owner && pod.version === 0n)) return false;
     if (decision.kind !== 'managed')
       return decision.kind === 'held' && decision.reason.code === 'UnseenOwner';
     if (decision.outcome !== 'refused' && decision.outcome !== 'spilled') return false;

@@ -1,17 +1,15 @@
 /** The scheduler's request format (k8s.io/kube-scheduler/extender/v1). Go reads field names in any letter case. */
 import { z } from 'zod';
-import type { Labels } from '../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../api/validation.js';
 import { RequestError } from '../http/request-error.js';
 import { LONGEST_NAME } from '../objects/pod-limits.js';
 import { podRecord, type PodRecord, podSchema } from '../objects/pod.js';
-import { listOf, NO_LABELS } from '../objects/schema.js';
+import { listOf } from '../objects/schema.js';
 import type { Query } from '../split/eligibility.js';
 import { checkNodeCount, checkPod, checkVictimCount, type ClusterSize } from './limits.js';
 
 export interface PodRequest extends Pick<Query, 'preemption'> {
   pod: PodRecord;
-  labels: Labels;
   nodeNames: readonly string[];
 }
 
@@ -113,7 +111,6 @@ export function readNodesRequest(body: unknown, cluster: ClusterSize): NodesRequ
   const nodes = Nodes && !NodeNames?.length ? (Nodes.items ?? []) : undefined;
   return {
     pod: podRecord(Pod),
-    labels: Pod.metadata?.labels ?? NO_LABELS,
     nodeNames: nodes?.map(({ metadata }) => metadata.name) ?? NodeNames ?? [],
     nodeObjects: nodes && items,
   };
@@ -137,7 +134,6 @@ export function readPreemptRequest(body: unknown, cluster: ClusterSize): Preempt
   const candidates = [...(NodeNameToVictims ?? []), ...(NodeNameToMetaVictims ?? [])];
   return {
     pod: podRecord(Pod),
-    labels: Pod.metadata?.labels ?? NO_LABELS,
     nodeNames,
     victims: candidates.map(([, victims]) => victims),
     preemption: { violatesBudget: candidates.some(([, victims]) => victims.NumPDBViolations > 0) },

@@ -1,9 +1,9 @@
 import type { ApiClient } from '../kube/client.js';
 import type { EventRecorder, EventType } from '../kube/events.js';
 import type { Runtime } from '../kube/runtime.js';
-import { type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
+import { nameIn, type PolicyRecord, resourceOfPolicy } from '../objects/custom-resources.js';
 import type { Placers } from '../seats/placing.js';
-import type { Workload } from '../seats/selection.js';
+import { isPool, type Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Notes } from './notes.js';
 
@@ -32,11 +32,15 @@ export function recordOnPolicy(
 
 /** What concerns one workload is told where its team looks, which may have no right to read the policy. */
 export function recordOnWorkload(
-  { recorder }: Context,
+  context: Context,
   workload: Workload,
   type: EventType,
   reason: string,
   message: string,
 ): void {
-  recorder.record({ resource: workload, object: workload, type, reason, message });
+  if (!isPool(workload))
+    return context.recorder.record({ resource: workload, object: workload, type, reason, message });
+  // A pool is no object.
+  const policy = context.state.resolver.policyFor(workload);
+  if (policy) recordOnPolicy(context, policy, type, reason, `${nameIn(policy, workload)}: ${message}`);
 }

@@ -19,7 +19,7 @@ import type { Selector } from '../api/selector.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
 import type { Resource } from '../kube/resource.js';
 import { CompiledPolicy } from '../seats/compiled-policy.js';
-import type { Workload } from '../seats/selection.js';
+import { withPool, type Workload } from '../seats/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { nameOf, RESOURCES } from './resources.js';
 import { type Windows, windowsOf } from './windows.js';
@@ -95,7 +95,7 @@ export function policyRecord(object: unknown, schema: z.ZodType = policySpecSche
     ...identityOf(envelope.metadata),
     generation: envelope.metadata.generation ?? 0,
     spec,
-    selectors: valid?.resourceSelectors ?? readableSelectors(spec),
+    selectors: (valid?.resourceSelectors ?? readableSelectors(spec)).map(withPool),
     compiled: valid && new CompiledPolicy(valid.placement),
     fault,
     inject: valid?.inject,

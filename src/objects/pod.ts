@@ -13,6 +13,7 @@ import {
   type Identity,
   identityOf,
   metadataSchema,
+  optsOut,
   ownerOf,
   type OwnerReference,
   secondsOf,
@@ -72,7 +73,13 @@ export interface Unbound {
 
 export interface PodRecord extends Identity, RankedPod {
   /** Undefined for a released pod, even before its ReplicaSet has let go of it. */
+  controller: OwnerReference | undefined;
+  /** What it is counted under: its controller or, once it is stored, its pool. */
   owner: OwnerReference | undefined;
+  /** As JSON, which takes less room. They are read only in a namespace that has pools. */
+  labels: string;
+  /** It asks that no cluster policy apply. */
+  optedOut: boolean;
   /** Set while it is released from its ReplicaSet for a move. */
   release: Release | undefined;
   /** Only an active pod holds a seat. A terminating one still takes room on its node. */
@@ -98,6 +105,9 @@ export interface PodRecord extends Identity, RankedPod {
 const NO_CLAIMS: readonly string[] = [];
 
 const pins = interner<readonly string[]>();
+const labelSets = interner<string>();
+
+export const labelsOf = ({ labels }: PodRecord): Labels => JSON.parse(labels) as Labels;
 
 function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unbound {
   const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -121,8 +131,8 @@ export function revisionUidOf({ owner, release }: PodRecord): string | undefined
   return owner?.uid ?? release?.surge?.replicaSet.uid;
 }
 
-/** All that finding a pod's policy takes. */
-export type PodOwnership = Pick<PodRecord, 'namespace' | 'owner'>;
+/** Enough to tell that most pods have no policy. */
+export type PodOwnership = Pick<PodRecord, 'namespace' | 'controller'>;
 
 export function podRecord(pod: Pod): PodRecord {
   const metadata = pod.metadata ?? {};
@@ -140,6 +150,7 @@ export function podRecord(pod: Pod): PodRecord {
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const pin = hasOurGate(spec.schedulingGates) ? undefined : annotations[NODE_GROUPS];
   const release = releaseOf(metadata);
+  const controller = release ? undefined : ownerOf(metadata);
   // The scheduler makes this one for an extended resource that a DRA driver serves.
   const claim = pod.status?.extendedResourceClaimStatus;
   // One literal with every field, so that V8 stores them all inside the object.
@@ -149,7 +160,10 @@ export function podRecord(pod: Pod): PodRecord {
     namespace,
     version,
     created,
-    owner: release ? undefined : ownerOf(metadata),
+    controller,
+    owner: controller,
+    labels: labelSets(JSON.stringify(metadata.labels ?? NO_LABELS), String),
+    optedOut: optsOut(metadata),
     release,
     life: finished ? 'finished' : metadata.deletionTimestamp ? 'terminating' : 'active',
     phase: phase === 'Running' ? 'Running' : phase === 'Unknown' ? 'Unknown' : 'Pending',

@@ -40,8 +40,8 @@ export class Pinner {
   private readonly losses: Losses;
   private readonly unpinned: UnpinnedRevisions;
   private readonly lifter: GateLifter;
-  /** The seats of the revision whose turn it is, once they are needed. */
-  private heldSeats: Set<number | undefined> | undefined;
+  /** The pods of the revision whose turn it is, once they are needed. */
+  private siblings: { seats: Set<number | undefined>; haveOldCosts: boolean } | undefined;
   private chooser: { made: number; instance: PinChooser } | undefined;
 
   constructor(
@@ -95,7 +95,7 @@ export class Pinner {
     const { state, clock } = this.context;
     const now = clock.monotonic();
     const writes: Promise<void>[] = [];
-    this.heldSeats = undefined;
+    this.siblings = undefined;
     const checkAt = (time = Infinity): void => void (time < Infinity && this.queue.add(owner, time - now));
     for (const pod of state.podIndex.unbound.get(owner)) {
       const toPin = pod.unbound?.toPin;
@@ -161,12 +161,18 @@ export class Pinner {
 
   /** The seat stays reserved while its pin is refused. Otherwise every other pod would be sent to it, and refused. */
   private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): ApiRequest[] {
-    const { podIndex, reservations } = this.context.state;
+    const { podIndex, reservations, workloads } = this.context.state;
     const { pod, revision, occupancy, now } = query;
     const seatOf = (one: PodRecord): number | undefined =>
       one.unbound?.toPin ? reservations.of(one.uid)?.pin?.seat : one.seat;
-    const siblings = [...podIndex.byOwner.get(revision.uid)];
-    const held = (this.heldSeats ??= new Set(siblings.map(seatOf)));
+    if (!this.siblings) {
+      const pods = revision.adapter.usesDeletionCost ? [...podIndex.byOwner.get(revision.uid)] : [];
+      this.siblings = {
+        seats: new Set(pods.map(seatOf)),
+        haveOldCosts: pods.some(({ hasOldCost }) => hasOldCost),
+      };
+    }
+    const { seats: held, haveOldCosts } = this.siblings;
     held.delete(seatOf(pod));
     const seat = freeSeat((taken) => occupancy.seats.next(entry, taken), occupancy.taken[entry] ?? 0, held);
     held.add(seat);
@@ -180,10 +186,9 @@ export class Pinner {
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
     // Among costs of 0.1.0, only their rewriter can tell which base keeps the order.
-    const costs = hasCost && !siblings.some(({ hasOldCost }) => hasOldCost) ? [seatAnnotations(seat)] : [];
+    const costs = hasCost && !haveOldCosts ? [seatAnnotations(seat)] : [];
+    const { selector } = workloads.get(pod.controller?.uid) ?? {};
     // Where admission refuses the deletion cost, the pin does without.
-    return [...costs, {}].map((annotations) =>
-      pinRequest(toPin, { pod, pin, selector: revision.owner.selector, annotations, now }),
-    );
+    return [...costs, {}].map((annotations) => pinRequest(toPin, { pod, pin, selector, annotations, now }));
   }
 }

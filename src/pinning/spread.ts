@@ -14,6 +14,7 @@ import type { Reason } from '../reasons/reason.js';
 import { selectsNodes } from '../seats/constraints.js';
 import { type Constraints, whyExcluded } from '../seats/fit.js';
 import { HOSTNAME, inDomain, type Pin, withTolerations } from '../seats/pins.js';
+import { isPool } from '../seats/selection.js';
 import { admittingDomains, type Cell, type Spread, withChange } from '../seats/spread.js';
 import type { Governed } from '../split/governed.js';
 import { injectedTolerations, unpinnedForm } from '../split/pod-forms.js';
@@ -35,7 +36,7 @@ function countsOnlyOwnPods(
     workloads.workloadOf(other).uid !== workload.uid &&
     matches({ matchLabels }, other.selector?.matchLabels ?? NO_LABELS);
   const isAsNarrow = !matchExpressions?.length && keys.every((key) => sameLabels.includes(key));
-  return perRevision || (isAsNarrow && !workloads.owners(owner.namespace).some(isRival));
+  return !isPool(owner) && (perRevision || (isAsNarrow && !workloads.owners(owner.namespace).some(isRival)));
 }
 
 /**

@@ -12,6 +12,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { type Reason, word } from '../reasons/reason.js';
 import { policyOf } from '../split/governed.js';
 import { bypassOf, mustHold } from '../split/unpinned.js';
+import { adapterFor } from '../workloads/kinds.js';
 import { untrackRequest } from './patches.js';
 import { announceReplaced, EVICTIONS_PER_SECOND } from './replacer.js';
 import { isWidened } from './spread.js';
@@ -67,9 +68,10 @@ export class StuckPods {
       return this.queue.add(uid, BYPASS_MS);
     }
 
-    const refusal = await (revision.adapter.runsToCompletion
-      ? this.evictUncounted(pod)
-      : evict(context, pod, false));
+    // Nothing may replace a pod whose controller is not one of ours.
+    const adapter = adapterFor(pod.controller);
+    if (!adapter) return;
+    const refusal = await (adapter.runsToCompletion ? this.evictUncounted(pod) : evict(context, pod, false));
     if (refusal === STALE) return;
     if (!refusal) return announceReplaced(context, state.resolver.policyFor(revision.workload), pod, why);
     notes.onPod(pod, 'ReplacementRefused', refusal);

@@ -77,7 +77,7 @@ const HOLDERS = {
 
 /** Why no move starts. */
 const BLOCKED = {
-  RunsToCompletion: 'its pods run to their end, since an eviction can fail a Job',
+  RunsToCompletion: 'its pods run to their end, since an eviction can lose their work',
   Immovable: ({ by }: { by: keyof typeof HOLDERS }) => `its misplaced pods are held by ${HOLDERS[by]}`,
   RolloutInProgress: 'waiting for a rollout to finish',
   PodsNotReady: 'waiting until every replica is available',

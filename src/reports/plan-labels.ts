@@ -2,7 +2,13 @@
  * Tells a node group with a wrong label from a pool that is scaled to zero. Neither has nodes, but such a pool's
  * definition stays as it is, or uses labels that other nodes have with another value.
  */
-import { isEmptySelector, matches, type Requirement, requirementsIn } from '../api/selector.js';
+import {
+  describeRequirement,
+  isEmptySelector,
+  matches,
+  type Requirement,
+  requirementsIn,
+} from '../api/selector.js';
 import type { GroupRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { PolicyReport } from './policy-report.js';
@@ -25,19 +31,11 @@ function evidenceFor(state: ClusterState, { spec }: GroupRecord): number {
   return requirements.every(isKnown) ? EVIDENCE.keys : EVIDENCE.none;
 }
 
-/** As `kubectl get nodes -l` takes it. */
-function describe({ key, operator, values }: Requirement): string {
-  if (!values?.length) return operator === 'Exists' ? key : `!${key}`;
-  return operator === 'In' && values.length === 1
-    ? `${key}=${values.join()}`
-    : `${key} ${operator.toLowerCase()} (${values.join()})`;
-}
-
 /** The requirements that no node meets, or all if only their combination is at fault. */
 function unmetIn(state: ClusterState, { spec }: GroupRecord): string {
   const all = requirementsIn(spec);
   const unmet = all.filter((one) => !isMet(state, one));
-  return (unmet.length > 0 ? unmet : all).map(describe).join();
+  return (unmet.length > 0 ? unmet : all).map(describeRequirement).join();
 }
 
 /** `groupsBefore` are the node groups as they were before the proposal. */

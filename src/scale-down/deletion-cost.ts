@@ -130,6 +130,6 @@ export function keepDeletionCosts(context: Context): void {
   state.resolver.changes.add((workloads) => void inTurns(clock, workloads, replanWorkload), signal);
   onCurrent(context, () => {
     for (const owner of state.workloads.owners()) replanOwner(owner, 0);
-    for (const pod of state.pods.values()) if (!pod.owner) replan(pod);
+    for (const pod of state.pods.values()) if (!adapterFor(pod.owner)?.usesDeletionCost) replan(pod);
   });
 }

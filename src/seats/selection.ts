@@ -1,6 +1,14 @@
 /** Which policy governs a workload. */
 import type { ResourceSelector } from '../api/policy.js';
-import { isEmptySelector, type Labels, matches } from '../api/selector.js';
+import {
+  describeRequirement,
+  isEmptySelector,
+  type Labels,
+  matches,
+  requirementsIn,
+} from '../api/selector.js';
+import { clip } from '../kube/text.js';
+import { shortHash } from './hash.js';
 
 export interface Workload {
   uid: string;
@@ -30,6 +38,36 @@ export function apiGroup(apiVersion: string): string {
 /** A custom kind may share a name with a built-in workload, but its API group has a dot. */
 export const hasCustomGroup = (apiVersion: string): boolean => apiGroup(apiVersion).includes('.');
 
+/** The type under which a pool is known. No object has it. */
+export const POOL = { apiVersion: 'kube-apportion/v1', kind: 'Pool' };
+
+export const isPool = (type: { apiVersion: string; kind: string } | undefined): boolean =>
+  type?.kind === POOL.kind && type.apiVersion === POOL.apiVersion;
+
+const LONGEST_POOL_NAME = 100;
+
+/** A pod selector becomes one for its pool, by name. Equal selectors so have one pool, which the usual precedence gives to one policy. */
+export function withPool(selector: ResourceSelector): ResourceSelector {
+  const { apiVersion, kind, name, labelSelector = {} } = selector;
+  if (kind !== 'Pod' || apiGroup(apiVersion) !== '') return selector;
+  if (name) return { ...selector, ...POOL, labelSelector: undefined };
+  // A bare key could be a pod's name.
+  const labels = requirementsIn(labelSelector)
+    .map((one) => (one.operator === 'Exists' ? `${one.key}=*` : describeRequirement(one)))
+    .join();
+  if (!labels) return selector;
+  const isLong = labels.length > LONGEST_POOL_NAME;
+  return {
+    ...selector,
+    ...POOL,
+    name: isLong ? clip(labels, LONGEST_POOL_NAME) + shortHash(labels) : labels,
+  };
+}
+
+/** A policy that has not been applied yet will be the youngest. */
+export const ageOf = ({ created }: { created: number | undefined }): number =>
+  created ?? Number.MAX_SAFE_INTEGER;
+
 /** How closely a selector names a workload: 0 by name, 1 by labels, 2 by kind; Infinity if not at all. */
 export function closeness(selector: ResourceSelector, workload: Workload): number {
   const { name, labelSelector, namespace } = selector;
@@ -45,11 +83,9 @@ export function closeness(selector: ResourceSelector, workload: Workload): numbe
 
 /** Those of the selectors that select the workload, the winner first. */
 export function rankSelectors<S extends PolicySelector>(selectors: readonly S[], workload: Workload): S[] {
-  // A policy that has not been applied yet will be the youngest.
-  const age = ({ created }: S): number => created ?? Number.MAX_SAFE_INTEGER;
   return selectors
     .map((one) => ({ one, rank: closeness(one.selector, workload) }))
     .filter(({ rank }) => rank < Infinity)
-    .sort((a, b) => a.rank - b.rank || age(a.one) - age(b.one) || (a.one.name < b.one.name ? -1 : 1))
+    .sort((a, b) => a.rank - b.rank || ageOf(a.one) - ageOf(b.one) || (a.one.name < b.one.name ? -1 : 1))
     .map(({ one }) => one);
 }

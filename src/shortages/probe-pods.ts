@@ -42,8 +42,8 @@ export class ProbePods {
     }, context.signal);
   }
 
-  isProbe({ namespace, name, owner }: PodRecord): boolean {
-    return namespace === this.settings.namespace && name.startsWith(this.prefix) && !owner;
+  isProbe({ namespace, name, controller }: PodRecord): boolean {
+    return namespace === this.settings.namespace && name.startsWith(this.prefix) && !controller;
   }
 
   all(): PodRecord[] {

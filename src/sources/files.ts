@@ -1,11 +1,9 @@
 /** Fills the state from manifests, supplying what an API server and its controllers would have added. */
-import type { Labels } from '../api/selector.js';
 import { type Fault, isObject, ValidationError } from '../api/validation.js';
 import { SetupError } from '../kube/errors.js';
 import { timestamp } from '../kube/text.js';
 import type { Identity, Metadata } from '../objects/metadata.js';
 import type { OwnerRecord } from '../objects/owner.js';
-import { NO_LABELS } from '../objects/schema.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { applyCustomOwner, isCustomOwner } from './custom-owners.js';
 import { adoptOrphans, madeUpUid } from './hand-written.js';
@@ -50,7 +48,7 @@ export function loadInto(
   }
 
   const policies: LoadedPolicy[] = [];
-  const podLabels = new Map<string, Labels>();
+  const podUids: string[] = [];
   const loaded = new Set<string>();
   for (const manifest of files.manifests) {
     const store = state.storeOf(manifest);
@@ -80,7 +78,7 @@ export function loadInto(
       loaded.add(uid);
       if (replaced) scaleDownRevisions(state, replaced);
       if (state.policies.stores.some((one) => one === store)) policies.push({ namespace, name, namespaced });
-      if (store === state.pods) podLabels.set(uid, written.labels ?? NO_LABELS);
+      if (store === state.pods) podUids.push(uid);
     } catch (error) {
       if (!(error instanceof ValidationError)) throw error;
       report(manifest, error.faults);
@@ -98,9 +96,9 @@ export function loadInto(
     }
   }
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
-  for (const { namespace: name } of state.workloads.owners())
+  for (const { namespace: name } of [...state.workloads.owners(), ...state.pods.values()])
     if (!state.namespaces.get(name)) state.namespaces.put({ metadata: { name } });
-  adoptOrphans(state, podLabels);
+  adoptOrphans(state, podUids);
   return policies;
 }
 

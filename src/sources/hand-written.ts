@@ -1,8 +1,8 @@
 /** Objects that a person wrote name their owners without UIDs, or not at all. This guesses what they meant. */
-import { isEmptySelector, type Labels, matches } from '../api/selector.js';
+import { isEmptySelector, matches } from '../api/selector.js';
 import { compareText } from '../kube/text.js';
 import type { OwnerRecord } from '../objects/owner.js';
-import type { PodRecord } from '../objects/pod.js';
+import { labelsOf, type PodRecord } from '../objects/pod.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision, WorkloadIndex } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
@@ -11,9 +11,10 @@ export const madeUpUid = (kind: string, namespace: string, name: string): string
   `${kind}/${namespace}/${name}`;
 
 /** The revisions that a pod could belong to: by its owner's name, else by its labels. */
-export function guessRevisions(workloads: WorkloadIndex, pod: PodRecord, labels: Labels): Revision[] {
-  if (pod.owner && !adapterFor(pod.owner)) return [];
-  const named = pod.owner && workloads.named(pod.namespace, pod.owner);
+export function guessRevisions(workloads: WorkloadIndex, pod: PodRecord): Revision[] {
+  if (pod.controller && !adapterFor(pod.controller)) return [];
+  const labels = labelsOf(pod);
+  const named = pod.controller && workloads.named(pod.namespace, pod.controller);
   const revision = workloads.revision(named?.uid);
   if (revision?.adapter.ownsPods) return [revision];
   const selects = ({ selector }: OwnerRecord): boolean =>
@@ -24,10 +25,7 @@ export function guessRevisions(workloads: WorkloadIndex, pod: PodRecord, labels:
 }
 
 /** Gives the ReplicaSets and pods that came from files the owner references that their controllers would have. */
-export function adoptOrphans(
-  { workloads, pods }: ClusterState,
-  podLabels: ReadonlyMap<string, Labels>,
-): void {
+export function adoptOrphans({ workloads, pods, pools }: ClusterState, podUids: readonly string[]): void {
   for (const owner of workloads.owners()) {
     const { parent, namespace } = owner;
     if (!parent || workloads.parentOf(owner)) continue;
@@ -36,11 +34,11 @@ export function adoptOrphans(
       (parent.uid || madeUpUid(parent.kind, namespace, parent.name));
     workloads.storeOf(owner)?.set({ ...owner, parent: { ...parent, uid } });
   }
-  for (const [uid, labels] of podLabels) {
+  for (const uid of podUids) {
     const pod = pods.get(uid);
     // A stored pod without an owner really has none.
-    if (!pod || (pod.owner ? workloads.get(pod.owner.uid) : pod.version > 0)) continue;
-    const [revision] = guessRevisions(workloads, pod, labels);
-    if (revision) pods.set({ ...pod, owner: revision.owner });
+    if (!pod || (pod.controller ? workloads.get(pod.controller.uid) : pod.version > 0)) continue;
+    const [revision] = guessRevisions(workloads, pod);
+    if (revision) pods.set(pools.assign({ ...pod, controller: revision.owner }));
   }
 }

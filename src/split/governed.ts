@@ -1,10 +1,12 @@
 /** Which policy a revision follows, by which rules, and in which way its pods are placed. Every feature starts here. */
 import type { PolicyRecord } from '../objects/custom-resources.js';
+import type { OwnerReference } from '../objects/metadata.js';
 import type { PodOwnership, PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import type { Reason } from '../reasons/reason.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { type Placing, placingOf } from '../seats/placing.js';
+import { isPool } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 import { adapterFor } from '../workloads/kinds.js';
@@ -48,8 +50,7 @@ export function policyOf(state: ClusterState, query: PolicyQuery): Ungoverned | 
   if (revision === 'unseen') return { kind: 'held', reason: { code: 'UnseenOwner' } };
   const policy = revision && state.resolver.policyFor(revision.workload, pod);
   if (!revision || !policy) {
-    const isLeftAlone = revision && state.resolver.keysFor(revision.workload).length > 0;
-    return pod.requiresPolicy && !isLeftAlone
+    return pod.requiresPolicy && !isSelected(state, revision)
       ? { kind: 'held', reason: { code: 'PolicyRequired' } }
       : { kind: 'free' };
   }
@@ -60,21 +61,36 @@ export function policyOf(state: ClusterState, query: PolicyQuery): Ungoverned | 
 }
 
 /** False if no policy selects a new pod's workload, and `policyOf` would wait for none to show. It reads less of the pod. */
-export function mayHavePolicy(state: ClusterState, pod: PodOwnership): boolean {
-  const revision = revisionOf(state, { pod, attempt: true });
-  return revision === 'unseen' || Boolean(revision && state.resolver.keysFor(revision.workload).length > 0);
+export function mayHavePolicy(state: ClusterState, { namespace, controller }: PodOwnership): boolean {
+  if (state.pools.hasAnyIn(namespace)) return true;
+  const revision = revisionUnder(state, namespace, controller, true);
+  return revision === 'unseen' || isSelected(state, revision);
 }
+
+const isSelected = ({ resolver }: ClusterState, revision: Revision | undefined): boolean =>
+  revision !== undefined && resolver.keysFor(revision.workload).length > 0;
 
 function revisionOf(
   state: ClusterState,
-  query: Omit<PolicyQuery, 'pod'> & { pod: PodOwnership },
+  { pod, attempt, guessedRevision }: PolicyQuery,
 ): Revision | 'unseen' | undefined {
-  const { owner, namespace } = query.pod;
+  // A pod in a request has not been through the store.
+  const owner = state.pools.ownerOf(pod);
+  return guessedRevision && (!isPool(owner) || isSelected(state, guessedRevision))
+    ? guessedRevision
+    : revisionUnder(state, pod.namespace, owner, attempt);
+}
+
+function revisionUnder(
+  state: ClusterState,
+  namespace: string,
+  owner: OwnerReference | undefined,
+  attempt: boolean,
+): Revision | 'unseen' | undefined {
   if (!state.resolver.hasPoliciesFor(namespace)) return undefined;
-  if (query.guessedRevision || !owner || !adapterFor(owner)) return query.guessedRevision;
-  const revision = state.workloads.revision(owner.uid);
-  const mayYetArrive = query.attempt && state.sync !== 'fixed' && owner.uid;
-  const unseen = revision ? revision.orphaned && revision.workload : owner;
+  const revision = adapterFor(owner) && state.workloads.revision(owner?.uid);
+  const mayYetArrive = attempt && state.sync !== 'fixed' && owner?.uid !== '' && !isPool(owner);
+  const unseen = revision ? revision.orphaned && revision.workload : adapterFor(owner) && owner;
   const isAwaited =
     (unseen && !state.workloads.storeOf(unseen)?.unreadable) || state.scope.isUnseen(namespace);
   if (!mayYetArrive || !isAwaited) return revision;

@@ -2,6 +2,7 @@
 import type { PodRecord } from '../objects/pod.js';
 import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
 import type { Seats } from '../seats/seats.js';
+import { isPool } from '../seats/selection.js';
 import type { Occupancy } from '../seats/vacancies.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
@@ -112,5 +113,16 @@ export function occupancyOf(governed: Governed, pod: PodRecord, allStrays = stra
   const ownStray = allStrays && isStray(seats, own, fixedSeat) && state.pods.get(pod.uid) ? own : NO_ENTRY;
   const strays = allStrays?.map((pods, entry) => pods - Number(entry === ownStray));
   const released = releasedByEntry(state, compiled, revision);
-  return { entries, seats, replicas: revision.replicas, taken, others, released, fixedSeat, strays };
+  // A pool is as large as its pods, of which a request may bring one that the watch has yet to show.
+  const known = isPool(revision.owner) && !pod.node ? taken.reduce((sum, pods) => sum + pods, 1) : 0;
+  return {
+    entries,
+    seats,
+    replicas: Math.max(revision.replicas, known),
+    taken,
+    others,
+    released,
+    fixedSeat,
+    strays,
+  };
 }

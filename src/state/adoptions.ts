@@ -16,7 +16,7 @@ export class Adoptions {
   ) {
     pods.changes.add(({ uid }, before, after) => {
       const replicaSet = before?.release?.surge?.replicaSet.uid;
-      if (after?.life !== 'active' || after.owner || after.release) this.awaited.delete(uid);
+      if (after?.life !== 'active' || after.controller || after.release) this.awaited.delete(uid);
       else if (replicaSet) this.awaited.set(uid, { replicaSet, until: clock.monotonic() + PATIENCE_MS });
     });
   }

@@ -16,6 +16,7 @@ import { NamespaceScope } from './namespace-scope.js';
 import { PodIndex } from './pod-index.js';
 import { Policies } from './policies.js';
 import { PolicyResolver } from './policy-resolver.js';
+import { Pools } from './pools.js';
 import { Reservations } from './reservations.js';
 import { RestartHold } from './restart-hold.js';
 import { Store } from './store.js';
@@ -42,7 +43,11 @@ export class ClusterState {
   readonly workloads = new WorkloadIndex();
   readonly volumes = new Store(RESOURCES.volumes, volumeRecord, byName);
   readonly claims = new Store(RESOURCES.claims, claimRecord, keyOf);
-  readonly pods = new Store(RESOURCES.pods, storedPodRecord, byUid);
+  readonly pods: Store<PodRecord> = new Store(
+    RESOURCES.pods,
+    (pod) => this.pools.assign(storedPodRecord(pod)),
+    byUid,
+  );
   /** Everything that is watched, listed or read from files. */
   readonly stores = [
     this.groups,
@@ -60,6 +65,7 @@ export class ClusterState {
   readonly fit: WorkloadFit = new WorkloadFit(this);
   readonly scope: NamespaceScope;
   readonly resolver: PolicyResolver;
+  readonly pools: Pools;
   readonly reservations: Reservations;
   readonly restartHold: RestartHold;
   readonly adoptions: Adoptions;
@@ -72,6 +78,7 @@ export class ClusterState {
   constructor(clock: Clock, ownNamespace?: string) {
     this.scope = new NamespaceScope(this.namespaces, this.policies.clusterWide, ownNamespace);
     this.resolver = new PolicyResolver(this.policies, this.workloads, this.scope, this.fit, this.podIndex);
+    this.pools = new Pools(this);
     this.groups.changes.add(({ name, spec }) => {
       this.everTolerated.set(
         name,

@@ -1,13 +1,14 @@
 /** The one way from a workload to its policy. Which policies select it is kept until it, they or its namespace change. */
 import { isDeepStrictEqual } from 'node:util';
+import type { ResourceSelector } from '../api/policy.js';
 import { compareText } from '../kube/text.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { tolerating } from '../objects/pod-template.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
-import { type PolicySelector, rankSelectors, type Workload } from '../seats/selection.js';
-import { maySelect, whyUnserved } from '../workloads/kinds.js';
+import { isPool, type PolicySelector, rankSelectors, type Workload } from '../seats/selection.js';
+import { belongsToNode, maySelect, whyUnserved } from '../workloads/kinds.js';
 import { Listeners } from './listeners.js';
 import type { NamespaceScope } from './namespace-scope.js';
 import type { PodIndex } from './pod-index.js';
@@ -64,14 +65,16 @@ export class PolicyResolver {
     return this.byNamespace.get(namespace).size > 0 || this.scope.policiesOver(namespace).length > 0;
   }
 
-  /** The policies that could select the workload of a pod whose owner is known by its reference alone. */
-  *policiesThatMaySelect(namespace: string, owner: OwnerReference): Generator<PolicyRecord> {
+  /** The policies that could select a pod whose owner is known by its reference alone, or whose namespace has no pools yet. */
+  *policiesThatMaySelect(namespace: string, owner: OwnerReference | undefined): Generator<PolicyRecord> {
+    const mayBePooled = this.scope.isUnseen(namespace) && !belongsToNode(owner);
+    const mayMatch = (policy: PolicyRecord, selector: ResourceSelector): boolean =>
+      isPool(selector)
+        ? mayBePooled && isClusterPolicy(policy)
+        : owner !== undefined && maySelect(selector, owner) && !whyUnserved(selector, namespace);
     for (const policies of [this.byNamespace.get(namespace), this.scope.policiesOver(namespace)]) {
       for (const policy of policies)
-        if (
-          policy.selectors.some((selector) => maySelect(selector, owner) && !whyUnserved(selector, namespace))
-        )
-          yield policy;
+        if (policy.selectors.some((selector) => mayMatch(policy, selector))) yield policy;
     }
   }
 

@@ -71,6 +71,11 @@ export class Store<R extends Identity> implements ReflectorStore {
     this.replace(key, record);
   }
 
+  /** For a change in what we derive from an object, which says nothing of the watch. */
+  revise(record: R): void {
+    this.replace(this.keyOf(record), record);
+  }
+
   /** Whether the watch has yet to show our last write to an object. */
   isAssumed(key: string): boolean {
     return this.assumed.has(key);
@@ -105,7 +110,7 @@ export class Store<R extends Identity> implements ReflectorStore {
     this.changes.notify(record, before, record);
   }
 
-  private delete(key: string): void {
+  delete(key: string): void {
     const before = this.records.get(key);
     if (!before) return;
     this.records.delete(key);

@@ -7,11 +7,12 @@ import type { PodRecord } from '../objects/pod.js';
 import type { Workload } from '../seats/selection.js';
 import type { WorkloadAdapter } from '../workloads/adapter.js';
 import { adapterFor, ADAPTERS } from '../workloads/kinds.js';
+import { poolAdapter } from '../workloads/pool.js';
 import { Listeners } from './listeners.js';
 import { type Changes, Index, Store } from './store.js';
 import { nameTerm, TermIndex, termsOf } from './term-index.js';
 
-/** The pods that are counted together: those of one ReplicaSet, StatefulSet or Job. */
+/** The pods that are counted together: those of one ReplicaSet, StatefulSet, Job or pool. */
 export interface Revision {
   /** The UID of `owner`. */
   uid: string;
@@ -36,15 +37,9 @@ const workloadAbove = (owner: OwnerRecord, parent: OwnerRecord | undefined): Wor
 
 export class WorkloadIndex {
   readonly changes: Changes<OwnerRecord> = new Listeners();
-  readonly stores = ADAPTERS.map((adapter) => {
-    const trim = (raw: unknown): OwnerRecord => {
-      const object = validate(ownerSchema, raw);
-      return { ...ownerRecord(adapter.resource, object), ...adapter.read(object) };
-    };
-    const store = new Store(adapter.resource, trim, ({ uid }) => uid);
-    store.changes.add((...change) => this.changes.notify(...change));
-    return store;
-  });
+  /** Those that are watched. */
+  readonly stores = ADAPTERS.map((adapter) => this.storeFor(adapter));
+  readonly pools = this.storeFor(poolAdapter);
   /** By their own names, and by the terms of their workloads. */
   private readonly byTerm = new TermIndex<OwnerRecord>();
   private readonly byParent = new Index(this.changes, ({ parent }) => parent?.uid);
@@ -65,7 +60,7 @@ export class WorkloadIndex {
       const owner = store.get(uid);
       if (owner) return owner;
     }
-    return undefined;
+    return this.pools.get(uid);
   }
 
   storeOf(type: { apiVersion: string; kind: string }): Store<OwnerRecord> | undefined {
@@ -137,6 +132,16 @@ export class WorkloadIndex {
   /** The owners that have the same parent, this one among them. */
   siblingsOf({ parent }: OwnerRecord): Iterable<OwnerRecord> {
     return parent ? this.byParent.get(parent.uid) : [];
+  }
+
+  private storeFor(adapter: WorkloadAdapter): Store<OwnerRecord> {
+    const trim = (raw: unknown): OwnerRecord => {
+      const object = validate(ownerSchema, raw);
+      return { ...ownerRecord(adapter.resource, object), ...adapter.read(object) };
+    };
+    const store = new Store(adapter.resource, trim, ({ uid }) => uid);
+    store.changes.add((...change) => this.changes.notify(...change));
+    return store;
   }
 
   private workloadsUnder(terms: readonly string[]): Workload[] {

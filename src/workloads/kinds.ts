@@ -1,10 +1,12 @@
 /** The kinds of workload that are served. Each is watched, and read from files, because it is listed here. */
 import type { ResourceSelector } from '../api/policy.js';
 import { isEmptySelector } from '../api/selector.js';
+import { RESOURCES } from '../objects/resources.js';
 import { apiGroup, hasCustomGroup } from '../seats/selection.js';
 import type { WorkloadAdapter } from './adapter.js';
 import { deploymentAdapter } from './deployment.js';
 import { cronJobAdapter, jobAdapter } from './job.js';
+import { poolAdapter } from './pool.js';
 import { replicaSetAdapter } from './replica-set.js';
 import { statefulSetAdapter } from './stateful-set.js';
 
@@ -16,10 +18,12 @@ export const ADAPTERS: readonly WorkloadAdapter[] = [
   jobAdapter,
 ];
 
+const WITH_POOLS = [...ADAPTERS, poolAdapter];
+
 /** Kinds that are not watched, and are known to keep their pods in ReplicaSets. Any other that does so is served too. */
 export const REPLICA_SET_OWNERS = [{ apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' }];
 
-const UNSERVED_KINDS = ['DaemonSet', 'Pod', 'ReplicationController'];
+const UNSERVED_KINDS = ['DaemonSet', 'ReplicationController'];
 
 /** Whether a pod with this owner runs on its node whatever the workloads do: a DaemonSet's pod, or a static one. */
 export const belongsToNode = (owner: { kind: string } | undefined): boolean =>
@@ -29,7 +33,7 @@ export const belongsToNode = (owner: { kind: string } | undefined): boolean =>
 export function adapterFor(
   type: { apiVersion: string; kind: string } | undefined,
 ): WorkloadAdapter | undefined {
-  return ADAPTERS.find(
+  return WITH_POOLS.find(
     ({ resource }) =>
       resource.kind === type?.kind && apiGroup(resource.apiVersion) === apiGroup(type.apiVersion),
   );
@@ -55,7 +59,10 @@ export function whyUnserved(selector: ResourceSelector, policyNamespace: string)
     return `a policy cannot reach namespace ${namespace}`;
   if (adapterFor(selector)) return undefined;
   if (UNSERVED_KINDS.includes(kind)) return `pods of a ${kind} are not apportioned`;
-  const meant = ADAPTERS.find(({ resource }) => resource.kind.toLowerCase() === kind.toLowerCase())?.resource;
+  if (kind === 'Pod' && apiGroup(apiVersion) === '') return 'it needs name or labelSelector';
+  const meant = [...ADAPTERS.map(({ resource }) => resource), RESOURCES.pods].find(
+    (resource) => resource.kind.toLowerCase() === kind.toLowerCase(),
+  );
   if (meant && !hasCustomGroup(apiVersion)) {
     return `write apiVersion: ${meant.apiVersion} and kind: ${meant.kind}`;
   }

@@ -57,10 +57,11 @@ webhooks:
     {{- with $webhook.objectSelector }}
     objectSelector: {{ toJson . }}
     {{- end }}
-    # Other pods, such as a network plugin's, never wait for the webhook.
+    # A node's own pods, such as a network plugin's, never wait for the webhook.
     matchConditions:
       - name: served-owner
         expression: >-
-          has(object.metadata.ownerReferences) &&
-          object.metadata.ownerReferences.exists(owner, owner.kind in ['ReplicaSet', 'StatefulSet', 'Job'])
+          !(has(object.spec.nodeName) && object.spec.nodeName != '') &&
+          !(has(object.metadata.ownerReferences) &&
+          object.metadata.ownerReferences.exists(owner, owner.kind in ['DaemonSet', 'Node']))
 {{- end }}

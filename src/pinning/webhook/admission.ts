@@ -74,7 +74,7 @@ export function readReview(body: unknown, isOfConcern: (pod: PodOwnership) => bo
   const tooLarge = whyTooLarge(object);
   if (tooLarge) return { uid, pod: undefined, tooLarge };
   const owned = validate(ownershipSchema, body, FIRST_FAULT).request.object.metadata;
-  const ownership = { namespace: namespace || owned.namespace || 'default', owner: ownerOf(owned) };
+  const ownership = { namespace: namespace || owned.namespace || 'default', controller: ownerOf(owned) };
   if (!isOfConcern(ownership)) return { uid, pod: undefined };
   const { metadata, spec } = validate(creationSchema, body, FIRST_FAULT).request.object;
   return {

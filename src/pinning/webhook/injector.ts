@@ -65,10 +65,8 @@ function redirect(options: InjectorOptions, { spec }: NewPod, { compiled, placin
   return { outcome: 'redirected', spec: { ...spec, schedulerName, ...tolerations } };
 }
 
-function mayBeInjected({ resolver }: ClusterState, { namespace, owner }: PodRecord): boolean {
-  return (
-    owner !== undefined && [...resolver.policiesThatMaySelect(namespace, owner)].some(({ inject }) => inject)
-  );
+function mayBeInjected({ resolver }: ClusterState, { namespace, controller }: PodRecord): boolean {
+  return [...resolver.policiesThatMaySelect(namespace, controller)].some(({ inject }) => inject);
 }
 
 export async function inject(options: InjectorOptions, created: NewPod | undefined): Promise<Injection> {

@@ -52,7 +52,8 @@ export function judgeBound(
   if (tied) {
     return misplaced(`${why} Its volume cannot follow it, so it is never evicted.`);
   }
-  if (revision.adapter.runsToCompletion) return misplaced(`${why} A Job's pod is never evicted.`);
+  if (revision.adapter.runsToCompletion)
+    return misplaced(`${why} A pod of a Job or a pool is never evicted.`);
   if (!policy.rebalance) {
     return misplaced(why, 'Delete the pod, roll the workload, or add rebalance to the policy.');
   }

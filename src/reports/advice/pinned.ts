@@ -70,7 +70,7 @@ export function judgePinned(capacity: Capacity, managed: Managed): Finding {
   ];
   const dueAt = Math.max(refusedSince(pod) + compiled.pinnedWaitMs, now);
   if (revision.adapter.runsToCompletion)
-    advice.push("A Job's pod keeps its pin, since replacing it can fail the Job.");
+    advice.push('A pod of a Job or a pool keeps its pin, since replacing it can lose its work.');
   else if (tried?.retryAt)
     advice.push(
       `No other entry took its pods either. They are tried again ${when('at', Date.parse(tried.retryAt), now)}.`,

@@ -7,7 +7,7 @@ import { templateOfPod } from '../../split/admitted-template.js';
 import type { Eligibility } from '../../split/eligibility.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import type { Revision } from '../../state/workload-index.js';
-import { adapterFor, ADAPTERS } from '../../workloads/kinds.js';
+import { belongsToNode } from '../../workloads/kinds.js';
 import { LEFT_ALONE } from '../left-alone.js';
 import { finding, type Finding, misplaced, waiting } from './finding.js';
 
@@ -66,14 +66,16 @@ export function judgeUnmanaged(
   }
   const leftAlone = revision && judgeLeftAlone(state, pod, revision);
   if (leftAlone) return leftAlone;
-  const served = ADAPTERS.flatMap(({ ownsPods, resource }) => (ownsPods ? resource.kind : [])).sort();
+  const owner = pod.owner ? nameOf(pod.owner) : 'nobody';
+  if (belongsToNode(pod.owner))
+    return unmanaged(`Its owner is ${owner}, whose pods belong to their nodes and are never apportioned.`);
   const why = revision
     ? `No policy selects ${nameOf(revision.workload)}.`
-    : `Only pods of a ${new Intl.ListFormat('en-GB', { type: 'disjunction' }).format(served)} are apportioned, and its owner is ${pod.owner ? nameOf(pod.owner) : 'nobody'}.`;
-  const advice = revision
-    ? [`Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`]
-    : [];
-  if (adapterFor(pod.owner) ?? revision) advice.push(...scopeNotes(state, pod));
+    : `Its owner is ${owner}, and no kind: Pod selector matches it.`;
+  const advice = [
+    `Create a PropagationPolicy in namespace ${pod.namespace} that selects it.`,
+    ...scopeNotes(state, pod),
+  ];
   return pod.requiresPolicy && !pod.node
     ? waiting(
         `${why} It waits for a policy.`,

@@ -1,4 +1,4 @@
-# Three quarters on arm64. The image must be built for both architectures.
+# Three quarters on arm64, with a request and a setting of their own. The image must be built for both architectures.
 apiVersion: group.kubeedge.io/v1alpha1
 kind: NodeGroup
 metadata: { name: arm64 }
@@ -17,9 +17,15 @@ metadata: { name: encoder }
 spec:
   resourceSelectors:
     - { apiVersion: apps/v1, kind: Deployment, name: encoder }
+  inject: NodeAffinity
   placement:
     staticWeightList:
-      - { nodeGroupNames: [arm64], weight: 3 }
+      - nodeGroupNames: [arm64]
+        weight: 3
+        containers:
+          - name: encoder
+            env: [{ name: THREADS, value: '4' }]
+            resources: { requests: { cpu: 700m } }
       - { nodeGroupNames: [amd64], weight: 1 }
     whenFull: Spill
 ---
@@ -32,7 +38,5 @@ spec:
   template:
     metadata:
       labels: { app: encoder }
-      annotations: { kube-apportion/require-policy: 'true' }
     spec:
-      schedulerName: kube-apportion
       containers: [{ name: encoder, image: nginx, resources: { requests: { cpu: 500m, memory: 1Gi } } }]

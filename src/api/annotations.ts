@@ -19,6 +19,9 @@ export const NODE_GROUPS = 'kube-apportion/node-groups';
 /** On a pod, set by us: `<pod's UID>/<hash of its pin>/<seconds since the epoch>[/<domain>]`. The UID tells it from a copy. */
 export const PINNED = 'kube-apportion/pinned';
 
+/** On a pod, set by the webhook: `<first group of the entry it proposes>/<hash of that entry's containers>/<random>`. */
+export const PROPOSED = 'kube-apportion/proposed';
+
 export const DELETION_COST = 'controller.kubernetes.io/pod-deletion-cost';
 
 /** Besides `true`, it takes a duration. */

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { containersSchema } from './containers.js';
 import { choice, integer, withRules, words } from './fields.js';
 import { objectName } from './node-group.js';
 import { type Selector, selectorFields } from './selector.js';
@@ -41,6 +42,7 @@ const entrySchema = withRules(
     ).min(0),
     minReplicas: count("A floor that is filled before any weight counts. It is part of the entry's share."),
     maxReplicas: count('The most pods of one revision that are placed here, spilled ones included.'),
+    containers: containersSchema.optional(),
   }),
   {
     field: 'minReplicas',
@@ -159,7 +161,7 @@ const rebalanceSchema = z.strictObject({
     ),
 });
 
-export const policySpecSchema = z.strictObject({
+const specFields = {
   resourceSelectors: z
     .array(resourceSelectorSchema)
     .min(1)
@@ -175,13 +177,32 @@ export const policySpecSchema = z.strictObject({
   rebalance: rebalanceSchema
     .optional()
     .describe('If present, misplaced pods are moved. If absent, no pod that has a node ever is.'),
-});
+};
 
-export const clusterPolicySpecSchema = policySpecSchema.extend({
-  namespaceSelector: labelSelectorSchema.describe(
-    "The namespaces to cover, by their labels. Empty means all. The platform's namespaces, such as kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are never covered.",
-  ),
-});
+const CONTAINERS_NEED_PINS = {
+  field: 'inject',
+  message: 'must be NodeAffinity where an entry has containers',
+  holds: ({ inject, placement }: { inject?: unknown; placement?: unknown }): boolean =>
+    inject === 'NodeAffinity' ||
+    !(
+      isObject(placement) &&
+      Array.isArray(placement.staticWeightList) &&
+      placement.staticWeightList.some((entry) => isObject(entry) && entry.containers)
+    ),
+  cel: "has(self.inject) && self.inject == 'NodeAffinity' || self.placement.staticWeightList.all(e, !has(e.containers))",
+};
+
+export const policySpecSchema = withRules(z.strictObject(specFields), CONTAINERS_NEED_PINS);
+
+export const clusterPolicySpecSchema = withRules(
+  z.strictObject({
+    ...specFields,
+    namespaceSelector: labelSelectorSchema.describe(
+      "The namespaces to cover, by their labels. Empty means all. The platform's namespaces, such as kube-system, kube-apportion's own namespace and those marked kube-apportion/ignore are never covered.",
+    ),
+  }),
+  CONTAINERS_NEED_PINS,
+);
 
 export type PolicySpec = z.infer<typeof policySpecSchema>;
 export type WindowSpec = z.infer<typeof windowSchema>;

@@ -40,6 +40,7 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
     Pod: keyOf(explanation),
     Node: node ? `${node}${entry ? ` (${entry})` : ''}` : '<none>',
     Pin: explanation.gated ? '<gated>' : explanation.pin?.join(', '),
+    Containers: explanation.containersOf && `as in ${explanation.containersOf}`,
     Scheduler: explanation.schedulerName,
     Revision: explanation.revision,
     Workload: explanation.workload ?? '<none>',

@@ -55,14 +55,14 @@ function drawPins(terminal: Terminal, { inject, pins, entries }: PolicyPlan): st
     const own = pins.filter((pin) => pin.entry === entry);
     if (own.length === 0)
       return wrap(terminal, '  ', `${entry}: none, since no node group that selects nodes was found`);
-    return own.flatMap(({ nodeGroups, nodeSelectorTerms, podOverrides }) => [
+    return own.flatMap(({ nodeGroups, nodeSelectorTerms, podOverrides, containers }) => [
       ...wrap(
         terminal,
         '  ',
         `${nodeGroups.join('+')}: ${nodeSelectorTerms.map(describeTerm).join(', or ')}`,
       ),
-      ...Object.entries(podOverrides).flatMap(([field, value]) =>
-        wrap(terminal, '    ', `${field}: ${JSON.stringify(value)}`),
+      ...Object.entries({ ...podOverrides, ...(containers.length > 0 && { containers }) }).flatMap(
+        ([field, value]) => wrap(terminal, '    ', `${field}: ${JSON.stringify(value)}`),
       ),
     ]);
   };

@@ -22,12 +22,14 @@ export function demandsFor(
     const values = key === HOSTNAME ? [] : (rule?.closed ?? []);
     const within =
       values.length > 0 ? [{ matchExpressions: [{ key, operator: 'NotIn', values }] }] : undefined;
-    const shape = shapeOfReplacement(state, revision, pod, within);
     // Karpenter adds no node for a pod that names hosts.
     const awayFrom = key === HOSTNAME ? siblingsOf(state, revision) : undefined;
     // A group that only lists its nodes cannot grow.
     const growing = (form.pin ?? []).filter((group) => !isEmptySelector(state.groups.get(group)?.spec));
-    return growing.map((group) => ({ ...demandOf(group, shape, [policy]), awayFrom }));
+    return growing.map((group) => ({
+      ...demandOf(group, shapeOfReplacement(state, revision, pod, group, within), [policy]),
+      awayFrom,
+    }));
   });
   const isHopeful = ({ group, shape }: Demand): boolean =>
     !outlook.shortagesOf(group).some((one) => asksAtLeast(shape, one.shape));

@@ -1,10 +1,17 @@
 /** What a pod asks of a node, worked out as the scheduler does. */
 import { z } from 'zod';
-import { peakResources, type PodRequirements, type Resources, sumResources } from '../seats/fit.js';
+import {
+  type ContainerSize,
+  peakResources,
+  type PodRequirements,
+  type Resources,
+  sumResources,
+} from '../seats/fit.js';
 import { interner } from './intern.js';
 import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, textMap } from './schema.js';
 
 const resourcesSchema = z.object({ requests: quantities }).nullish();
+const withLimits = z.object({ requests: quantities, limits: quantities }).nullish();
 
 export const containerStatusFields = {
   name: text,
@@ -15,8 +22,8 @@ export const containerStatusFields = {
 type ContainerStatus = z.infer<z.ZodObject<typeof containerStatusFields>>;
 
 export const requirementFields = {
-  containers: listOf(z.object({ name: text, resources: resourcesSchema })),
-  initContainers: listOf(z.object({ name: text, resources: resourcesSchema, restartPolicy: text })),
+  containers: listOf(z.object({ name: text, resources: withLimits })),
+  initContainers: listOf(z.object({ name: text, resources: withLimits, restartPolicy: text })),
   resources: resourcesSchema,
   overhead: quantities,
   resourceClaims: listOf(z.object({})),
@@ -61,6 +68,15 @@ function requestsOf(
   return sumResources([{ ...peak, ...resourcesOf(resources?.requests) }, resourcesOf(overhead), { pods: 1 }]);
 }
 
+function containerSize({ name, resources }: Container, isInit: boolean): ContainerSize {
+  return {
+    name: name ?? '',
+    requests: resourcesOf(resources?.requests),
+    limits: resourcesOf(resources?.limits),
+    isInit,
+  };
+}
+
 const known = interner<PodRequirements>();
 
 export function requirementsOf(
@@ -88,8 +104,15 @@ export function requirementsOf(
     preempts: spec.preemptionPolicy !== 'Never',
     claimsDevices: Boolean(spec.resourceClaims?.length),
   };
-  return known(JSON.stringify([sizes, initSizes, resources, overhead, rest]), () => ({
-    requests: requestsOf(spec, sizes, initSizes),
-    ...rest,
-  }));
+  return known(
+    JSON.stringify([containers, initContainers, sizes, initSizes, resources, overhead, rest]),
+    () => ({
+      requests: requestsOf(spec, sizes, initSizes),
+      containers: [
+        ...(containers ?? []).map((one) => containerSize(one, false)),
+        ...(initContainers ?? []).map((one) => containerSize(one, one.restartPolicy !== 'Always')),
+      ],
+      ...rest,
+    }),
+  );
 }

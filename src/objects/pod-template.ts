@@ -16,8 +16,8 @@ const { nodeSelector, affinity, tolerations } = requirementFields;
 const resources = z
   .object({ requests: quantities, limits: quantities })
   .nullish()
-  .transform((given) => ({ requests: { ...given?.limits, ...given?.requests } }));
-const containers = listOf(z.object({ resources, restartPolicy: text }));
+  .transform((given) => ({ ...given, requests: { ...given?.limits, ...given?.requests } }));
+const containers = listOf(z.object({ name: text, resources, restartPolicy: text }));
 
 /** A template that cannot be read counts as empty, so that its workload is still seen. */
 export const templateSchema = z
@@ -37,7 +37,7 @@ export const templateSchema = z
   .optional()
   .catch(undefined);
 
-export interface PodTemplate extends Constraints, Pick<PodRequirements, 'requests'> {
+export interface PodTemplate extends Constraints, Pick<PodRequirements, 'requests' | 'containers'> {
   /** Its author wrote our gate into it. */
   gated: boolean;
   spreads: readonly Spread[];
@@ -49,12 +49,13 @@ export function templateOf(template: z.infer<typeof templateSchema>): PodTemplat
   const spec = template?.spec ?? {};
   const spreads = spreadsOf(spec.topologySpreadConstraints, template?.metadata?.labels ?? NO_LABELS);
   return known(JSON.stringify({ ...spec, topologySpreadConstraints: spreads }), () => {
-    const { nodeSelector, affinity, tolerations, requests } = requirementsOf(spec);
+    const { nodeSelector, affinity, tolerations, requests, containers } = requirementsOf(spec);
     return {
       nodeSelector,
       affinity,
       tolerations,
       requests,
+      containers,
       spreads,
       gated: hasOurGate(spec.schedulingGates),
     };

@@ -1,5 +1,13 @@
 import { z } from 'zod';
-import { DELETION_COST, NODE_GROUPS, PINNED, REQUEUE, REQUIRE_POLICY, SEAT } from '../api/annotations.js';
+import {
+  DELETION_COST,
+  NODE_GROUPS,
+  PINNED,
+  PROPOSED,
+  REQUEUE,
+  REQUIRE_POLICY,
+  SEAT,
+} from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../seats/fit.js';
@@ -71,6 +79,11 @@ export interface Unbound {
   refusedSince: number;
 }
 
+interface Proposal {
+  group: string;
+  values: string | undefined;
+}
+
 export interface PodRecord extends Identity, RankedPod {
   /** Undefined for a released pod, even before its ReplicaSet has let go of it. */
   controller: OwnerReference | undefined;
@@ -88,6 +101,8 @@ export interface PodRecord extends Identity, RankedPod {
   unbound: Unbound | undefined;
   /** The node groups that it is pinned to. */
   pin: readonly string[] | undefined;
+  /** The entry that the webhook proposed, by its first group, and the hash of the values that it got, if any. */
+  proposal: Proposal | undefined;
   schedulerName: string;
   requiresPolicy: boolean;
   /** The seat that its deletion cost stands for, if that cost is ours. */
@@ -108,6 +123,13 @@ const pins = interner<readonly string[]>();
 const labelSets = interner<string>();
 
 export const labelsOf = ({ labels }: PodRecord): Labels => JSON.parse(labels) as Labels;
+
+const proposals = interner<Proposal>();
+
+function proposalOf(annotation: string | undefined): Proposal | undefined {
+  const [group, values] = annotation?.split('/', 2) ?? [];
+  return group ? proposals(`${group}/${values}`, () => ({ group, values: values || undefined })) : undefined;
+}
 
 function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unbound {
   const scheduled = status?.conditions?.find(({ type }) => type === 'PodScheduled');
@@ -170,6 +192,7 @@ export function podRecord(pod: Pod): PodRecord {
     node: spec.nodeName ? internText(spec.nodeName) : undefined,
     unbound: spec.nodeName ? undefined : unboundOf(pod, annotations),
     pin: pin ? pins(pin, () => pin.split(',')) : undefined,
+    proposal: proposalOf(annotations[PROPOSED]),
     schedulerName: internText(spec.schedulerName || DEFAULT_SCHEDULER),
     readySince: ready && (secondsOf(ready.lastTransitionTime) ?? 0),
     restarts: containerStatuses?.reduce((most, one) => Math.max(most, one.restartCount ?? 0), 0) ?? 0,

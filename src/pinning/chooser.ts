@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { TriedPins } from '../api/policy-status.js';
 import { Capacity } from '../capacity/capacity.js';
 import { waitingPodsFirst } from '../capacity/waiting-pods.js';
+import type { Clock } from '../kube/clock.js';
 import { isClusterPolicy } from '../objects/custom-resources.js';
 import type { NodeRecord } from '../objects/node.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -21,18 +22,22 @@ import { isKnownShort, type Outlook, storedOutlook } from '../shortages/outlook.
 import { isTiedAwayFrom } from '../split/eligibility.js';
 import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
-import { pinsOfEntry, shapeOf, withPin } from '../split/pod-forms.js';
+import { pinsOfEntry, shapeOf, sized, withPin } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
-/** A pod that has no pin yet, or the replacement of one that has. */
+/** A pod that has no pin yet, or the replacement of one that has. Either way it is without an entry's values. */
 export interface PinQuery extends Governed {
   pod: PodRecord;
   hasOwnTerms: boolean;
   occupancy: Occupancy;
   /** Milliseconds since the epoch. */
   now: number;
+}
+
+export function queryFor(governed: Governed, pod: PodRecord, occupancy: Occupancy, now: number): PinQuery {
+  return { ...governed, pod, hasOwnTerms: Boolean(pod.requirements.affinity?.length), occupancy, now };
 }
 
 export interface PinOption {
@@ -83,6 +88,15 @@ export class PinChooser {
     return [...options, ...this.optionsIn(query, rest, true)];
   }
 
+  /** The pins of every entry that is below its maximum, whether or not the policy lets pods spill. */
+  everyOption(query: PinQuery): PinOption[] {
+    return this.optionsIn(
+      query,
+      vacanciesOf(query.occupancy).filter(({ status }) => status !== 'capped'),
+      true,
+    );
+  }
+
   private optionsAmong(query: PinQuery, vacancies: readonly Vacancy[]): PinOption[] | undefined {
     const { state, pod, compiled, occupancy, now } = query;
     const open = withStatus(vacancies, 'open');
@@ -119,7 +133,10 @@ export class PinChooser {
   isShort({ compiled, pod, now }: PinQuery, { pin }: PinOption): boolean {
     const hasShortage = (group: string): boolean => {
       const known = this.outlook.shortagesOf(group);
-      return known.length > 0 && isKnownShort(known, shapeOf(this.state, pod), compiled.pinnedWaitMs, now);
+      return (
+        known.length > 0 &&
+        isKnownShort(known, shapeOf(this.state, sized(pod, pin.values)), compiled.pinnedWaitMs, now)
+      );
     };
     return compiled.spillsEarly && pin.groups.every(hasShortage);
   }
@@ -202,7 +219,7 @@ export class PinChooser {
   /** Sets aside room for a pod that takes this option, so that later choices do not count on it. */
   book(query: PinQuery, option: PinOption): void {
     const node = this.capacity && this.roomFor(query, option);
-    if (node) this.capacity?.assume(node.name, query.pod.requirements);
+    if (node) this.capacity?.assume(node.name, sized(query.pod, option.pin.values).requirements);
   }
 
   /** A node that has room for the pod under this option. That of pods below `lowestPriority` counts as free. */
@@ -258,5 +275,30 @@ export class PinChooser {
       }
       return pins.map((pin) => ({ entry, pin, spills }));
     });
+  }
+}
+
+// Looking for room can read every node, so what it finds is used for a while.
+const ROOM_MS = 500;
+
+/** For whoever chooses pins one after another. */
+export class MomentaryChooser {
+  private last: { made: number; chooser: PinChooser } | undefined;
+
+  constructor(
+    private readonly state: ClusterState,
+    private readonly clock: Clock,
+    private readonly outlook?: Outlook,
+  ) {}
+
+  current(): PinChooser {
+    const now = this.clock.monotonic();
+    if (!this.last || now >= this.last.made + ROOM_MS)
+      this.last = { made: now, chooser: new PinChooser(this.state, this.outlook) };
+    return this.last.chooser;
+  }
+
+  reset(): void {
+    this.last = undefined;
   }
 }

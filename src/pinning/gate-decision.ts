@@ -7,14 +7,18 @@ import type { Reason } from '../reasons/reason.js';
 import { vacanciesOf, withStatus } from '../seats/vacancies.js';
 import { type Governed, policyOf } from '../split/governed.js';
 import { occupancyOf } from '../split/occupancy.js';
+import { unsized } from '../split/pod-forms.js';
 import { mustHold } from '../split/unpinned.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { gatedUntil, type PinChooser, type PinOption, type PinQuery } from './chooser.js';
+import { gatedUntil, type PinChooser, type PinOption, type PinQuery, queryFor } from './chooser.js';
 import { jobPin } from './job-pin.js';
 import { withSpread } from './spread.js';
 
 export type GateDecision =
-  | { action: 'pin'; query: PinQuery; option: PinOption }
+  /** `isForced`: only its values send it there. */
+  | { action: 'pin'; query: PinQuery; option: PinOption; isForced?: true }
+  /** It is evicted, so that its replacement is made with another entry's values. */
+  | { action: 'replace'; why: Reason; governed: Governed }
   /** The gate is lifted, and nothing else changes. */
   | { action: 'ungate'; why: Reason }
   /** The same, for a pod that has a policy to follow. */
@@ -40,6 +44,8 @@ export interface GateQuery {
   triedIn: (policy: PolicyRecord) => readonly TriedPins[];
   /** It replaces a pod that its service cannot do without until a node comes. */
   isUrgent?: boolean;
+  /** Its siblings' replacements have not got the values that they need. */
+  isReplacingInVain?: boolean;
 }
 
 function whyNoPin(query: PinQuery): GateDecision {
@@ -86,16 +92,45 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   if (!state.knowsVolumesOf(pod))
     return { action: 'wait', why: { code: 'ClaimMissing', claims: pod.claims } };
 
-  const occupancy = occupancyOf(governed, pod);
-  const query = { ...governed, pod, hasOwnTerms: Boolean(pod.requirements.affinity?.length), occupancy, now };
+  const query = queryFor(governed, unsized(state, revision, pod), occupancyOf(governed, pod), now);
   const options = chooser.optionsFor(query);
-  const letGo = (why: Reason): GateDecision => ({ action: 'letGo', why, governed });
-  if (!options) return letGo({ code: 'VolumeOutside' });
+  if (!options) return { action: 'letGo', why: { code: 'VolumeOutside' }, governed };
+  const tried = triedIn(policy).find(({ revisionUID }) => revisionUID === revision.uid);
+  const choose = (some: readonly PinOption[]): GateDecision =>
+    choosePin(chooser, query, some, tried, gate.isUrgent);
+  const ideal = choose(options);
+  if (governed.compiled.containers.length === 0 || ideal.action !== 'pin') return ideal;
+
+  // The pod's values are fixed, so it can go only to an entry that has the same.
+  const { values, group = '' } = pod.proposal ?? {};
+  const hasItsValues = ({ pin }: PinOption): boolean => pin.values?.hash === values;
+  if (hasItsValues(ideal.option)) return ideal;
+  const asGood = options.filter(
+    (one) => hasItsValues(one) && (!one.spills || ideal.option.spills) && chooser.best(query, [one], tried),
+  );
+  if (asGood.length > 0) return choose(asGood);
+  if (!revision.adapter.runsToCompletion && !gate.isReplacingInVain)
+    return { action: 'replace', why: { code: 'Misproposed', other: ideal.option.pin.groups }, governed };
+  const proposed = governed.compiled.firstOf([group])?.entry;
+  const kept = chooser.everyOption(query).filter((one) => hasItsValues(one) || one.entry === proposed);
+  // With only its template's values, a pod may run anywhere.
+  const forced = kept.length === 0 && (!values || proposed === undefined) ? ideal : choose(kept);
+  return forced.action === 'pin' ? { ...forced, isForced: true } : forced;
+}
+
+/** The pin that a pod gets among these options, or why it gets none. */
+export function choosePin(
+  chooser: PinChooser,
+  query: PinQuery,
+  options: readonly PinOption[],
+  tried: TriedPins | undefined,
+  isUrgent = false,
+): GateDecision {
+  const { state, compiled, revision, pod } = query;
+  const letGo = (why: Reason): GateDecision => ({ action: 'letGo', why, governed: query });
   // A pin that got no answer may have been stored, so the same one is sent again.
   const sent = state.reservations.of(pod.uid)?.pin?.hash;
-  const tried = triedIn(policy).find(({ revisionUID }) => revisionUID === revision.uid);
-  const { spillAfterMs, spillsEarly } = governed.compiled;
-  const takesRoom = gate.isUrgent && spillsEarly && spillAfterMs !== undefined;
+  const takesRoom = isUrgent && compiled.spillsEarly && compiled.spillAfterMs !== undefined;
   const roomy = takesRoom ? options.filter((one) => chooser.roomFor(query, one)) : [];
   const best =
     options.find(({ pin, spills }) => pin.hash === sent && !spills) ??

@@ -17,7 +17,7 @@ import { isPinnedBy, type Pin, tolerationsBeyond } from '../seats/pins.js';
 import type { Governed } from '../split/governed.js';
 import { mustHold } from '../split/unpinned.js';
 import type { PinQuery } from './chooser.js';
-import { LET_GO_MS } from './gate-decision.js';
+import { LET_GO_MS, PATIENCE_MS } from './gate-decision.js';
 import { ungateRequest, WITHOUT_PIN } from './patches.js';
 import { StuckPods } from './stuck-pods.js';
 import type { UnpinnedRevisions } from './unpinned-revisions.js';
@@ -30,6 +30,7 @@ const LONGEST_RETRY_MS = 60_000;
 export interface Attempts {
   failures: number;
   refusedSince?: number;
+  replacingSince?: number;
   /** No patch is sent before `at`, unless the last was out of date for a `version` that has been superseded. */
   retry?: { at: number; version?: bigint };
 }
@@ -71,13 +72,34 @@ export class GateLifter {
       now >= (attempts.refusedSince ?? now) + LET_GO_MS || this.unpinned.isExpected(query, 'PinRefused');
     const onStored = (stored: PodRecord): Promise<void> => this.check(query, pin, stored);
     const patches: Patch[] = requests.map((request) => ({ request: () => request, onStored }));
-    if (isDue && !mustHold(query, pod)) patches.push(this.ungating(pod, { code: 'PinRefused' }, query));
+    const why: Reason = { code: 'PinRefused' };
+    if (isDue && !mustHold(query, pod) && !this.replaceInstead(query, pod, why, attempts))
+      patches.push(this.ungating(pod, why, query));
     return this.sendFirst(pod, patches, attempts);
   }
 
   /** With `governed`, the pod's Events and its policy's status say why it has no pin. */
-  ungate(pod: PodRecord, why: Reason, governed: Governed | undefined, attempts: Attempts): Promise<void> {
-    return this.sendFirst(pod, [this.ungating(pod, why, governed)], attempts);
+  async ungate(
+    pod: PodRecord,
+    why: Reason,
+    governed: Governed | undefined,
+    attempts: Attempts,
+  ): Promise<void> {
+    if (governed && this.replaceInstead(governed, pod, why, attempts))
+      attempts.retry = { at: this.context.clock.monotonic() + LET_GO_MS };
+    else await this.sendFirst(pod, [this.ungating(pod, why, governed)], attempts);
+  }
+
+  /**
+   * Without a pin, a pod could run where its entry's values do not suit. So it is replaced by one that the webhook
+   * leaves alone, and let go only if that does not work.
+   */
+  private replaceInstead({ revision }: Governed, pod: PodRecord, why: Reason, attempts: Attempts): boolean {
+    if (!pod.proposal?.values || revision.adapter.runsToCompletion) return false;
+    const now = this.context.clock.monotonic();
+    if (now >= (attempts.replacingSince ??= now) + PATIENCE_MS) return false;
+    this.stuck.suspect(pod, why);
+    return true;
   }
 
   private ungating(pod: PodRecord, reason: Reason, governed: Governed | undefined): Patch {

@@ -16,7 +16,7 @@ export class Losses {
   /** The gated pods that replace one. */
   private readonly urgent = new Set<string>();
 
-  constructor(private readonly context: Context) {
+  constructor(private readonly context: Pick<Context, 'state' | 'clock' | 'signal'>) {
     const { state, clock, signal } = context;
     state.pods.changes.add((pod, before, after) => {
       if (!after?.unbound?.toPin) this.urgent.delete(pod.uid);
@@ -34,6 +34,11 @@ export class Losses {
 
   isUrgent({ uid }: PodRecord): boolean {
     return this.urgent.has(uid);
+  }
+
+  /** Whether the revision's next pod will replace one. */
+  isUnreplaced({ uid, workload }: Revision): boolean {
+    return this.unreplaced.has(uid) || this.unreplaced.has(workload.uid);
   }
 
   private noteLoss(pod: PodRecord, { uid, owner, adapter, workload }: Revision): void {

@@ -13,10 +13,11 @@ import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import type { Outlook } from '../shortages/outlook.js';
 import { withPin } from '../split/pod-forms.js';
-import { PinChooser, type PinOption, type PinQuery } from './chooser.js';
+import { MomentaryChooser, type PinOption, type PinQuery } from './chooser.js';
 import { decideGate, PATIENCE_MS } from './gate-decision.js';
 import { type Attempts, GateLifter } from './gate-lifter.js';
 import { Losses } from './losses.js';
+import { Misproposed } from './misproposed.js';
 import { pinRequest } from './patches.js';
 import { UnpinnedRevisions } from './unpinned-revisions.js';
 
@@ -26,8 +27,6 @@ const REVISIONS_AT_ONCE = 16;
 const SETTLE_MS = 100;
 // The replica that gated a pod may have seen its policy or its volumes a moment before we do.
 const GRACE_MS = 1000;
-// Looking for room can read every node, so what it finds is used for a while.
-const ROOM_MS = 500;
 
 interface Progress extends Attempts {
   /** On the monotonic clock. */
@@ -40,19 +39,22 @@ export class Pinner {
   private readonly losses: Losses;
   private readonly unpinned: UnpinnedRevisions;
   private readonly lifter: GateLifter;
+  private readonly misproposed: Misproposed;
+  private readonly chooser: MomentaryChooser;
   /** The pods of the revision whose turn it is, once they are needed. */
   private siblings: { seats: Set<number | undefined>; haveOldCosts: boolean } | undefined;
-  private chooser: { made: number; instance: PinChooser } | undefined;
 
   constructor(
     private readonly context: Context,
     private readonly tried: StatusField<'shortages'>,
-    private readonly outlook: Outlook,
+    outlook: Outlook,
   ) {
     const { state, signal } = context;
     this.losses = new Losses(context);
     this.unpinned = new UnpinnedRevisions(context);
     this.lifter = new GateLifter(context, this.unpinned);
+    this.misproposed = new Misproposed(context);
+    this.chooser = new MomentaryChooser(state, context.clock, outlook);
     const options = { name: 'pin', perSecond: Infinity, concurrency: REVISIONS_AT_ONCE };
     this.queue = new WorkQueue(context, options, (owner) => this.takeTurn(owner));
     const check = (owner: string): void => {
@@ -63,7 +65,7 @@ export class Pinner {
       for (const owner of state.podIndex.unbound.keys()) this.queue.add(owner);
     };
     const afterEdit = (): void => {
-      this.chooser = undefined;
+      this.chooser.reset();
       // The edit may be the answer to a refusal.
       for (const progress of this.progress.values()) progress.retry = undefined;
       if (this.progress.size > 0) checkAll();
@@ -133,19 +135,20 @@ export class Pinner {
     now: number,
   ): Promise<void> | number | undefined {
     const { state, clock, notes } = this.context;
-    if (!this.chooser || now >= this.chooser.made + ROOM_MS)
-      this.chooser = { made: now, instance: new PinChooser(state, this.outlook) };
-    const decision = decideGate(state, this.chooser.instance, {
+    const chooser = this.chooser.current();
+    const decision = decideGate(state, chooser, {
       pod,
       now: clock.now(),
       waitedMs: now - progress.seenAt,
       triedIn: (policy) => this.tried.of(policy),
       isExpected: (governed, code) => this.unpinned.isExpected(governed, code),
       isUrgent: this.losses.isUrgent(pod),
+      isReplacingInVain: this.misproposed.isInVain(pod.owner?.uid),
     });
     if (decision.action === 'pin') {
-      const { query, option } = decision;
-      this.chooser.instance.book(query, option);
+      const { query, option, isForced } = decision;
+      chooser.book(query, option);
+      this.misproposed.note(query.revision.uid, !isForced);
       return this.lifter.pin(query, option.pin, this.reserve(toPin, query, option), progress);
     }
 
@@ -153,6 +156,10 @@ export class Pinner {
     const { why } = decision;
     if (decision.action === 'letGo') return this.lifter.ungate(pod, why, decision.governed, progress);
     if (now < progress.seenAt + GRACE_MS) return progress.seenAt + GRACE_MS;
+    if (decision.action === 'replace') {
+      progress.retry = { at: now + GRACE_MS };
+      return this.misproposed.replace(decision.governed, pod, why);
+    }
     if (decision.action === 'ungate') return this.lifter.ungate(pod, why, undefined, progress);
     // A pod that waits for another controller would do so without us.
     if (why.code !== 'PinnedLast') notes.onPod(pod, 'PodsGated', why);

@@ -16,12 +16,12 @@ import type { FailedWait } from '../shortages/shortages.js';
 import { templateFor } from '../split/admitted-template.js';
 import { type Governed, governedBy } from '../split/governed.js';
 import { entryOf, isStray, NO_ENTRY, occupancyOf, straysOf } from '../split/occupancy.js';
-import { shapeOf, unpinnedForm } from '../split/pod-forms.js';
+import { shapeOf, sized, unpinnedForm } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import type { Revision } from '../state/workload-index.js';
-import { type PinChooser, type PinOption, type PinQuery, PROSPECTS } from './chooser.js';
+import { type PinChooser, type PinOption, type PinQuery, PROSPECTS, queryFor } from './chooser.js';
 import { domainHash, inUntriedDomains } from './spread.js';
 import { MOST_RELIEFS, remainderOf } from './tried-pins.js';
 
@@ -110,13 +110,7 @@ class Reviewer {
     const narrowed = { ...governed, compiled: rules ?? compiled };
     const present = occupancyOf(narrowed, pod, this.strays);
     const taken = present.taken.map((pods, entry) => pods + (this.shifts.get(entry) ?? 0));
-    const query = {
-      ...narrowed,
-      pod: replacement,
-      hasOwnTerms: Boolean(replacement.requirements.affinity?.length),
-      occupancy: { ...present, taken },
-      now: this.asked.now,
-    };
+    const query = queryFor(narrowed, replacement, { ...present, taken }, this.asked.now);
     const options = (rules && chooser.optionsFor(query)) ?? [];
     return { query, options, own: options.find(({ pin }) => isOwn(pin)) };
   }
@@ -168,7 +162,13 @@ class Reviewer {
       const source = isRefused ? answer.source : TIMEOUT;
       const [key = '', domain] = [pod.spread?.topologyKey, pod.unbound?.domain];
       const within = domain ? [{ matchExpressions: [{ key, operator: 'In', values: [domain] }] }] : undefined;
-      this.failedWaits.push({ pod, groups, shape: shapeOf(state, query.pod, within), source, since });
+      this.failedWaits.push({
+        pod,
+        groups,
+        shape: shapeOf(state, sized(query.pod, own.pin.values), within),
+        source,
+        since,
+      });
     }
     let because: Reason | undefined;
     if (isRefused) because = { code: 'AutoscalerRefused', source: answer.source };
@@ -249,8 +249,8 @@ class Reviewer {
     const { tried = [], failures = 0, reliefs = 0 } = this.tried ?? {};
     if (reliefs >= MOST_RELIEFS) return;
     const retryMs = failures <= EAGER_ROUNDS ? STRANDED_RETRY_MS : FIRST_BACKOFF_MS;
-    const shape = shapeOf(state, pod);
     for (const { pin } of others) {
+      const shape = shapeOf(state, sized(pod, pin.values));
       // Where the scheduler refuses room that we see, the usual cause is anti-affinity among the workload's pods.
       const hadRoom = tried.some(({ pinHash, full }) => pinHash === pin.hash && !full);
       const awayFrom = hadRoom ? siblingsOf(state, revision) : undefined;

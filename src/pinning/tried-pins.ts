@@ -34,7 +34,7 @@ export function remainderOf(
       .some(
         ({ shape, at }) =>
           at > updatedAt &&
-          unbound.some((pod) => asksAtLeast(shape, shapeOfReplacement(state, revision, pod))),
+          unbound.some((pod) => asksAtLeast(shape, shapeOfReplacement(state, revision, pod, group))),
       );
   const { reliefs = 0 } = known;
   const tried = known.tried.filter(({ nodeGroupNames }) => !nodeGroupNames.some(isRelieved));

@@ -10,8 +10,7 @@ import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
-import type { Governed } from '../split/governed.js';
-import { bypassOf, isInForce, MOST_UNPINNED } from '../split/unpinned.js';
+import { bypassOf, isInForce, MOST_UNPINNED, type Subject } from '../split/unpinned.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
@@ -27,7 +26,8 @@ const INJECTED = {
   SchedulerName: /toleration|scheduler.?name/i,
 };
 
-type Subject = Pick<Governed, 'policy' | 'revision'>;
+/** As a LimitRange, or a pod's own resources, refuse an entry's. A quota may be used up whatever those are. */
+const WRONG_SIZE = /usage per (Container|Pod)|limit to request ratio|spec\.\S*resources/;
 
 export class UnpinnedRevisions {
   private readonly field: StatusField<'unpinned'>;
@@ -112,7 +112,12 @@ export class UnpinnedRevisions {
 
   private noteRefusedCreation({ uid, replicaFailure: message }: OwnerRecord): void {
     const subject = message && this.subjectOf(uid);
-    if (subject && subject.policy.inject && INJECTED[subject.policy.inject].test(message))
+    if (!subject) return;
+    const { inject, compiled } = subject.policy;
+    if (
+      (inject && INJECTED[inject].test(message)) ||
+      (compiled?.containers.length && WRONG_SIZE.test(message))
+    )
       this.bypass(subject, { code: 'CreationRefused', because: { code: 'Quoted', message } });
   }
 

@@ -47,6 +47,8 @@ const PINNING = {
   NoSeat: whyNoSeat,
   GroupMissing: ({ groups }: { groups: Groups }) =>
     `its seat is in ${listSome(groups)}, which is missing or invalid, or has no selector and lists no node`,
+  Misproposed: ({ other }: { other: Groups }) =>
+    `it belongs in ${joined(other)}, and was not made with that entry's containers`,
   NoLongerPinned: 'no policy pins it any longer',
   PinOutdated: ({ pin }: { pin: Groups }) => `its pin to ${joined(pin)} is out of date`,
   PinGotNoNode: ({ pin, other }: { pin: Groups; other: Groups }) =>

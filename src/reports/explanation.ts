@@ -10,7 +10,7 @@ import type { Vacancy } from '../seats/vacancies.js';
 import { Distribution } from '../split/distribution.js';
 import { eligibilityOf, type Managed } from '../split/eligibility.js';
 import { entryOf } from '../split/occupancy.js';
-import { pinnedForms, shapeOfReplacement } from '../split/pod-forms.js';
+import { pinnedForms, shapeOfReplacement, unsized } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import { unpinnedOf } from '../split/unpinned.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -43,6 +43,8 @@ export interface Explanation extends Finding {
   gated: boolean;
   /** The node groups that it is pinned to. */
   pin: readonly string[] | null;
+  /** The entry with whose `containers` it was made. */
+  containersOf: string | null;
   revision: string | null;
   workload: string | null;
   policy: string | null;
@@ -67,7 +69,7 @@ function entryVerdicts(capacity: Capacity, managed: Managed, distribution: Distr
   // A gated pod is judged with the pin that it would get.
   const forms = (entry: number): PodRecord[] => {
     const found = pod.unbound?.toPin && compiled.entries[entry];
-    return found ? pinnedForms(state, found, pod) : [pod];
+    return found ? pinnedForms(state, found, unsized(state, managed.revision, pod)) : [pod];
   };
   const verdictOn = (vacancy: Vacancy): string => {
     const { entry, seat, status } = vacancy;
@@ -110,6 +112,7 @@ function explainPlace(
     schedulerMessage: pod.unbound?.refusal ?? null,
     gated: Boolean(pod.unbound?.toPin),
     pin: pod.pin ?? null,
+    containersOf: pod.proposal?.values ? pod.proposal.group : null,
     revision: revision && revision.owner !== workload ? nameOf(revision.owner) : null,
     workload: workload ? nameOf(workload) : null,
     policy: policy ?? null,
@@ -159,15 +162,19 @@ export function explainPod(
   const isCovered = revision && !pod.node && !place.gated && surgesAwaiting(state, revision).length > 0;
   const policy = state.policies.get(place.policy ?? undefined);
   const letGo = policy && revision && !pod.pin && !place.gated && unpinnedOf({ policy, revision });
+  const entry = policy?.compiled?.entries.find(({ name }) => name === place.entry);
+  const lacksValues = entry && !place.gated && entry.values?.hash !== pod.proposal?.values;
   const advice = [
+    ...(lacksValues
+      ? [`It was not made with the containers that ${entry.name} has now. Only a new pod gets those.`]
+      : []),
     ...(letGo ? [`It has no pin, because ${letGo.message}.`] : []),
     ...(move && isCovered
       ? [`Nothing is missing meanwhile: ${move.pod} serves in its place.`]
       : place.advice),
   ];
-  const shape = revision && shapeOfReplacement(state, revision, pod);
   const shortages = reportShortages(state, policy?.compiled, relativeTo).filter(
-    (one) => shape && asksAtLeast(shape, one.shape),
+    (one) => revision && asksAtLeast(shapeOfReplacement(state, revision, pod, one.group), one.shape),
   );
   return { ...place, advice, shortages, move: move ? moveStatusOf(move, relativeTo) : null };
 }

@@ -1,7 +1,9 @@
 /** Whether a policy would do what it says, as far as the objects at hand can tell. */
 import { isEmptySelector } from '../api/selector.js';
+import { withValues } from '../objects/container-values.js';
 import { describeWorkload, type GroupRecord, type PolicyRecord } from '../objects/custom-resources.js';
 import type { PodTemplate } from '../objects/pod-template.js';
+import type { Resources } from '../seats/fit.js';
 import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { sum } from './counts.js';
@@ -41,6 +43,8 @@ const NEEDS: Record<string, readonly Subject[]> = {
   NoNodeFits: [],
   OnlyCappedEntries: [],
   MaximumsTooLow: [],
+  ContainerMissing: [],
+  ResourcesInvalid: [],
 };
 
 /** These are about today's pods, of which the comparison itself tells. */
@@ -96,11 +100,17 @@ function obstaclesUnder(
   // An extended resource that no node lists may come from a DRA driver, whose devices are not read.
   const isCounted = ([name]: [string, number]): boolean => !name.includes('/') || listed.has(name);
   return (template) => {
-    const requests = Object.fromEntries(Object.entries(template.requests).filter(isCounted));
+    const requestsIn = (entry: number): Resources => {
+      const { requests } = withValues(template, compiled?.entries[entry]?.values?.containers ?? []);
+      return Object.fromEntries(Object.entries(requests).filter(isCounted));
+    };
     const obstacles =
       known.get(template) ??
       nodes.map((some, entry) =>
-        obstacleAmong(some, { requests, ...state.fit.constraintsIn(policy, entry, template) }),
+        obstacleAmong(some, {
+          requests: requestsIn(entry),
+          ...state.fit.constraintsIn(policy, entry, template),
+        }),
       );
     known.set(template, obstacles);
     return obstacles;

@@ -1,4 +1,5 @@
 /** What a policy would do: its split at chosen sizes, and how far today's pods are from it. */
+import type { ContainerValues } from '../api/containers.js';
 import type { PodOverrides } from '../api/pod-overrides.js';
 import type { LeftAlone, WorkloadStatus } from '../api/policy-status.js';
 import { holdOf } from '../moves/holds.js';
@@ -33,6 +34,7 @@ export interface PlannedPin {
   nodeGroups: readonly string[];
   nodeSelectorTerms: NodeTerm[];
   podOverrides: PodOverrides;
+  containers: readonly ContainerValues[];
 }
 
 export interface PolicyPlan {
@@ -113,6 +115,7 @@ function plannedPins({ state, policy, selected }: PolicyReport): PlannedPin[] {
       nodeGroups: pin.groups,
       nodeSelectorTerms: pinnedAffinity(own, pin),
       podOverrides: pin.overrides,
+      containers: pin.values?.containers ?? [],
     })),
   );
 }

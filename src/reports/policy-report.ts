@@ -8,6 +8,7 @@ import type { Placing } from '../seats/placing.js';
 import { closeness, type Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
+import { containersOf, resourceProblems } from './container-problems.js';
 import { addCounts, totalOf } from './counts.js';
 import { whyLeftAlone } from './left-alone.js';
 import type { Problem } from './problem.js';
@@ -26,6 +27,8 @@ export class PolicyReport {
   readonly placings = new Map<Workload, Placing>();
   /** What is wrong with those. */
   readonly problems: Problem[] = [];
+  /** Those of its workloads, if it has `containers` and all were counted. */
+  readonly containerNames = new Set<string>();
   readonly entries: readonly EntryStatus[];
   readonly total = totalOf([]);
 
@@ -46,11 +49,13 @@ export class PolicyReport {
 
   /** Returns the workloads that it governs. With a namespace, only those of that one are counted. */
   count(namespace?: string): WorkloadReport[] {
-    // A selector may match in another namespace.
-    if (namespace !== undefined && isClusterPolicy(this.policy)) this.unmatched.clear();
-    return [...this.state.resolver.candidatesFor(this.policy)]
+    const added = [...this.state.resolver.candidatesFor(this.policy)]
       .filter((one) => namespace === undefined || one.namespace === namespace)
       .flatMap((one) => this.add(one) ?? []);
+    // A selector, or a container's name, may match in another namespace.
+    if (namespace !== undefined && isClusterPolicy(this.policy))
+      for (const some of [this.unmatched, this.containerNames]) some.clear();
+    return added;
   }
 
   /** For a server, which must go on answering and stay small. Each workload is counted at a moment of its own. */
@@ -75,7 +80,12 @@ export class PolicyReport {
     const added = reportWorkload(state, policy, workload);
     if (!added) return undefined;
     this.placings.set(workload, added.placing);
-    this.problems.push(...workloadProblems(added, this.schedulerNames));
+    const containers = containersOf(state, added);
+    for (const { name } of containers) this.containerNames.add(name);
+    this.problems.push(
+      ...workloadProblems(added, this.schedulerNames),
+      ...resourceProblems(added, containers),
+    );
     addCounts(this.total, added.status);
     this.entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
     return added;

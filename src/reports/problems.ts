@@ -4,6 +4,7 @@ import { word } from '../reasons/reason.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
+import { nameProblems } from './container-problems.js';
 import type { PolicyReport } from './policy-report.js';
 import { type Problem, problemsWith } from './problem.js';
 import { selectionProblems } from './selection-problems.js';
@@ -57,6 +58,7 @@ export function problemsOf(report: PolicyReport): Problem[] {
     ...(fault ? [problemsWith('Valid')('InvalidWindow', word({ code: 'InvalidWindow', fault }))] : []),
     ...selectionProblems(report),
     ...injectionProblems(report),
+    ...(policy.compiled ? nameProblems(policy.compiled, report.containerNames) : []),
     ...report.problems,
   ];
   if (report.placings.size === 0) {

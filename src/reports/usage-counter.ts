@@ -1,4 +1,5 @@
 /** Adds up what pods request in each node group, and what their policies would have them request there. */
+import { withoutValues, withValues } from '../objects/container-values.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
@@ -50,6 +51,11 @@ export function addAmounts(total: Amounts, more: Resources, times = 1): Amounts 
   return total;
 }
 
+function averageOf(pods: readonly { requests: Resources }[]): Amounts {
+  const total = pods.reduce((all, { requests }) => addAmounts(all, requests), noAmounts());
+  return addAmounts(noAmounts(), total, 1 / (pods.length || 1));
+}
+
 export class UsageCounter {
   private readonly byKey = new Map<string, UsageCell>();
   /** The UIDs of the revisions that `addWorkload` has counted. */
@@ -90,18 +96,21 @@ export class UsageCounter {
     if (podsByGroup.size === 1) cellOf([...podsByGroup.keys()][0]).wholeWorkloads++;
 
     // The pods tell their size better than the template does, to which admission adds defaults and sidecars.
+    const { template } = state.workloads.recordOf(workload) ?? {};
     const samples =
-      pods.length > 0
-        ? pods.map(({ requirements }) => requirements.requests)
-        : [state.workloads.recordOf(workload)?.template.requests ?? {}];
-    const pod = addAmounts(
-      noAmounts(),
-      samples.reduce<Amounts>((all, one) => addAmounts(all, one), noAmounts()),
-      1 / samples.length,
-    );
+      pods.length > 0 ? pods.map(({ requirements }) => requirements) : template ? [template] : [];
+    const usual = averageOf(samples);
     const weights = policy.compiled?.entries.map(({ weight }) => weight) ?? [];
     const totalWeight = sum(weights, (weight) => weight);
-    const entries = compiled.entries.map(({ groups }, entry) => {
+    const entries = compiled.entries.map(({ groups, values }, entry) => {
+      const pod =
+        template && compiled.containers.length > 0
+          ? averageOf(
+              samples.map((one) =>
+                withValues(withoutValues(one, compiled.containers, template), values?.containers ?? []),
+              ),
+            )
+          : usual;
       const inEntry = sum(groups, (group) => podsByGroup.get(group) ?? 0);
       // The share of an entry may fall to its groups in any way, so it is taken to fall as it has.
       const parts = new Map(

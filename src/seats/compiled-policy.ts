@@ -1,7 +1,14 @@
+import type { ContainerValues } from '../api/containers.js';
 import type { PolicySpec } from '../api/policy.js';
-import { stableHash } from './hash.js';
+import { shortHash, stableHash } from './hash.js';
 import { type EntryWeight, Seats } from './seats.js';
 import type { Workload } from './selection.js';
+
+/** An entry's `containers`. Pods of entries with the same hash are interchangeable. */
+export interface Values {
+  containers: readonly ContainerValues[];
+  hash: string;
+}
 
 export interface Entry extends EntryWeight {
   /** Its groups joined by `+`. */
@@ -9,6 +16,7 @@ export interface Entry extends EntryWeight {
   groups: readonly string[];
   /** Why a workload's own constraints give it no seats. The words follow its name. */
   excluded?: string;
+  values?: Values;
 }
 
 /** A node group as a policy names it. `index` is its position among all of the policy's groups. */
@@ -25,6 +33,8 @@ const PINNED_WAIT_SECONDS = 300;
 export class CompiledPolicy {
   readonly entries: readonly Entry[];
   readonly groups: readonly GroupRef[];
+  /** Those of all its entries. */
+  readonly containers: readonly ContainerValues[];
   /** Undefined when pods wait instead. */
   readonly spillAfterMs: number | undefined;
   /** How long a pinned pod waits for a node before it goes on to another group or entry. */
@@ -43,17 +53,21 @@ export class CompiledPolicy {
     exclusions: readonly (string | undefined)[] = [],
   ) {
     const { staticWeightList, whenFull, spillAfterSeconds, spillEarly = true } = placement;
-    this.entries = staticWeightList.map(({ nodeGroupNames, weight, minReplicas, maxReplicas }, entry) => ({
-      name: nodeGroupNames.join('+'),
-      groups: nodeGroupNames,
-      weight,
-      min: minReplicas ?? 0,
-      max: maxReplicas ?? Infinity,
-      ...(exclusions[entry] && { weight: 0, min: 0, max: 0, excluded: exclusions[entry] }),
-    }));
+    this.entries = staticWeightList.map(
+      ({ nodeGroupNames, weight, minReplicas, maxReplicas, containers }, entry) => ({
+        name: nodeGroupNames.join('+'),
+        groups: nodeGroupNames,
+        weight,
+        min: minReplicas ?? 0,
+        max: maxReplicas ?? Infinity,
+        ...(containers?.length && { values: { containers, hash: shortHash(containers) } }),
+        ...(exclusions[entry] && { weight: 0, min: 0, max: 0, excluded: exclusions[entry] }),
+      }),
+    );
     this.groups = this.entries
       .flatMap(({ groups }, entry) => groups.map((name) => ({ name, entry })))
       .map((group, index) => ({ ...group, index }));
+    this.containers = this.entries.flatMap(({ values }) => values?.containers ?? []);
     const isEndless = this.entries.some(({ weight, max }) => weight > 0 && max === Infinity);
     this.seated = this.entries.flatMap(({ weight, min, max }, entry) =>
       max > 0 && (weight > 0 || min > 0 || !isEndless) ? [entry] : [],

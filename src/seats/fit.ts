@@ -31,9 +31,18 @@ export interface Constraints {
 }
 
 /** What a pod asks of a node. */
+export interface ContainerSize {
+  name: string;
+  requests: Resources;
+  limits: Resources;
+  /** It has ended before the others start. */
+  isInit: boolean;
+}
+
 export interface PodRequirements extends Constraints {
   /** Includes `pods: 1`. */
   requests: Resources;
+  containers: readonly ContainerSize[];
   priority: number;
   /** It may take the room of pods of lower priority. */
   preempts: boolean;

@@ -6,6 +6,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { NodeGroupSpec } from '../api/node-group.js';
 import { LABEL_VALUE, type PodOverrides } from '../api/pod-overrides.js';
 import { type Requirement, requirementsIn } from '../api/selector.js';
+import type { Values } from './compiled-policy.js';
 import type { NodeTerm, Toleration } from './fit.js';
 import { shortHash } from './hash.js';
 
@@ -22,6 +23,8 @@ export interface Pin {
   /** Set if `terms` also admit fallback groups: those of its own groups. */
   preferred?: readonly Term[];
   overrides: PodOverrides;
+  /** Its entry's. The webhook applies them, so a pin fits only a pod that has them already. */
+  values?: Values;
   /** The one domain of the pod's topology spread to which `terms` are narrowed. The hash leaves that out. */
   domain?: string;
   /** It is stored on pods. It changes with whatever decides which nodes the pod can have. */
@@ -96,15 +99,16 @@ export function pinsOf(
 
 /**
  * A pin that also admits another's nodes, and still prefers its own. Undefined if that cannot be written, or if the
- * pod's images would come from the wrong registry there.
+ * pod's images would come from the wrong registry there, or its containers have the wrong values.
  */
 export function withFallback(pin: Pin, fallback: Pin, hasOwnTerms: boolean): Pin | undefined {
   const both = [...pin.terms, ...fallback.terms];
   // Karpenter tries the terms in order, so they are merged only if they must be.
   const terms = hasOwnTerms ? merged(both) : both;
   const { imageRegistry, tolerations = [] } = pin.overrides;
-  if ((hasOwnTerms && terms.length > 1) || imageRegistry !== fallback.overrides.imageRegistry)
-    return undefined;
+  const isUnlike =
+    imageRegistry !== fallback.overrides.imageRegistry || pin.values?.hash !== fallback.values?.hash;
+  if ((hasOwnTerms && terms.length > 1) || isUnlike) return undefined;
   const overrides = {
     ...pin.overrides,
     tolerations: withTolerations(tolerations, fallback.overrides.tolerations),

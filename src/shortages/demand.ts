@@ -70,11 +70,13 @@ export function distinctByGroup(demands: readonly Demand[]): Map<string, Demand[
   );
 }
 
-function hasPodLike(state: ClusterState, workload: Workload, shape: Shape): boolean {
+function hasPodLike(state: ClusterState, workload: Workload, group: string, shape: Shape): boolean {
   return state.workloads.revisionsOf(workload).some((revision) => {
     const kindOf = (pod: PodRecord): object => (pod.claims.length > 0 ? pod : pod.requirements);
     const kinds = new Map([...state.podIndex.byOwner.get(revision.uid)].map((pod) => [kindOf(pod), pod]));
-    return [...kinds.values()].some((pod) => asksAtLeast(shapeOfReplacement(state, revision, pod), shape));
+    return [...kinds.values()].some((pod) =>
+      asksAtLeast(shapeOfReplacement(state, revision, pod, group), shape),
+    );
   });
 }
 
@@ -84,7 +86,7 @@ export function standingDemand(state: ClusterState, group: string, shape: Shape)
   const isConcerned = (policy: PolicyRecord): boolean =>
     policy.compiled?.firstOf([group]) !== undefined &&
     [...resolver.candidatesFor(policy)].some(
-      (one) => resolver.governs(policy, one) && hasPodLike(state, one, shape),
+      (one) => resolver.governs(policy, one) && hasPodLike(state, one, group, shape),
     );
   const policies = state.policies.values().filter(isConcerned);
   return policies.length > 0 ? demandOf(group, shape, policies) : undefined;

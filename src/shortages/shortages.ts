@@ -153,7 +153,7 @@ export class Shortages implements Outlook {
     for (const group of state.membership.groupsOf(node) ?? []) {
       const older = this.shortagesOf(group).filter(({ since }) => Date.parse(since) < created);
       if (older.length === 0) continue;
-      const shape = revision ? shapeOfReplacement(state, revision, pod) : shapeOf(state, pod);
+      const shape = revision ? shapeOfReplacement(state, revision, pod, group) : shapeOf(state, pod);
       if (older.some((one) => asksAtLeast(shape, one.shape))) this.relieve(group, shape);
     }
   }

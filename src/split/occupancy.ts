@@ -94,11 +94,19 @@ function releasedByEntry(state: ClusterState, compiled: CompiledPolicy, { owner 
   return counts;
 }
 
-/** `entryOf` summed over the revision, without the pod itself unless it is bound. Only the strays need its pods read. */
-export function occupancyOf(governed: Governed, pod: PodRecord, allStrays = straysOf(governed)): Occupancy {
+/**
+ * `entryOf` summed over the revision, without the pod itself unless it is bound, and with `more` pods in each entry. Only
+ * the strays need its pods read.
+ */
+export function occupancyOf(
+  governed: Governed,
+  pod: PodRecord,
+  allStrays = straysOf(governed),
+  more: readonly number[] = [],
+): Occupancy {
   const { state, compiled, revision } = governed;
   const { entries } = compiled;
-  const taken = podsByEntry(state, compiled, [revision.uid]);
+  const taken = podsByEntry(state, compiled, [revision.uid]).map((pods, entry) => pods + (more[entry] ?? 0));
   const isCounted = pod.pin ? !pod.node : state.reservations.of(pod.uid)?.revision === revision.uid;
   const own = isCounted ? entryOf(state, compiled, pod) : NO_ENTRY;
   if (own !== NO_ENTRY) taken[own] = (taken[own] ?? 0) - 1;

@@ -2,10 +2,12 @@
 import type { Shape } from '../api/node-group.js';
 import type { Tolerations } from '../api/pod-overrides.js';
 import { labelOf } from '../api/selector.js';
+import { withoutValues, withValues } from '../objects/container-values.js';
 import { interner } from '../objects/intern.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy, Entry } from '../seats/compiled-policy.js';
+import type { CompiledPolicy, Entry, Values } from '../seats/compiled-policy.js';
 import { type NodeTerm, peakResources, type PodRequirements } from '../seats/fit.js';
+import { shortHash } from '../seats/hash.js';
 import {
   affinityBefore,
   areSameTerms,
@@ -21,9 +23,13 @@ import { shapeFrom } from '../seats/shape.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';
 
+/** A pod that waits with values which have since been edited is so seen to be out of date. */
+const hashWith = ({ hash }: Pin, values: string | undefined): string =>
+  values ? shortHash([hash, values]) : hash;
+
 export function pinsOfEntry(
   state: ClusterState,
-  { groups }: Pick<Entry, 'groups'>,
+  { groups, values }: Pick<Entry, 'groups' | 'values'>,
   hasOwnTerms: boolean,
 ): Pin[] {
   // A node's name and its hostname label can differ.
@@ -32,7 +38,7 @@ export function pinsOfEntry(
     groups.flatMap((name) => state.groups.get(name) ?? []),
     hasOwnTerms,
     hostnameOf,
-  );
+  ).map((pin) => (values ? { ...pin, values, hash: hashWith(pin, values.hash) } : pin));
 }
 
 /** What `inject: SchedulerName` adds: those of all the policy's groups, since the pod's own is not known yet. */
@@ -48,10 +54,21 @@ export function changeRequirements(pod: PodRecord, changes: Partial<PodRequireme
   return { ...pod, requirements: known(JSON.stringify(changed), () => changed) };
 }
 
+/** A pod that has no entry's values, with these. */
+export function sized(pod: PodRecord, values: Values | undefined): PodRecord {
+  return values ? changeRequirements(pod, withValues(pod.requirements, values.containers)) : pod;
+}
+
+/** A pod as it would be without its entry's values. */
+export function unsized(state: ClusterState, { owner, workload }: Revision, pod: PodRecord): PodRecord {
+  const values = pod.proposal?.values && state.resolver.policyFor(workload)?.compiled?.containers;
+  return values ? changeRequirements(pod, withoutValues(pod.requirements, values, owner.template)) : pod;
+}
+
 export function withPin(pod: PodRecord, pin: Pin): PodRecord {
   const { affinity, tolerations } = pod.requirements;
   return changeRequirements(
-    { ...pod, pin: pin.groups },
+    { ...sized(pod, pin.values), pin: pin.groups },
     {
       affinity: pinnedAffinity(affinity, pin),
       tolerations: withTolerations(tolerations, pin.overrides.tolerations),
@@ -72,11 +89,12 @@ export function pinnedForms(state: ClusterState, entry: Entry, pod: PodRecord): 
  */
 export function replacementOf(
   state: ClusterState,
-  { owner }: Revision,
-  pod: PodRecord,
-  injected = pod.pin ?? [],
+  revision: Revision,
+  present: PodRecord,
+  injected = present.pin ?? [],
 ): PodRecord {
-  const { template } = owner;
+  const { template } = revision.owner;
+  const pod = unsized(state, revision, present);
   const { affinity, tolerations, requests } = pod.requirements;
   return changeRequirements(pod, {
     affinity: pod.pin ? template.affinity : affinity,
@@ -108,18 +126,25 @@ export function unpinnedForm(state: ClusterState, revision: Revision, pod: PodRe
       const whole = unbound?.domain && spread ? inDomain(pin, spread.topologyKey, unbound.domain) : pin;
       const affinity = hasOwnTerms ? affinityBefore(pinned, whole) : undefined;
       // Only a pod without a node has its pin's hash.
-      if (pin.hash === unbound?.pinHash || areSameTerms(pinnedAffinity(affinity, pin), pinned))
+      if (
+        hashWith(pin, pod.proposal?.values) === unbound?.pinHash ||
+        areSameTerms(pinnedAffinity(affinity, pin), pinned)
+      )
         return changeRequirements(replacement, { affinity });
     }
   }
   return replacement;
 }
 
+/** What the pod's replacement would ask of a node of this group. */
 export function shapeOfReplacement(
   state: ClusterState,
   revision: Revision,
   pod: PodRecord,
+  group: string,
   within?: readonly NodeTerm[],
 ): Shape {
-  return shapeOf(state, unpinnedForm(state, revision, pod), within);
+  const { compiled } = state.resolver.policyFor(revision.workload) ?? {};
+  const { values } = compiled?.entries[compiled.firstOf([group])?.entry ?? -1] ?? {};
+  return shapeOf(state, sized(unpinnedForm(state, revision, pod), values), within);
 }

@@ -8,7 +8,7 @@ export const MOST_UNPINNED = 100;
 // So many show that the cause is the namespace's, and keep one tenant from filling a cluster policy's list.
 const MOST_BYPASSED_IN_A_NAMESPACE = 10;
 
-type Subject = Pick<Governed, 'policy' | 'revision'>;
+export type Subject = Pick<Governed, 'policy' | 'revision'>;
 
 /** `Wait` with a maximum, and `require-policy`, are promises that a pod does not run without the policy. */
 export function mustHold({ policy: { compiled } }: Subject, { requiresPolicy }: PodRecord): boolean {

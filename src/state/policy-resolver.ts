@@ -39,7 +39,7 @@ export class PolicyResolver {
     private readonly fit: WorkloadFit,
     private readonly podIndex: PodIndex,
   ) {
-    this.byNamespace = new Index(policies.namespaced.changes, ({ namespace }) => namespace);
+    this.byNamespace = new Index(policies.changes, ({ namespace }) => namespace || undefined);
     policies.changes.add((policy, before, after) => {
       if (before?.uid === after?.uid && isDeepStrictEqual(before?.spec, after?.spec)) return;
       this.index(keyOf(policy), after);

@@ -126,11 +126,13 @@ export class Pools {
       (optedOut || (revision && workloads.recordOf(revision.workload)?.optedOut))
     )
       return false;
+    const adapter = adapterFor(controller);
+    if (!adapter) return true;
     const rivals =
       revision && !revision.orphaned
         ? resolver.keysFor(revision.workload).flatMap((key) => policies.get(key) ?? [])
         : [...resolver.policiesThatMaySelect(namespace, controller)];
-    const beatsDefaults = !isClusterPolicy(policy) && adapterFor(controller)?.runsToCompletion !== false;
+    const beatsDefaults = !isClusterPolicy(policy) && adapter.runsToCompletion;
     return rivals.every((rival) => beatsDefaults && isClusterPolicy(rival));
   }
 

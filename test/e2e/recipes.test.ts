@@ -18,10 +18,6 @@ const RECIPES = {
     ['pool=old', 'pool=new'],
     [9, 1],
   ],
-  'mixed-architectures': [
-    ['kubernetes.io/arch=arm64', 'kubernetes.io/arch=amd64'],
-    [6, 2],
-  ],
   'on-demand-floor': [
     [SPOT, ON_DEMAND],
     [8, 2],
@@ -36,9 +32,12 @@ const RECIPES = {
   ],
 };
 
+// These need the webhook, and are tried in any-pod.test.ts.
+const PINNED = ['mixed-architectures', 'spark', 'workflow-engine'];
+
 t.same(
   readdirSync('examples/recipes').sort(),
-  Object.keys(RECIPES).map((name) => `${name}.yaml`),
+  [...Object.keys(RECIPES), ...PINNED].map((name) => `${name}.yaml`).sort(),
 );
 
 for (const [name, [labels, split]] of Object.entries(RECIPES)) {

@@ -76,7 +76,7 @@ async function commandKeys(t: Test, kubeconfig) {
     ['explain', 'misplaced', '--kubeconfig', kubeconfig],
     ['explain', 'replacement', '--kubeconfig', kubeconfig],
     ['nodes', '--kubeconfig', kubeconfig],
-    ['usage', '--by=policy', '--kubeconfig', kubeconfig],
+    ['usage', '--by=policy', '--target=spot=100', '--kubeconfig', kubeconfig],
   ])
     outputs.push([`${args[0]} `, JSON.parse((await cli([...args, '-o', 'json'])).stdout)]);
   return keysOfAll(t, outputs);

@@ -7,10 +7,13 @@ export class Balancer {
   port = 0;
   /** The ports of the ready replicas. The first gets every new connection. */
   endpoints: number[] = [];
+  /** The replicas get new connections in turn instead. */
+  rotates = false;
   private readonly sockets = new Set<Socket>();
   private readonly server = createServer((client) => {
     const [port] = this.endpoints;
     if (!port) return void client.destroy();
+    if (this.rotates) this.endpoints = [...this.endpoints.slice(1), port];
     const replica = connect(port, '127.0.0.1');
     this.sockets.add(client.on('close', () => this.sockets.delete(client)));
     for (const [from, to] of [

@@ -71,6 +71,15 @@ export const OPTED_OUT = { 'kube-apportion/ignore': 'true' };
 export const selecting = (kind: string, name?: string, apiVersion = 'apps/v1'): Json => ({
   resourceSelectors: [{ apiVersion, kind, name }],
 });
+export const pooling = (matchLabels: Json): Json => ({
+  resourceSelectors: [{ apiVersion: 'v1', kind: 'Pod', labelSelector: { matchLabels } }],
+});
+export const labelled = (labels: Json): Json => ({ metadata: { labels } });
+/** For an entry whose pods get a variable `SITE`, and perhaps resources. */
+export const withSite = (weight: number, value: string, resources?: Json): Json => ({
+  weight,
+  containers: [{ name: 'main', env: [{ name: 'SITE', value }], resources }],
+});
 export const spill = (spillAfterSeconds = 0): Json => ({
   placement: { whenFull: 'Spill', spillAfterSeconds },
 });

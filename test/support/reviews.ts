@@ -17,6 +17,7 @@ export function webhookFor(
     state,
     clock,
     log: silent,
+    signal: new AbortController().signal,
     observe: () => undefined,
     ownNamespace: 'system',
     schedulerNames: ['ours'],

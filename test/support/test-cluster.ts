@@ -20,6 +20,8 @@ export interface ClusterOptions {
 
 export const groupOf = ({ spec }: V1Pod): string | undefined => spec?.nodeName?.replace(/-\d+$/, '');
 export const pinOf = ({ metadata }: V1Pod): string | undefined => metadata?.annotations?.[NODE_GROUPS];
+export const siteOf = ({ spec }: V1Pod): string | undefined =>
+  spec?.containers[0]?.env?.find(({ name }) => name === 'SITE')?.value;
 export const isGated = ({ spec }: V1Pod): boolean =>
   spec?.schedulingGates?.some(({ name }) => name === GATE) ?? false;
 

@@ -74,7 +74,8 @@ spec:
                       kind:
                         type: string
                         minLength: 1
-                        description: Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets.
+                        description: Deployment, StatefulSet, Job, CronJob, ReplicaSet, or any kind that owns ReplicaSets. Pod makes
+                          one pool of the pods that it matches, and needs name or labelSelector.
                       name:
                         type: string
                         description: One workload's name. If it is set, labelSelector is ignored.
@@ -82,7 +83,7 @@ spec:
                         type: string
                         description: Narrows a cluster policy. A namespaced policy can name only its own.
                       labelSelector:
-                        description: Selects by the workload's labels, not its pods'.
+                        description: Selects by the workload's own labels. For kind Pod, those are the pods'.
                         type: object
                         properties:
                           matchLabels:
@@ -162,6 +163,65 @@ spec:
                             minimum: 0
                             maximum: 2147483647
                             description: The most pods of one revision that are placed here, spilled ones included.
+                          containers:
+                            maxItems: 20
+                            type: array
+                            items:
+                              type: object
+                              properties:
+                                name:
+                                  type: string
+                                  minLength: 1
+                                  maxLength: 63
+                                  description: The name of one of the pod's containers or init containers.
+                                env:
+                                  maxItems: 64
+                                  type: array
+                                  items:
+                                    type: object
+                                    properties:
+                                      name:
+                                        type: string
+                                        maxLength: 253
+                                        pattern: ^[-._a-zA-Z][-._a-zA-Z0-9]*$
+                                        description: The variable's name.
+                                      value:
+                                        type: string
+                                        maxLength: 4096
+                                        description: Its value.
+                                    required:
+                                      - name
+                                      - value
+                                  description: Each replaces the container's variable of that name, or is added.
+                                  x-kubernetes-list-type: map
+                                  x-kubernetes-list-map-keys:
+                                    - name
+                                resources:
+                                  type: object
+                                  properties:
+                                    requests:
+                                      type: object
+                                      additionalProperties:
+                                        x-kubernetes-int-or-string: true
+                                        pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        maxLength: 30
+                                        minimum: 0
+                                      description: Requests, by resource.
+                                    limits:
+                                      type: object
+                                      additionalProperties:
+                                        x-kubernetes-int-or-string: true
+                                        pattern: ^[+]?([0-9]+([.][0-9]*)?|[.][0-9]+)([KMGTPE]i|[numkMGTPE]|[eE][+-]?[0-9]+)?$
+                                        maxLength: 30
+                                        minimum: 0
+                                      description: Limits, by resource.
+                                  description: Each amount replaces the container's own. The others stay.
+                              required:
+                                - name
+                            description: "Environment variables and resources for this entry's new pods. It needs inject: NodeAffinity."
+                            x-kubernetes-list-type: map
+                            x-kubernetes-list-map-keys:
+                              - name
                         required:
                           - nodeGroupNames
                           - weight
@@ -268,6 +328,10 @@ spec:
               required:
                 - resourceSelectors
                 - placement
+              x-kubernetes-validations:
+                - rule: has(self.inject) && self.inject == 'NodeAffinity' || self.placement.staticWeightList.all(e,
+                    !has(e.containers))
+                  message: inject must be NodeAffinity where an entry has containers
             status:
               description: What kube-apportion last saw, and what its next leader reads back.
               type: object

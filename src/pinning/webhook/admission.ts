@@ -1,13 +1,14 @@
 /** The API server's request and reply (AdmissionReview, admission.k8s.io/v1). */
 import jsonPatch from 'fast-json-patch';
 import { z } from 'zod';
+import type { Labels } from '../../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../../api/validation.js';
 import { RequestError } from '../../http/request-error.js';
 import { wholeTolerations } from '../../objects/gated-pod.js';
 import { metadataSchema, ownerOf } from '../../objects/metadata.js';
 import { whyTooLarge } from '../../objects/pod-limits.js';
 import type { PodOwnership } from '../../objects/pod.js';
-import { schedulingGates, text } from '../../objects/schema.js';
+import { listOf, quantities, schedulingGates, text } from '../../objects/schema.js';
 import { spreadConstraints } from '../../objects/spread.js';
 
 const TYPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
@@ -20,6 +21,7 @@ const reviewSchema = z.object({
     kind: z.object({ group: text, kind: text }).nullish(),
     operation: text,
     subResource: text,
+    dryRun: z.boolean().nullish(),
     namespace: text,
     object: z.unknown().optional(),
   }),
@@ -31,7 +33,16 @@ const ownershipSchema = z.object({
   }),
 });
 
+const containers = listOf(
+  z.object({
+    name: text,
+    env: listOf(z.looseObject({ name: text })),
+    resources: z.object({ requests: quantities, limits: quantities }).nullish(),
+  }),
+);
 const specSchema = z.object({
+  containers,
+  initContainers: containers,
   nodeName: text,
   schedulerName: text,
   schedulingGates,
@@ -51,6 +62,13 @@ export interface NewPod {
   spec: AdmittedSpec;
   /** The whole pod, as it was sent. */
   object: unknown;
+  isDryRun: boolean;
+}
+
+/** Changed copies of the pod's. */
+export interface PodChanges {
+  spec?: AdmittedSpec;
+  annotations?: Labels;
 }
 
 export interface Review {
@@ -64,7 +82,7 @@ export interface Review {
 /** Most pods are of no concern, and only their owners are read. */
 export function readReview(body: unknown, isOfConcern: (pod: PodOwnership) => boolean): Review {
   if (!isObject(body)) throw new RequestError(400, 'the body must be an AdmissionReview');
-  const { uid, kind, operation, subResource, namespace, object } = validate(
+  const { uid, kind, operation, subResource, dryRun, namespace, object } = validate(
     reviewSchema,
     body,
     FIRST_FAULT,
@@ -79,13 +97,24 @@ export function readReview(body: unknown, isOfConcern: (pod: PodOwnership) => bo
   const { metadata, spec } = validate(creationSchema, body, FIRST_FAULT).request.object;
   return {
     uid,
-    pod: { metadata: { ...metadata, namespace: ownership.namespace }, spec, object },
+    pod: {
+      metadata: { ...metadata, namespace: ownership.namespace },
+      spec,
+      object,
+      isDryRun: Boolean(dryRun),
+    },
   };
 }
 
-/** Always allows. `spec` is a changed copy of the pod's. */
-export function replyTo({ uid, pod, tooLarge }: Review, spec: AdmittedSpec | undefined): object {
-  const operations = pod && spec ? jsonPatch.compare({ spec: pod.spec }, { spec }) : [];
+/** Always allows. */
+export function replyTo({ uid, pod, tooLarge }: Review, { spec, annotations }: PodChanges): object {
+  const operations =
+    pod && spec
+      ? jsonPatch.compare(
+          { spec: pod.spec, metadata: pod.metadata },
+          { spec, metadata: { ...pod.metadata, ...(annotations && { annotations }) } },
+        )
+      : [];
   const patch = { patchType: 'JSONPatch', patch: Buffer.from(JSON.stringify(operations)).toString('base64') };
   const warnings = tooLarge && [`kube-apportion has not read this pod: ${tooLarge}`];
   return { ...TYPE, response: { uid, allowed: true, warnings, ...(operations.length > 0 && patch) } };

@@ -1,5 +1,5 @@
-/** What a new pod is given. This counts nothing and keeps nothing, so any replica can answer, also a dry run. */
-import { GATE } from '../../api/annotations.js';
+/** What a new pod is given. This gives away no seat, so any replica can answer, also a dry run. */
+import { GATE, PROPOSED } from '../../api/annotations.js';
 import { FIRST_FAULT } from '../../api/validation.js';
 import type { Clock } from '../../kube/clock.js';
 import { podRecord, type PodRecord, podSchema } from '../../objects/pod.js';
@@ -13,7 +13,9 @@ import { injectedTolerations } from '../../split/pod-forms.js';
 import { bypassOf, mustHold } from '../../split/unpinned.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { mayCountEveryNode } from '../spread.js';
-import type { AdmittedSpec, NewPod } from './admission.js';
+import type { AdmittedSpec, NewPod, PodChanges } from './admission.js';
+import { specWithValues } from './containers.js';
+import type { Proposer } from './proposer.js';
 
 export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
   state: ClusterState;
@@ -24,16 +26,16 @@ export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
   hasLeader: () => boolean;
 }
 
-export interface Injection {
+export interface Injection extends PodChanges {
   /** `leaderless` and `bypassed`: it would have been changed. */
   outcome: 'free' | 'gated' | 'redirected' | 'leaderless' | 'bypassed';
-  spec?: AdmittedSpec;
 }
 
 const FREE: Injection = { outcome: 'free' };
 const MIRROR = 'kubernetes.io/config.mirror';
 // Half of the time that the chart gives the webhook.
 const OWNER_MS = 1000;
+const CATCH_UP_MS = 250;
 const POLL_MS = 5;
 
 /** A pin would narrow a hard spread to one node group, and the constraint cannot be changed later. */
@@ -50,9 +52,33 @@ function widenedSpreads({ metadata, spec }: NewPod, pod: PodRecord, governed: Go
 
 function gate({ hasLeader }: InjectorOptions, spec: AdmittedSpec): Injection {
   if (!hasLeader()) return { outcome: 'leaderless' };
+  const added = hasOurGate(spec.schedulingGates) ? [] : [{ name: GATE }];
   return {
     outcome: 'gated',
-    spec: { ...spec, schedulingGates: [...(spec.schedulingGates ?? []), { name: GATE }] },
+    spec: { ...spec, schedulingGates: [...(spec.schedulingGates ?? []), ...added] },
+  };
+}
+
+function prepareForPin(
+  options: InjectorOptions,
+  proposer: Proposer,
+  created: NewPod,
+  pod: PodRecord,
+  governed: Governed,
+): Injection {
+  const { metadata, spec, isDryRun } = created;
+  // Another controller may add a node selector as it lifts its gate.
+  const gated = gate(options, {
+    ...spec,
+    ...(!spec.schedulingGates?.length && widenedSpreads(created, pod, governed)),
+  });
+  if (!gated.spec || governed.compiled.containers.length === 0) return gated;
+  // An empty annotation replaces one that was copied from another pod.
+  const { annotation = '', containers = [] } = proposer.propose(governed, pod, isDryRun) ?? {};
+  return {
+    ...gated,
+    spec: specWithValues(gated.spec, pod, containers),
+    annotations: { ...metadata.annotations, [PROPOSED]: annotation },
   };
 }
 
@@ -69,38 +95,36 @@ function mayBeInjected({ resolver }: ClusterState, { namespace, controller }: Po
   return [...resolver.policiesThatMaySelect(namespace, controller)].some(({ inject }) => inject);
 }
 
-export async function inject(options: InjectorOptions, created: NewPod | undefined): Promise<Injection> {
+export async function inject(
+  options: InjectorOptions,
+  proposer: Proposer,
+  created: NewPod | undefined,
+): Promise<Injection> {
   const { state, clock, ownNamespace } = options;
   if (!created || state.sync === 'loading') return FREE;
   const { metadata, spec } = created;
   const isExempt = ['kube-system', ownNamespace].includes(metadata.namespace || 'default');
-  if (
-    isExempt ||
-    spec.nodeName ||
-    metadata.annotations?.[MIRROR] !== undefined ||
-    hasOurGate(spec.schedulingGates)
-  )
-    return FREE;
+  if (isExempt || spec.nodeName || metadata.annotations?.[MIRROR] !== undefined) return FREE;
 
   const read = podSchema.safeParse(created.object, FIRST_FAULT).data;
   // The leader's watch would skip a pod that cannot be read, and so never lift its gate.
   if (!read) return FREE;
   const pod = podRecord({ ...read, metadata });
-  for (const deadline = clock.monotonic() + OWNER_MS; ; await clock.sleep(POLL_MS)) {
+  for (const began = clock.monotonic(); ; await clock.sleep(POLL_MS)) {
+    const waitedMs = clock.monotonic() - began;
     const governed = policyOf(state, { pod, attempt: true });
+    const hasValues = governed.kind === 'managed' && governed.compiled.containers.length > 0;
+    if (hasOurGate(spec.schedulingGates) && !hasValues) return FREE;
     if (governed.kind === 'managed') {
       if (governed.placing === 'Unchanged') return FREE;
       if (bypassOf(governed, clock.now()) && !mustHold(governed, pod)) return { outcome: 'bypassed' };
       if (governed.placing === 'Redirected') return redirect(options, created, governed);
-      // Another controller may add a node selector as it lifts its gate.
-      return gate(options, {
-        ...spec,
-        ...(!spec.schedulingGates?.length && widenedSpreads(created, pod, governed)),
-      });
+      if (hasValues && waitedMs < CATCH_UP_MS && proposer.isBehind(governed)) continue;
+      return prepareForPin(options, proposer, created, pod, governed);
     }
     if (governed.kind === 'free' || governed.reason.code !== 'UnseenOwner' || !mayBeInjected(state, pod))
       return FREE;
     // The leader releases a pod that turns out to have no policy.
-    if (clock.monotonic() >= deadline) return gate(options, spec);
+    if (waitedMs >= OWNER_MS) return gate(options, spec);
   }
 }

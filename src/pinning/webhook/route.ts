@@ -5,9 +5,11 @@ import { acceptBodies, parseBody } from '../../http/body.js';
 import { mayHavePolicy } from '../../split/governed.js';
 import { inject, type InjectorOptions } from './injector.js';
 import { readReview, replyTo } from './admission.js';
+import { Proposer } from './proposer.js';
 
 export interface WebhookRouteOptions extends InjectorOptions {
   log: Logger;
+  signal: AbortSignal;
   /** Hears of every request. */
   observe: (verb: string, outcome: string, seconds: number) => void;
 }
@@ -18,6 +20,7 @@ const MAX_BYTES = 16 * 2 ** 20;
 
 export function addWebhookRoute(app: FastifyInstance, options: WebhookRouteOptions): void {
   const { state, log, observe } = options;
+  const proposer = new Proposer(options);
   acceptBodies(app, MAX_BYTES, "the webhook's limit");
   app.addHook('onError', (_request, reply, _error, done) => {
     observe('mutate', 'error', reply.elapsedTime / 1000);
@@ -26,9 +29,9 @@ export function addWebhookRoute(app: FastifyInstance, options: WebhookRouteOptio
   app.post<{ Body: Buffer }>('/mutate', async ({ body }, reply) => {
     const parsed = parseBody(body, { maxBytes: MAX_BYTES }, 'an AdmissionReview');
     const review = readReview(parsed, (pod) => mayHavePolicy(state, pod));
-    const { outcome, spec } = await inject(options, review.pod);
+    const { outcome, ...changes } = await inject(options, proposer, review.pod);
     log.debug({ verb: 'mutate', namespace: review.pod?.metadata.namespace, outcome }, 'decision');
     observe('mutate', outcome, reply.elapsedTime / 1000);
-    return replyTo(review, spec);
+    return replyTo(review, changes);
   });
 }

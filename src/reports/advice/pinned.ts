@@ -28,6 +28,8 @@ export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Fi
   const waitedMs = now - (pod.created ?? 0) * 1000;
   const decision = decideGate(state, new PinChooser(state), { pod, now, waitedMs, triedIn });
   if (decision.action === 'wait') return waiting(`It stays gated: ${word(decision.why)}.`);
+  if (decision.action === 'replace')
+    return waiting(`It is gated, and is to be replaced: ${word(decision.why)}.`, NO_LEADER);
   if (decision.action !== 'pin')
     return waiting(`It is gated, and is to be ungated without a pin: ${word(decision.why)}.`, NO_LEADER);
   const refusal = refusalsOf(decision.query, 'PinRefused')[0];

@@ -36,7 +36,7 @@ function checkVersion({ metadata }, { resourceVersion = metadata.resourceVersion
 
 export class ApiServer {
   /** Each is given a new pod and returns it as it is to be stored, or throws a refusal. */
-  readonly admission = new Set<(pod) => unknown>();
+  readonly admission = new Set<(pod, dryRun: boolean) => unknown>();
   private names = 0;
 
   constructor(
@@ -86,16 +86,16 @@ export class ApiServer {
   async create(plural, namespace, given, dryRun?) {
     const { generateName, name = `${generateName}${++this.names}` } = given.metadata;
     let object = merge(given, { metadata: { name, namespace } });
-    if (plural === 'pods') object = await this.admit(object);
+    if (plural === 'pods') object = await this.admit(object, Boolean(dryRun));
     else if (plural !== 'nodes') object.status = undefined;
     if (this.storage.get(plural, object.metadata))
       throw new ApiError(409, `${plural} "${name}" already exists`);
     return dryRun ? object : this.storage.add(plural, object);
   }
 
-  private async admit(given) {
+  private async admit(given, dryRun) {
     let pod = merge({ spec: { schedulerName: 'default-scheduler' } }, given);
-    for (const admit of this.admission) pod = await admit(pod);
+    for (const admit of this.admission) pod = await admit(pod, dryRun);
     const gated = {
       type: 'PodScheduled',
       status: 'False',

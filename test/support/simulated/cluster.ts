@@ -78,6 +78,8 @@ export class SimulatedCluster extends TestCluster {
 /** Its scheduler calls no extender. The newest replica that runs answers the webhook, and without one pods pass. */
 export class SimulatedPinningCluster extends SimulatedCluster {
   override readonly pins = true;
+  /** Picks another of the running replicas to answer the webhook. */
+  answering = (replicas: SimulatedReplica[]) => replicas.at(-1);
 
   override startReplica(flags: string[] = [], traffic?: Traffic): Promise<SimulatedReplica> {
     return super.startReplica(['--webhook-port=0', ...flags], traffic);
@@ -85,9 +87,9 @@ export class SimulatedPinningCluster extends SimulatedCluster {
 
   protected override startScheduler(): void {
     this.schedule();
-    this.shared.plane.server.admission.add((pod) => {
-      const replica = this.replicas.findLast(({ isRunning }) => isRunning);
-      return replica ? admit(replica.webhook, pod, { namespace: pod.metadata.namespace }) : pod;
+    this.shared.plane.server.admission.add((pod, dryRun) => {
+      const replica = this.answering(this.replicas.filter(({ isRunning }) => isRunning));
+      return replica ? admit(replica.webhook, pod, { namespace: pod.metadata.namespace, dryRun }) : pod;
     });
   }
 }

@@ -1,0 +1,55 @@
+/** What a policy's `containers` ask for in vain. The webhook leaves that out, so pods are still made. */
+import { listSome } from '../kube/text.js';
+import { changesFor } from '../objects/container-values.js';
+import { describeWorkload } from '../objects/custom-resources.js';
+import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import type { ContainerSize } from '../seats/fit.js';
+import { templateOfWorkload } from '../split/admitted-template.js';
+import type { ClusterState } from '../state/cluster-state.js';
+import { type Problem, problemsWith, workloadProblem } from './problem.js';
+import type { WorkloadReport } from './workload-report.js';
+
+/** The template's, and those that only pods show: a pool's, and sidecars that admission adds. */
+export function containersOf(
+  state: ClusterState,
+  { workload, compiled, distributions }: WorkloadReport,
+): ContainerSize[] {
+  if (compiled.containers.length === 0) return [];
+  const own = templateOfWorkload(state, workload)?.containers ?? [];
+  const ofPods = new Set(distributions[0]?.pods.map(({ requirements }) => requirements.containers));
+  return [...own, ...[...ofPods].flat().filter(({ name }) => !own.some((one) => one.name === name))];
+}
+
+export function resourceProblems(
+  { status, compiled }: WorkloadReport,
+  containers: readonly ContainerSize[],
+): Problem[] {
+  const messages = compiled.entries.flatMap(({ name: entry, values }) =>
+    containers.flatMap((container) => {
+      const wanted = values?.containers.find(({ name }) => name === container.name);
+      const { mistakes = [] } = wanted ? changesFor(container, wanted) : {};
+      return mistakes.map(
+        (mistake) =>
+          `containers of ${entry}: container ${container.name} keeps its own amount, because ${mistake}`,
+      );
+    }),
+  );
+  return [...new Set(messages)].map((what) =>
+    workloadProblem(describeWorkload(status), 'WorkloadsFit', 'ResourcesInvalid', what),
+  );
+}
+
+/** A policy may serve many kinds of workload, so a name is wrong only if none of them has it. */
+export function nameProblems({ entries }: CompiledPolicy, known: ReadonlySet<string>): Problem[] {
+  if (known.size === 0) return [];
+  return entries.flatMap(({ name: entry, values }) =>
+    (values?.containers ?? []).flatMap(({ name }) =>
+      known.has(name)
+        ? []
+        : problemsWith('WorkloadsFit')(
+            'ContainerMissing',
+            `containers of ${entry}: no workload has a container named ${name}; try ${listSome([...known].sort())}`,
+          ),
+    ),
+  );
+}

@@ -6,6 +6,7 @@ import type { Clock } from '../kube/clock.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { Runtime } from '../kube/runtime.js';
 import { inTurns } from '../kube/turns.js';
+import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { type PricedCell, UsageCounter } from '../reports/usage-counter.js';
@@ -13,7 +14,8 @@ import { PROBE_OUTCOMES } from '../shortages/group-prober.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { GROUP_GAUGES } from './group-metrics.js';
 import { countPolicy, POLICY_GAUGES, type PolicyCounts } from './policy-metrics.js';
-import { PREFIX, renderSliced } from './sliced-gauge.js';
+import { FOLDED_GAUGE, SeriesCap } from './series-cap.js';
+import { type Labels, PREFIX, renderSliced } from './sliced-gauge.js';
 import { USAGE_GAUGES } from './usage-metrics.js';
 
 export class Metrics {
@@ -107,21 +109,26 @@ export class Metrics {
 
   /** Counts afresh at each scrape, so a policy's series go when it goes. */
   async *render(): AsyncGenerator<string> {
-    const [counts, cells] = await this.count();
-    this.update(counts);
+    const policies = this.state.policies.values();
+    const [counts, cells] = await this.count(policies);
+    const cap = this.capOver(policies);
+    const fold = (labels: Labels): Labels | undefined => cap.fold(labels);
+    await this.updateCounters(counts, cap);
+    this.updateGauges();
     yield await this.registry.metrics();
-    for (const gauge of POLICY_GAUGES) yield* renderSliced(gauge, counts);
+    for (const gauge of POLICY_GAUGES) yield* renderSliced(gauge, counts, fold);
     for (const gauge of GROUP_GAUGES) yield* renderSliced(gauge, [...this.state.groups.values()]);
-    for (const gauge of USAGE_GAUGES) yield* renderSliced(gauge, cells);
+    for (const gauge of USAGE_GAUGES) yield* renderSliced(gauge, cells, fold);
+    yield* renderSliced(FOLDED_GAUGE, [...cap.foldedIn]);
   }
 
-  private async count(): Promise<[PolicyCounts[], PricedCell[]]> {
+  private async count(policies: readonly PolicyRecord[]): Promise<[PolicyCounts[], PricedCell[]]> {
     const { state, clock } = this;
     if (state.sync === 'loading') return [[], []];
     // A policy that is re-created meanwhile comes up twice.
     const counts = new Map<string, PolicyCounts>();
     const usage = new UsageCounter(state);
-    for (const policy of state.policies.values()) {
+    for (const policy of policies) {
       counts.set(keyOf(policy), await countPolicy(state, clock, policy, usage));
       await yieldToRequests();
     }
@@ -130,12 +137,36 @@ export class Metrics {
     return [[...counts.values()].filter(({ policy }) => state.policies.get(policy)), usage.cells];
   }
 
-  private update(counts: readonly PolicyCounts[]): void {
-    const { state } = this;
+  /** A policy that changed during the count has the series of its old spec, and one that came may have counters. */
+  private capOver(counted: readonly PolicyRecord[]): SeriesCap {
+    const { policies, groups } = this.state;
+    const byKey = new Map([...policies.values(), ...counted].map((policy) => [keyOf(policy), policy]));
+    return new SeriesCap(groups, byKey.values(), [
+      ...[...POLICY_GAUGES, ...USAGE_GAUGES].map(({ labelNames }) => labelNames),
+      ...this.policyCounters.map(() => ['policy']),
+      ['policy', 'outcome'],
+    ]);
+  }
+
+  private async updateCounters(counts: readonly PolicyCounts[], cap: SeriesCap): Promise<void> {
     for (const { policy, moves } of counts) {
-      for (const counter of this.policyCounters) counter.inc({ policy }, 0);
-      for (const outcome of moves ? MOVE_OUTCOMES : []) this.moves.inc({ policy, outcome }, 0);
+      const labels = cap.fold({ policy }) ?? { policy };
+      for (const counter of this.policyCounters) counter.inc(labels, 0);
+      for (const outcome of moves ? MOVE_OUTCOMES : []) this.moves.inc({ ...labels, outcome }, 0);
     }
+    // Counts are moved into the sum for good. Added up afresh, it would fall when a policy goes, which reads as a restart.
+    for (const counter of [...this.policyCounters, this.moves]) {
+      for (const { labels, value } of (await counter.get()).values) {
+        const policy = String(labels.policy);
+        const into = cap.fold({ policy });
+        if (into) counter.inc({ ...labels, ...into }, value);
+        if (into || !(cap.sums.has(policy) || this.state.policies.get(policy))) counter.remove(labels);
+      }
+    }
+  }
+
+  private updateGauges(): void {
+    const { state } = this;
     const now = this.clock.now() / 1000;
     const ageIfGated = ({ unbound, created = now }: PodRecord): number =>
       unbound?.toPin ? now - created : 0;

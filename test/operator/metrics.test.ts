@@ -1,7 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
-import { deployment, policy, selecting } from '../support/objects.js';
+import { deployment, merge, policy, selecting } from '../support/objects.js';
 import { scratch, serve } from '../support/processes.js';
 
 const [POLICIES, ENTRIES, GROUPS_IN_ENTRY] = [100, 10, 20];
@@ -14,10 +14,12 @@ t.test('a scrape may be larger than the heap', async (t) => {
     nodeGroupNames: names(GROUPS_IN_ENTRY, entry),
     weight: 1,
   }));
-  const items = names(POLICIES, LONG).flatMap((name) => [
-    deployment(name, 1),
-    policy(name, {}, { ...selecting('Deployment', name), placement: { staticWeightList } }),
-  ]);
+  const items = names(POLICIES, LONG).flatMap((name, index) =>
+    [
+      deployment(name, 1),
+      policy(name, {}, { ...selecting('Deployment', name), placement: { staticWeightList } }),
+    ].map((object) => merge(object, { metadata: { namespace: `team-${index}` } })),
+  );
   const file = join(scratch(), 'policies.json');
   writeFileSync(file, JSON.stringify({ apiVersion: 'v1', kind: 'List', items }));
   const served = await serve(['--from', file], { env: { NODE_OPTIONS: `--max-old-space-size=${HEAP_MIB}` } });

@@ -94,6 +94,14 @@ metrics:
   alerts:
     enabled: false
     labels: {}
+  # A ConfigMap for Grafana's dashboard sidecar, which must search the release's namespace.
+  dashboard:
+    enabled: false
+    # What the sidecar looks for. Set a label to null to take it away.
+    labels:
+      grafana_dashboard: '1'
+    # Such as the one that names the dashboard's folder.
+    annotations: {}
 
 podAnnotations: {}
 podLabels: {}

@@ -81,6 +81,10 @@ export async function helmProgram(major: 3 | 4): Promise<string> {
   );
 }
 
+export async function prometheusProgram(): Promise<string> {
+  return onPath('prometheus') ?? fromConda('prometheus', 'prometheus', ['prometheus'], 'put it on PATH');
+}
+
 /** It checks the workflows' scripts too, if it is told where shellcheck is. */
 export async function actionlintCommand(): Promise<[program: string, args: string[]]> {
   const [actionlint, shellcheck] = ['actionlint', 'shellcheck'].map(onPath);

@@ -15,12 +15,14 @@ const NAME = 'kube-apportion';
 export const IMAGE = '--set=image.repository=example.test/kube-apportion';
 export const CHART = ['charts/kube-apportion', IMAGE];
 
-export async function helm(plane: ControlPlane, major: 3 | 4, ...args: string[]): Promise<string> {
+type HelmHome = Pick<ControlPlane, 'kubeconfig' | 'folder'>;
+
+export async function helm(plane: HelmHome, major: 3 | 4, ...args: string[]): Promise<string> {
   const env = { KUBECONFIG: plane.kubeconfig, HELM_CACHE_HOME: plane.folder, HELM_CONFIG_HOME: plane.folder };
   return succeed(await helmProgram(major), args, { env });
 }
 
-export async function render(plane: ControlPlane, major: 3 | 4, ...args: string[]): Promise<KubeObject[]> {
+export async function render(plane: HelmHome, major: 3 | 4, ...args: string[]): Promise<KubeObject[]> {
   const text = await helm(plane, major, 'template', 'x', ...CHART, '--kube-version=1.34.3', ...args);
   return parseAllDocuments(text)
     .map((one) => one.toJS() as KubeObject)

@@ -22,8 +22,10 @@ export function waitOn(clock: FakeClock): () => void {
 }
 
 /** On a fake clock nothing changes between two timers, so there is no need to look. */
-const pause = (mostMs: number, requests: number): Promise<unknown> =>
-  fakeClock?.step(mostMs) ?? systemClock.sleep(Math.min((requests + 1) * POLL_MS, SLOWEST_POLL_MS));
+const pause = (clock: Clock, mostMs: number, requests: number): Promise<unknown> =>
+  clock === fakeClock
+    ? fakeClock.step(mostMs)
+    : systemClock.sleep(Math.min((requests + 1) * POLL_MS, SLOWEST_POLL_MS));
 
 async function poll<T>(
   what: string,
@@ -31,11 +33,11 @@ async function poll<T>(
   isDone: (value: T) => boolean,
   patienceMs: number,
   longestPauseMs = patienceMs,
+  clock = testClock(),
 ): Promise<T> {
-  const clock = testClock();
   const deadline = clock.monotonic() + patienceMs;
   let last: unknown;
-  for (let requests = 0; clock.monotonic() < deadline; await pause(longestPauseMs, requests)) {
+  for (let requests = 0; clock.monotonic() < deadline; await pause(clock, longestPauseMs, requests)) {
     try {
       const reading = read();
       if (reading instanceof Promise) requests++;
@@ -56,6 +58,11 @@ export async function until<T>(
   patienceMs = PATIENCE_MS,
 ): Promise<NonNullable<T>> {
   return (await poll(what, read, Boolean, patienceMs)) as NonNullable<T>;
+}
+
+/** For another process, while a simulated control plane stands still. */
+export async function untilInRealTime<T>(what: string, read: () => T | Promise<T>): Promise<NonNullable<T>> {
+  return (await poll(what, read, Boolean, PATIENCE_MS, PATIENCE_MS, systemClock)) as NonNullable<T>;
 }
 
 export function untilEqual<T>(

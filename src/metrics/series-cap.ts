@@ -4,6 +4,7 @@ import { compareText } from '../kube/text.js';
 import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { sum } from '../reports/counts.js';
+import { ageOf } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { MultiMap } from '../state/multimap.js';
 import type { Labels, SlicedGauge } from './sliced-gauge.js';
@@ -27,9 +28,8 @@ function mostSeries(shapes: Shapes, entries: number, groups: number): number {
   return sum(shapes, (labels) => labels.reduce((product, label) => product * (values[label] ?? 1), 1));
 }
 
-const createdAt = ({ created }: PolicyRecord): number => created ?? Number.MAX_SAFE_INTEGER;
 const oldestFirst = (a: PolicyRecord, b: PolicyRecord): number =>
-  createdAt(a) - createdAt(b) || compareText(a.name, b.name);
+  ageOf(a) - ageOf(b) || compareText(a.name, b.name);
 
 export const FOLDED_GAUGE: SlicedGauge<[namespace: string, policies: number]> = {
   name: 'policies_folded',

@@ -13,6 +13,7 @@ import {
   policy,
   REBALANCE,
   template,
+  withSite,
   workload,
 } from '../support/objects.js';
 
@@ -40,7 +41,7 @@ export function troubledCluster() {
   const onDemand = { spec: { nodeName: 'o' } };
   const pinned = {
     creationTimestamp: new Date().toISOString(),
-    annotations: { 'kube-apportion/node-groups': 'spot' },
+    annotations: { 'kube-apportion/node-groups': 'spot', 'kube-apportion/proposed': 'spot/1/1' },
   };
   const released = {
     labels: { 'kube-apportion/released': '1' },
@@ -72,18 +73,30 @@ export function troubledCluster() {
     ],
     conditions: [{ ...moving, type: 'Probed', status: 'False', reason: 'ProbeRefused' }],
   };
+  const resources = { requests: { cpu: 1 }, limits: { cpu: 1 } };
   const spec = merge(REBALANCE, PINNING);
   return {
     namespaces: [stored(namespace('default'))],
     nodes: [node('s', 'spot'), node('o', 'on-demand')],
     nodegroups: [
-      merge(nodeGroup('spot', { nodes: ['s', 'absent'], podOverrides }), { status: short }),
+      merge(nodeGroup('spot', { nodes: ['s', 'absent'], podOverrides, cost: { cpuHour: '1' } }), {
+        status: short,
+      }),
       nodeGroup('on-demand'),
     ].map(stored),
     propagationpolicies: [
-      merge(stored(policy('web', { spot: 7, 'on-demand': 3, missing: 0 }, spec)), {
-        status: { conditions: [moving] },
-      }),
+      merge(
+        stored(
+          policy(
+            'web',
+            { spot: withSite(7, 's', resources), 'on-demand': { weight: 3, minReplicas: 1 }, missing: 0 },
+            spec,
+          ),
+        ),
+        {
+          status: { conditions: [moving] },
+        },
+      ),
     ],
     clusterpropagationpolicies: [stored(clusterPolicy('all', undefined, { rebalance: { paused: true } }))],
     deployments: [

@@ -33,13 +33,14 @@ const ownershipSchema = z.object({
   }),
 });
 
+// A pod that cannot be read passes unchanged.
 const containers = listOf(
   z.object({
     name: text,
     env: listOf(z.looseObject({ name: text })),
     resources: z.object({ requests: quantities, limits: quantities }).nullish(),
   }),
-);
+).catch(undefined);
 const specSchema = z.object({
   containers,
   initContainers: containers,

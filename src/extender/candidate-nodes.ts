@@ -38,11 +38,6 @@ export class CandidateNodes {
     return location;
   }
 
-  entryAt(position: number): number | undefined {
-    const location = this.at(position);
-    return typeof location === 'string' ? undefined : location.entry;
-  }
-
   /** The same nodes, with some of those in the policy's groups barred. */
   barring(isBarred: (name: string, entry: number) => boolean): CandidateNodes {
     return new CandidateNodes(this.state, this.compiled, this.names, this.reaches, isBarred);

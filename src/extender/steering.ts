@@ -18,13 +18,10 @@ export interface Steering {
 }
 
 function offersOf(topology: Topology, candidates: CandidateNodes): Offers {
-  const entries = topology.domains.map(() => new Set<number | undefined>());
-  candidates.names.forEach((name, position) =>
-    entries[topology.domainOf(name)]?.add(candidates.entryAt(position)),
-  );
+  const cells = topology.cellsAmong(candidates.names);
   return {
-    inCell: ({ entry, domain }) => entries[domain]?.has(entry) ?? false,
-    inDomain: (domain) => Boolean(entries[domain]?.size),
+    inCell: ({ entry, domain }) => cells.some((one) => one.entry === entry && one.domain === domain),
+    inDomain: (domain) => cells.some((one) => one.domain === domain),
   };
 }
 

@@ -34,7 +34,7 @@ export class SpreadOfMoves {
 
   private domainsOf(entry: number): number[] {
     const { topology } = this;
-    return [...topology.domains.keys()].filter((domain) => topology.nodesIn({ entry, domain }).length > 0);
+    return [...topology.domains.keys()].filter((domain) => topology.hasNodeIn({ entry, domain }, () => true));
   }
 
   private targetOf(pod: PodRecord, to: number): number | undefined {

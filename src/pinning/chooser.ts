@@ -24,7 +24,6 @@ import type { Governed } from '../split/governed.js';
 import { countedPods } from '../split/occupancy.js';
 import { pinsOfEntry, shapeOf, sized, withPin } from '../split/pod-forms.js';
 import { surgesAwaiting } from '../split/released-pods.js';
-import { Topology } from '../split/topology.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
 /** A pod that has no pin yet, or the replacement of one that has. Either way it is without an entry's values. */
@@ -61,7 +60,6 @@ export class PinChooser {
   /** Whether a node is coming for some pod, by its revision and its pin. */
   private readonly coming = new Map<string, boolean>();
   private capacity: Capacity | undefined;
-  private last: { query: PinQuery; topology: Topology | undefined } | undefined;
 
   constructor(
     private readonly state: ClusterState,
@@ -205,15 +203,6 @@ export class PinChooser {
       if (isOutside && !whyUnfit(node, pod.requirements, {}) && reaches?.(node) !== false) return true;
     }
     return false;
-  }
-
-  /** The domains of the pod's topology spread. */
-  topologyOf(query: PinQuery): Topology | undefined {
-    const { compiled, pod } = query;
-    const isAlike = (one: PinQuery): boolean =>
-      one.compiled === compiled && one.pod.requirements === pod.requirements && one.pod.spread === pod.spread;
-    if (!this.last || !isAlike(this.last.query)) this.last = { query, topology: Topology.of(query, pod) };
-    return this.last.topology;
   }
 
   /** Sets aside room for a pod that takes this option, so that later choices do not count on it. */

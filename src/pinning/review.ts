@@ -131,7 +131,7 @@ class Reviewer {
     if (asked.now < dueAt || surgesAwaiting(governed.state, governed.revision).length > 0) return isSteered;
     const { query, own } = this.optionsFor(pod);
     if (!own) return false;
-    const open = inUntriedDomains(chooser, query, own, this.tried);
+    const open = inUntriedDomains(query, own, this.tried);
     const others = open.filter(({ pin }) => pin.domain !== domain);
     const next = others.find((one) => chooser.roomFor(query, one)) ?? (isDry ? others[0] : undefined);
     if (!next && !isSteered) return false;

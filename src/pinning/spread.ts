@@ -19,7 +19,7 @@ import { admittingDomains, type Cell, type Spread, withChange } from '../seats/s
 import type { Governed } from '../split/governed.js';
 import { injectedTolerations, unpinnedForm } from '../split/pod-forms.js';
 import { bestCellsFor, promisedCells } from '../split/steering.js';
-import type { Topology } from '../split/topology.js';
+import { Topology } from '../split/topology.js';
 import type { PinChooser, PinOption, PinQuery } from './chooser.js';
 
 type Subject = Pick<Governed, 'state' | 'revision'>;
@@ -106,7 +106,7 @@ function openDomains(query: PinQuery, topology: Topology): boolean[] {
   const reaches = state.reachOf(pod);
   if (!reaches) return admits;
   const isReached = admits.map((_, domain) =>
-    compiled.entries.some((_, entry) => topology.nodesIn({ entry, domain }).some(reaches)),
+    compiled.entries.some((_, entry) => topology.hasNodeIn({ entry, domain }, reaches)),
   );
   const open = admits.map((isOpen, domain) => isOpen && Boolean(isReached[domain]));
   // The volume decides the domain anyway, and naming it lets the siblings count the pod.
@@ -136,12 +136,11 @@ function choicesAmong(
 
 /** The option in each domain that the spread allows, and in which the revision has not been refused. */
 export function inUntriedDomains(
-  chooser: PinChooser,
   query: PinQuery,
   option: PinOption,
   tried: TriedPins | undefined,
 ): PinOption[] {
-  const topology = chooser.topologyOf(query);
+  const topology = Topology.of(query, query.pod);
   const choices = topology ? choicesAmong(query, topology, [option], tried) : [];
   return choices.flatMap((one) => (one.wasRefused ? [] : one.option));
 }
@@ -187,7 +186,7 @@ export function withSpread(
   const spreads = spreadsOf(spec?.topologySpreadConstraints, metadata?.labels ?? NO_LABELS);
   const [first] = spreads;
   if (!first) return chosen;
-  const topology = mayNameDomain(revision, first) && chooser.topologyOf(query);
+  const topology = mayNameDomain(revision, first) && Topology.of(query, pod);
   const narrowed = spreads.find((one) => one.honorsAffinity && !(topology && one === first));
   if (narrowed && compiled.spillAfterMs !== undefined && !pod.requiresPolicy)
     return { code: 'SpreadNarrowed', ...narrowed };

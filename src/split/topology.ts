@@ -11,26 +11,26 @@ import {
 } from '../seats/fit.js';
 import type { Cell, Spread } from '../seats/spread.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import type { DomainMap, NodeCell } from '../state/domains.js';
 import type { Revision } from '../state/workload-index.js';
 import type { Governed } from './governed.js';
 import { injectedTolerations, unpinnedForm } from './pod-forms.js';
 
-// Entries times domains. It bounds the work of one request, and holds twenty entries in three zones.
-const MOST_CELLS = 60;
 // Adding up a node's pods is slow. A cell with more nodes than this is taken to have room.
 const NODES_MEASURED = 20;
 
 export class Topology {
-  /** The values of the topology key. A domain is known by its position here. */
-  readonly domains: string[] = [];
-  /** By domain, then by entry. */
-  private readonly nodes: (NodeRecord[] | undefined)[][] = [];
+  /** A domain is known by its position here. */
+  readonly domains: readonly string[];
 
   private constructor(
     private readonly state: ClusterState,
     readonly spread: Spread,
     private readonly requirements: PodRequirements,
-  ) {}
+    private readonly map: DomainMap,
+  ) {
+    this.domains = map.domains;
+  }
 
   /**
    * For the whole workload: a pin narrows nothing, and every group's taints are tolerated. Undefined if the pod has no
@@ -42,24 +42,32 @@ export class Topology {
     const own = (pod.pin ? unpinnedForm(state, revision, pod) : pod).requirements;
     const added = placing === 'Pinned' ? injectedTolerations(state, compiled) : [];
     const requirements = { ...own, tolerations: [...own.tolerations, ...added] };
-    const topology = new Topology(state, spread, requirements);
-    const { domains, nodes } = topology;
-    for (const node of state.nodes.values()) {
-      const value = topology.valueOn(node);
-      if (value === undefined) continue;
-      if (!domains.includes(value) && domains.push(value) * compiled.entries.length > MOST_CELLS)
-        return undefined;
-      const entry = state.groupOf(compiled, node.name)?.entry;
-      if (entry !== undefined) ((nodes[domains.indexOf(value)] ??= [])[entry] ??= []).push(node);
-    }
-    return topology;
+    const { topologyKey, honorsAffinity, honorsTaints } = spread;
+    const { nodeSelector, affinity, tolerations } = requirements;
+    const key = [topologyKey, honorsAffinity && [nodeSelector, affinity], honorsTaints && tolerations];
+    const map = state.domains.of(compiled, key, (node) => {
+      const isLeftOut =
+        (honorsAffinity && whyExcluded(node, requirements)) ||
+        (honorsTaints && untoleratedTaint(node, requirements));
+      return isLeftOut ? undefined : labelOf(node.labels, topologyKey);
+    });
+    return map && new Topology(state, spread, requirements, map);
   }
 
   /** -1 for a node that the spread does not count. */
-  domainOf(name: string | undefined): number {
-    const node = this.state.nodes.get(name);
-    const value = node && this.valueOn(node);
-    return value === undefined ? -1 : this.domains.indexOf(value);
+  domainOf(name = ''): number {
+    return this.map.byNode.get(name)?.domain ?? -1;
+  }
+
+  /** The cells that have one of these nodes. */
+  cellsAmong(names: readonly string[]): NodeCell[] {
+    const { byNode, cells } = this.map;
+    const found = new Set<NodeCell>();
+    for (const name of names) {
+      const cell = byNode.get(name);
+      if (cell && found.add(cell).size === cells.length) break;
+    }
+    return [...found];
   }
 
   /** The bound pods among these, by domain. */
@@ -83,13 +91,14 @@ export class Topology {
     );
   }
 
-  nodesIn({ entry, domain }: Cell): readonly NodeRecord[] {
-    return this.nodes[domain]?.[entry] ?? [];
+  hasNodeIn(cell: Cell, accepts: (node: NodeRecord) => boolean): boolean {
+    for (const node of this.nodesIn(cell)) if (accepts(node)) return true;
+    return false;
   }
 
   /** Whether some node of the cell could take the pod if it were empty. */
   isUsable(cell: Cell): boolean {
-    return this.nodesIn(cell).some((node) => !whyUnfit(node, this.requirements, {}));
+    return this.hasNodeIn(cell, (node) => !whyUnfit(node, this.requirements, {}));
   }
 
   /** How many more such pods fit in the cell, counted up to `enough`. */
@@ -104,11 +113,11 @@ export class Topology {
     return Math.min(room, enough);
   }
 
-  private valueOn(node: NodeRecord): string | undefined {
-    const { topologyKey, honorsAffinity, honorsTaints } = this.spread;
-    const isLeftOut =
-      (honorsAffinity && whyExcluded(node, this.requirements)) ||
-      (honorsTaints && untoleratedTaint(node, this.requirements));
-    return isLeftOut ? undefined : labelOf(node.labels, topologyKey);
+  private *nodesIn({ entry, domain }: Cell): Generator<NodeRecord> {
+    for (const name of this.map.cells.find((one) => one.entry === entry && one.domain === domain)?.nodes ??
+      []) {
+      const node = this.state.nodes.get(name);
+      if (node) yield node;
+    }
   }
 }

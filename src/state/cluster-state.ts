@@ -10,6 +10,7 @@ import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.
 import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
 import { withTolerations } from '../seats/pins.js';
 import { Adoptions } from './adoptions.js';
+import { Domains } from './domains.js';
 import { Listeners } from './listeners.js';
 import { Membership } from './membership.js';
 import { NamespaceScope } from './namespace-scope.js';
@@ -62,6 +63,7 @@ export class ClusterState {
 
   readonly membership = new Membership(this.nodes, this.groups);
   readonly podIndex = new PodIndex(this.pods, this.membership);
+  readonly domains: Domains = new Domains(this);
   readonly fit: WorkloadFit = new WorkloadFit(this);
   readonly scope: NamespaceScope;
   readonly resolver: PolicyResolver;

@@ -1,4 +1,4 @@
-/** One Deployment on a real control plane, scaled up from nothing again and again. */
+/** One app on a real control plane, scaled up from nothing again and again. */
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Api } from '../test/support/api.js';
 import { isReady, type Kubelet } from '../test/support/kubelet.js';
@@ -11,6 +11,8 @@ export class Burst {
     private readonly api: Api,
     private readonly kubelet: Kubelet,
     private readonly app: string,
+    /** They share the replicas equally. */
+    private readonly deployments = [app],
   ) {}
 
   /** Resolves as the watch shows the last bind. */
@@ -24,7 +26,7 @@ export class Burst {
       };
     });
     this.kubelet.observers.add(observer);
-    await this.api.patch('Deployment', this.app, { spec: { replicas } });
+    await this.scale(replicas);
     await Promise.race([lastBind, until('every bind', () => bound.size >= replicas, PATIENCE_MS)]);
     this.kubelet.observers.delete(observer);
   }
@@ -41,7 +43,12 @@ export class Burst {
   }
 
   async scaleToZero(): Promise<void> {
-    await this.api.patch('Deployment', this.app, { spec: { replicas: 0 } });
+    await this.scale(0);
     await untilEqual('pods', () => this.kubelet.podsOf(this.app).length, 0, PATIENCE_MS);
+  }
+
+  private async scale(total: number): Promise<void> {
+    const spec = { replicas: total / this.deployments.length };
+    await Promise.all(this.deployments.map((name) => this.api.patch('Deployment', name, { spec })));
   }
 }

@@ -3,16 +3,19 @@ import { cpus, totalmem } from 'node:os';
 import { benchDrought } from './drought.js';
 import { benchEvents, benchMemory } from './memory.js';
 import { benchPinning } from './pinning.js';
+import { benchPools } from './pools.js';
 import { benchReaction } from './reaction.js';
 import { benchRequests } from './requests.js';
-import { benchScheduler } from './scheduler.js';
+import { benchExtender, benchScheduler } from './scheduler.js';
 import { benchTenants } from './tenants.js';
 import { benchWebhook } from './webhook.js';
 
 const PARTS = new Map(
   Object.entries({
     scheduler: benchScheduler,
+    extender: benchExtender,
     pinning: benchPinning,
+    pools: benchPools,
     webhook: benchWebhook,
     requests: benchRequests,
     memory: benchMemory,

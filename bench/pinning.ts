@@ -1,18 +1,68 @@
 /** How long a pod is gated in a quiet cluster, and what pins cost in writes where pods share nodes. */
 import type { V1Pod } from '@kubernetes/client-node';
 import { ControlPlane } from '../test/support/control-plane.js';
-import { deployment, node, nodeGroup, PINNING, policy } from '../test/support/objects.js';
+import type { Kubelet } from '../test/support/kubelet.js';
+import {
+  deployment,
+  labelled,
+  node,
+  nodeGroup,
+  PINNING,
+  policy,
+  spreading,
+  template,
+} from '../test/support/objects.js';
 import { serveWithWebhook } from '../test/support/webhook-install.js';
 import { Burst } from './burst.js';
 import { milliseconds, printFigure, printHeading, printRatio } from './figures.js';
 import { settledPodWrites } from './stage.js';
-import { EQUAL_WEIGHTS, groupOfNode, GROUPS, nodeName, times } from './synthetic-objects.js';
+import {
+  EQUAL_WEIGHTS,
+  groupOfNode,
+  GROUPS,
+  NODE_COUNT,
+  nodeName,
+  times,
+  zoneOfNode,
+} from './synthetic-objects.js';
 import { at, type Samples } from './timed-requests.js';
 
 const ROUNDS = 5;
-const SINGLE_PODS = 200;
+const SINGLE_PODS = 100;
 const NODES = 100;
 const REPLICAS = 400;
+
+/** Scales each app to one pod and back, in turn. A pin is timed between two events of a pod watch. */
+async function timeSinglePods(
+  kubelet: Kubelet,
+  apps: Burst[],
+  count: number,
+): Promise<{ toPin: Samples; toBind: Samples }[]> {
+  const all = apps.map(() => ({
+    toPin: times(ROUNDS, (): number[] => []),
+    toBind: times(ROUNDS, (): number[] => []),
+  }));
+  const gatedSince = new Map<unknown, number>();
+  let pins: number[] | undefined;
+  const timeGate = ({ metadata, spec }: V1Pod): void => {
+    const since = gatedSince.get(metadata?.uid);
+    if (spec?.schedulingGates) gatedSince.set(metadata?.uid, since ?? performance.now());
+    else if (since && gatedSince.delete(metadata?.uid)) pins?.push(performance.now() - since);
+  };
+  kubelet.observers.add(timeGate);
+  for (let round = 0; round < ROUNDS; round++) {
+    for (let i = 0; i < count; i++) {
+      for (const [index, app] of apps.entries()) {
+        pins = all[index]?.toPin[round];
+        all[index]?.toBind[round]?.push(await milliseconds(() => app.scaleUp(1)));
+        await app.scaleToZero();
+      }
+    }
+  }
+  kubelet.observers.delete(timeGate);
+  if (all[0]?.toPin.flat().length !== ROUNDS * count) throw new Error('a pod was bound without a pin');
+  return all;
+}
 
 export async function benchPinning(): Promise<void> {
   const plane = await ControlPlane.start();
@@ -22,6 +72,8 @@ export async function benchPinning(): Promise<void> {
     ...times(NODES, (i) => node(nodeName(i), groupOfNode(i))),
     policy('pinned', EQUAL_WEIGHTS, PINNING),
     deployment('pinned', 0),
+    policy('zoned', EQUAL_WEIGHTS, PINNING),
+    deployment('zoned', 0, template(spreading('zoned'))),
     deployment('free', 0),
   ]);
   const kubelet = await plane.startWorkloads();
@@ -30,25 +82,8 @@ export async function benchPinning(): Promise<void> {
   await plane.startScheduler({ extender: null, config });
   const [pinned, free] = [new Burst(api, kubelet, 'pinned'), new Burst(api, kubelet, 'free')];
 
-  const [toPin, toBind, toFreeBind]: [Samples, Samples, Samples] = [[], [], []];
-  const gatedSince = new Map<unknown, number>();
-  const timeGate = ({ metadata, spec }: V1Pod): void => {
-    const since = gatedSince.get(metadata?.uid);
-    if (spec?.schedulingGates) gatedSince.set(metadata?.uid, since ?? performance.now());
-    else if (since && gatedSince.delete(metadata?.uid)) toPin.at(-1)?.push(performance.now() - since);
-  };
-  kubelet.observers.add(timeGate);
-  for (let round = 0; round < ROUNDS; round++) {
-    for (const samples of [toPin, toBind, toFreeBind]) samples.push([]);
-    for (let i = 0; i < SINGLE_PODS; i++) {
-      toBind[round]?.push(await milliseconds(() => pinned.scaleUp(1)));
-      await pinned.scaleToZero();
-      toFreeBind[round]?.push(await milliseconds(() => free.scaleUp(1)));
-      await free.scaleToZero();
-    }
-    if (toPin[round]?.length !== SINGLE_PODS) throw new Error('a pod was bound without a pin');
-  }
-  kubelet.observers.delete(timeGate);
+  const [ofPinned, ofFree] = await timeSinglePods(kubelet, [pinned, free], SINGLE_PODS);
+  const { toPin, toBind } = ofPinned ?? {};
   printHeading('Pinning');
   printFigure("From a pod's creation to its pin, median", 'ms', at(0.5, toPin));
   printFigure("From a pod's creation to its pin, p99", 'ms', at(0.99, toPin), { atMost: 100 });
@@ -56,7 +91,7 @@ export async function benchPinning(): Promise<void> {
     'From the scale call to the bind against no policy, median',
     'ms',
     at(0.5, toBind),
-    at(0.5, toFreeBind),
+    at(0.5, ofFree?.toBind),
   );
 
   const writes: number[] = [];
@@ -68,5 +103,22 @@ export async function benchPinning(): Promise<void> {
     await pinned.scaleToZero();
   }
   printFigure(`Writes for each pinned pod, at ${REPLICAS / NODES} pods a node`, '', writes, { atMost: 1 });
+
+  await api.delete('Node');
+  await api.createAll(
+    times(NODE_COUNT, (i) => node(nodeName(i), groupOfNode(i), 100, labelled({ zone: zoneOfNode(i) }))),
+  );
+  const [ofZoned, ofPlain] = await timeSinglePods(
+    kubelet,
+    [new Burst(api, kubelet, 'zoned'), pinned],
+    SINGLE_PODS / 4,
+  );
+  printRatio(
+    'A pin under a zone spread against a plain one, at 5,000 nodes',
+    'ms',
+    at(0.5, ofZoned?.toPin),
+    at(0.5, ofPlain?.toPin),
+    { atMost: 1.5 },
+  );
   await Promise.all([replica.process.stop(), plane.stop()]);
 }

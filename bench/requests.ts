@@ -5,7 +5,7 @@ import { printFigure, printHeading, printRatio, type Target } from './figures.js
 import { names, Pod, withNames } from './filter-requests.js';
 import { startScript, SyntheticCluster } from './stage.js';
 import { NODE_COUNT, syntheticNode, times } from './synthetic-objects.js';
-import { at, during, interleave, type Samples } from './timed-requests.js';
+import { at, during, interleave, interleaveCalls, type Samples } from './timed-requests.js';
 
 const wholeNodes = Buffer.from(
   JSON.stringify({ Pod, Nodes: { items: times(1000, syntheticNode) }, NodeNames: null }),
@@ -79,12 +79,18 @@ export async function benchRequests(): Promise<void> {
     [withNames(100)],
     600,
   );
-  await compare(
-    '`/filter` for a pod with a zone spread against doing nothing',
-    ['/filter', '/filter'],
-    // A pod that comes back from its zone is not steered, so it is first asked about without the spread.
-    [names, withNames(NODE_COUNT, merge(Pod, spreading('app-0')))],
-    100,
+  // A pod that comes back from its zone is not steered, so it is first asked about without the spread.
+  const zoned = [names, withNames(NODE_COUNT, merge(Pod, spreading('app-0')))];
+  const [ofZoned, ofPlain] = await interleaveCalls(
+    [zoned, [names]].map((bodies) => ({ url: `${large.url}/filter`, bodies })),
+    200,
+  );
+  printRatio(
+    '`/filter` for a pod with a zone spread against a plain one, median',
+    'ms',
+    at(0.5, ofZoned),
+    at(0.5, ofPlain),
+    { atMost: 3 },
   );
   await compare('`/filter` as a dry run against an echo', ['/filter?dryRun=true', '/echo'], [names], 100);
   await compare(

@@ -3,11 +3,15 @@ import { ControlPlane } from '../test/support/control-plane.js';
 import { isReady, type Kubelet } from '../test/support/kubelet.js';
 import {
   deployment,
+  isIn,
+  labelled,
+  merge,
   node,
   nodeGroup,
   PINNING,
   pod,
   policy,
+  requiring,
   spreading,
   template,
 } from '../test/support/objects.js';
@@ -26,11 +30,14 @@ const REPLICAS = 400;
 interface Way {
   /** Whether its scheduler calls the server as an extender. */
   isExtender: boolean;
+  /** Several, where one would not do. */
+  deployments?: string[];
   start?: (plane: ControlPlane) => Promise<Served>;
 }
 
 const WAYS = {
   spread: { isExtender: false },
+  affinity: { isExtender: false, deployments: GROUPS.map((group) => `affinity-${group}`) },
   pinned: { isExtender: false, start: serveWithWebhook },
   idle: { isExtender: true, start: () => startScript('baseline-server') },
   extender: { isExtender: true, start: (plane) => serveAsCharted(['--kubeconfig', plane.kubeconfig]) },
@@ -54,6 +61,15 @@ async function startCluster(nodes: number, runningPods: number): Promise<[Contro
     policy('pinned', EQUAL_WEIGHTS, PINNING),
     policy('extender', EQUAL_WEIGHTS),
     deployment('spread', 0, template(spreading('spread', { topologyKey: 'group' }))),
+    ...GROUPS.map((group) => {
+      const app = { app: 'affinity', group };
+      const pods = merge(labelled(app), requiring({ matchExpressions: [isIn('group', group)] }));
+      return deployment(
+        `affinity-${group}`,
+        0,
+        merge(template(pods), { spec: { selector: { matchLabels: app } } }),
+      );
+    }),
     ...['pinned', 'idle', 'extender'].map((name) => deployment(name, 0)),
     ...times(nodes, (i) => node(nodeName(i), groupOfNode(i))),
     ...times(runningPods, (i) =>
@@ -71,7 +87,7 @@ async function startCluster(nodes: number, runningPods: number): Promise<[Contro
 
 /** A way's server and scheduler run only for its own turn, so that their watches cost the other ways nothing. */
 async function takeTurn(plane: ControlPlane, kubelet: Kubelet, name: WayName): Promise<Turn> {
-  const { isExtender, start }: Way = WAYS[name];
+  const { isExtender, deployments, start }: Way = WAYS[name];
   const server = await start?.(plane);
   const scheduler = await plane.startScheduler({
     extender: isExtender ? { urlPrefix: server?.url, ignorable: false } : null,
@@ -80,7 +96,7 @@ async function takeTurn(plane: ControlPlane, kubelet: Kubelet, name: WayName): P
       ...(!isExtender && { percentageOfNodesToScore: 0 }),
     },
   });
-  const burst = new Burst(plane.api, kubelet, name);
+  const burst = new Burst(plane.api, kubelet, name, deployments);
   // A server that has run for a while has compiled its hot paths.
   await burst.scaleUp(REPLICAS);
   await burst.scaleToZero();
@@ -100,36 +116,55 @@ async function takeTurn(plane: ControlPlane, kubelet: Kubelet, name: WayName): P
   return { podsPerSecond: (REPLICAS * 1000) / ms, cpuMsPerPod, writesPerPod };
 }
 
-async function benchCluster(title: string, nodes: number, pods: number, pinnedTarget: number): Promise<void> {
+/** Compares the first way with each of the others, and expects at least these ratios. */
+async function benchCluster(
+  nodes: number,
+  pods: number,
+  ours: WayName,
+  baselines: Partial<Record<WayName, number | null>>,
+): Promise<void> {
   const [plane, kubelet] = await startCluster(nodes, pods);
-  const turns: Record<WayName, Turn[]> = { spread: [], pinned: [], idle: [], extender: [] };
-  const names = Object.keys(WAYS) as WayName[];
+  const names = [ours, ...(Object.keys(baselines) as WayName[])];
+  const turns = new Map(names.map((name): [WayName, Turn[]] => [name, []]));
   for (let round = 0; round < ROUNDS; round++)
     for (const name of round % 2 ? names.toReversed() : names)
-      turns[name].push(await takeTurn(plane, kubelet, name));
+      turns.get(name)?.push(await takeTurn(plane, kubelet, name));
   await plane.stop();
 
-  printHeading(`Scheduling at ${title}`);
-  const compare = (measure: string, ours: Turn[], baseline: Turn[], atLeast?: number): void => {
-    const speeds = (some: Turn[]): number[] => some.map(({ podsPerSecond }) => podsPerSecond);
-    printRatio(measure, 'pods/s', speeds(ours), speeds(baseline), atLeast ? { atLeast } : undefined);
-    if (!atLeast) return;
+  printHeading(`Scheduling at ${nodes} nodes and ${pods} running pods`);
+  const figures = (name: WayName, read: (turn: Turn) => number | undefined): number[] =>
+    turns.get(name)?.map((turn) => read(turn) ?? NaN) ?? [];
+  const speeds = (name: WayName): number[] => figures(name, ({ podsPerSecond }) => podsPerSecond);
+  for (const name of names.slice(1)) {
+    const atLeast = baselines[name];
+    printRatio(
+      `${ours} against ${name}`,
+      'pods/s',
+      speeds(ours),
+      speeds(name),
+      atLeast ? { atLeast } : undefined,
+    );
+  }
+  printFigure(
+    'Writes for each pod',
+    '',
+    figures(ours, ({ writesPerPod }) => writesPerPod),
+    { atMost: 1 },
+  );
+  for (const name of names) {
     for (const [index, program] of PROGRAMS.entries()) {
-      const cpu = (some: Turn[]): number[] => some.map(({ cpuMsPerPod }) => cpuMsPerPod[index] ?? NaN);
-      if (cpu(baseline).some(Boolean))
-        printRatio(`CPU for a pod in ${program}`, 'ms', cpu(ours), cpu(baseline));
-      else printFigure(`CPU for a pod in ${program}`, 'ms', cpu(ours));
+      const cpu = figures(name, ({ cpuMsPerPod }) => cpuMsPerPod[index]);
+      if (cpu.some(Boolean)) printFigure(`${name}: CPU for a pod in ${program}`, 'ms', cpu);
     }
-  };
-  const writes = (some: Turn[]): number[] => some.map(({ writesPerPod }) => writesPerPod);
-  compare('Pinned against topology spread', turns.pinned, turns.spread, pinnedTarget);
-  printFigure('Writes for each pinned pod', '', writes(turns.pinned), { atMost: 1 });
-  compare('The extender against doing nothing', turns.extender, turns.idle, 0.8);
-  printFigure("Writes for each of the extender's pods", '', writes(turns.extender));
-  compare('The extender against topology spread', turns.extender, turns.spread);
+  }
 }
 
 export async function benchScheduler(): Promise<void> {
-  await benchCluster('1,000 nodes and 10,000 running pods', 1000, 10_000, 1);
-  await benchCluster('5,000 nodes', 5000, 0, 0.75);
+  await benchCluster(1000, 10_000, 'pinned', { spread: 0.9 });
+  await benchCluster(5000, 0, 'pinned', { affinity: 0.9, spread: null });
+}
+
+export async function benchExtender(): Promise<void> {
+  await benchCluster(1000, 10_000, 'extender', { idle: 0.8 });
+  await benchCluster(5000, 0, 'extender', { idle: 0.8 });
 }

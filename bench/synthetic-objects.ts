@@ -1,5 +1,5 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
-import { DELETION_COST, NODE_GROUPS, PINNED, SEAT } from '../src/api/annotations.js';
+import { DELETION_COST, NODE_GROUPS, PINNED, PROPOSED, SEAT } from '../src/api/annotations.js';
 import { CompiledPolicy } from '../src/seats/compiled-policy.js';
 import { costOf } from '../src/seats/seating.js';
 import {
@@ -15,8 +15,11 @@ import {
   ownedBy,
   PINNING,
   policy,
+  pooling,
   READY,
+  REBALANCE,
   requiring,
+  selecting,
   workload,
 } from '../test/support/objects.js';
 
@@ -30,7 +33,7 @@ export const times = <T>(length: number, make: (index: number) => T): T[] =>
   Array.from({ length }, (_, index) => make(index));
 export const groupOfNode = (index: number): string => GROUPS[index % GROUPS.length] ?? '';
 // The first group lacks the last zone.
-const zoneOfNode = (index: number): string => `zone-${(index >> 2) % (index % GROUPS.length ? 3 : 2)}`;
+export const zoneOfNode = (index: number): string => `zone-${(index >> 2) % (index % GROUPS.length ? 3 : 2)}`;
 export const nodeName = (index: number): string =>
   `${groupOfNode(index)}-ip-10-0-${index >> 8}-${index & 255}.eu-west-1.compute.internal`;
 const uid = (kind: number, index: number): string =>
@@ -99,22 +102,39 @@ export function syntheticSets(app: number): { owner: KubeObject; replicaSet: Kub
 }
 
 export const syntheticGroups = (): KubeObject[] =>
-  GROUPS.map((name, i) => merge(nodeGroup(name), { metadata: { uid: uid(4, i) } }));
+  GROUPS.map((name, i) =>
+    merge(nodeGroup(name), { metadata: { uid: uid(4, i) }, spec: { cost: { cpuHour: `0.0${i + 1}` } } }),
+  );
 
 export const syntheticPolicy = (app: number): KubeObject =>
   merge(policy(`app-${app}`, EQUAL_WEIGHTS), {
     metadata: { namespace: namespaceOf(app), uid: uid(5, app), generation: 1 },
   });
 
-export const syntheticClusterPolicy = (): KubeObject =>
-  merge(clusterPolicy('fleet', EQUAL_WEIGHTS, PINNING), { metadata: { uid: uid(8, 0), generation: 1 } });
+/** With `containers` in one entry, a pool, and rebalancing. */
+export function syntheticClusterPolicy(): KubeObject {
+  const containers = [
+    { name: 'app', env: [{ name: 'SITE', value: 'a' }], resources: { requests: { cpu: '700m' } } },
+  ];
+  const resourceSelectors = [selecting('Deployment'), pooling({ pooled: 'true' })].flatMap(
+    (one) => one.resourceSelectors,
+  );
+  const spec = { ...PINNING, ...REBALANCE, resourceSelectors };
+  return merge(clusterPolicy('fleet', { ...EQUAL_WEIGHTS, a: { weight: 1, containers } }, spec), {
+    metadata: { uid: uid(8, 0), generation: 1 },
+  });
+}
+
+/** In a fleet, one workload's pods in ten are a pool's. They have no owner, and a label that no other pod has. */
+export const isPooled = (app: number, policies: Policies): boolean =>
+  policies === 'fleet' && app % NAMESPACES === 2;
 
 const compiled = new CompiledPolicy({
   staticWeightList: GROUPS.map((group) => ({ nodeGroupNames: [group], weight: 1 })),
 });
 
-/** A workload's pod as JSON, cut at the six places where its pods differ. */
-function podTemplate(app: number): string[] {
+/** A workload's pod as JSON, cut at the seven places where its pods differ. */
+function podTemplate(app: number, policies: Policies): string[] {
   const resources = {
     requests: { cpu: `${100 + (app % 50) * 10}m`, memory: `${128 + app}Mi` },
     limits: { memory: '4Gi' },
@@ -134,7 +154,7 @@ function podTemplate(app: number): string[] {
     uid: '§',
     resourceVersion: '§',
     creationTimestamp: TIME,
-    labels: { app: `app-${app}`, ...pairs('app.example.test', 5) },
+    labels: { app: `app-${app}`, ...pairs('app.example.test', 5), '§': 0 },
     annotations: { ...pairs('metrics.example.test', 3), '§': 0 },
     managedFields: managedFields(18),
   };
@@ -167,7 +187,9 @@ function podTemplate(app: number): string[] {
       containerID: `containerd://${'ab'.repeat(32)}`,
     })),
   };
-  const text = JSON.stringify(merge({ metadata, spec, status }, ownedBy(syntheticSets(app).replicaSet)));
+  const text = JSON.stringify(
+    merge({ metadata, spec, status }, isPooled(app, policies) ? {} : ownedBy(syntheticSets(app).replicaSet)),
+  );
   return text.replaceAll(',"§":0', '§').split('§');
 }
 
@@ -183,14 +205,18 @@ const moreFields = (fields: Json): string => JSON.stringify(fields).slice(1, -1)
 export function syntheticPod(position: number, life: number, version: number, policies: Policies): string {
   const app = Math.floor(position / PODS_PER_WORKLOAD);
   const seat = (position % PODS_PER_WORKLOAD) + 1;
-  const parts = templates.get(app) ?? podTemplate(app);
+  const parts = templates.get(app) ?? podTemplate(app, policies);
   templates.set(app, parts);
   const entry = compiled.seatsFor({ namespace: namespaceOf(app), name: `app-${app}` }).ownerOf(seat);
   const host = nodeName(((position * 7) % (NODE_COUNT / GROUPS.length)) * GROUPS.length + entry);
   const podUid = uid(6, life * 1e6 + position);
   const pin = policies === 'fleet' && app % 2 === 0 && GROUPS[entry];
   const annotations = {
-    ...((policies === 'fleet' || app < policies) && { [SEAT]: String(seat), [DELETION_COST]: costOf(seat) }),
+    ...(pin && { [PROPOSED]: `${pin}/${entry === 0 ? '5d1c09ab' : ''}/${podUid.slice(0, 8)}` }),
+    ...((policies === 'fleet' ? !isPooled(app, policies) : app < policies) && {
+      [SEAT]: String(seat),
+      [DELETION_COST]: costOf(seat),
+    }),
     ...(pin && { [NODE_GROUPS]: pin, [PINNED]: `${podUid}/5d1c09ab/${Date.parse(TIME) / 1000}` }),
   };
   const affinity = pin ? (requiring({ matchExpressions: [isIn('group', pin)] }).spec as Json) : {};
@@ -198,6 +224,7 @@ export function syntheticPod(position: number, life: number, version: number, po
     `${seat}x${life}`,
     podUid,
     version,
+    moreFields(isPooled(app, policies) ? { pooled: 'true', id: podUid } : {}),
     moreFields(annotations),
     host,
     moreFields(affinity),

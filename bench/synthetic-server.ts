@@ -14,6 +14,7 @@ import { eventAbout } from '../test/support/autoscaler-voice.js';
 import { type Json, type KubeObject, merge } from '../test/support/objects.js';
 import { listenOnLoopback } from '../test/support/processes.js';
 import {
+  isPooled,
   NODE_COUNT,
   PODS_PER_WORKLOAD,
   syntheticClusterPolicy,
@@ -28,7 +29,7 @@ import {
 
 const podCount = Number(process.argv[2]);
 const policies = process.argv[3] === 'fleet' ? 'fleet' : Number(process.argv[3]);
-const sets = times(podCount / PODS_PER_WORKLOAD, syntheticSets);
+const sets = times(podCount / PODS_PER_WORKLOAD, syntheticSets).filter((_, app) => !isPooled(app, policies));
 const objects: Record<string, KubeObject[]> = {
   nodes: times(NODE_COUNT, syntheticNode),
   deployments: sets.map(({ owner }) => owner),

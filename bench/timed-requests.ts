@@ -38,14 +38,17 @@ export type Samples = number[][];
 export const at = (q: number, samples: Samples = []): number[] => samples.map((round) => quantile(round, q));
 
 /**
- * Asks the URLs in turn, so that whatever disturbs one disturbs all. A first round warms up and is dropped.
+ * Makes the calls in turn, so that whatever disturbs one disturbs all. A first round warms up and is dropped.
  * Of several bodies, only the last is timed.
  */
-export async function interleave(urls: string[], bodies: Buffer[], count: number): Promise<Samples[]> {
-  const samples = urls.map(() => times(ROUNDS + 1, (): number[] => []));
+export async function interleaveCalls(
+  calls: { url: string; bodies: Buffer[] }[],
+  count: number,
+): Promise<Samples[]> {
+  const samples = calls.map(() => times(ROUNDS + 1, (): number[] => []));
   for (let round = 0; round <= ROUNDS; round++) {
     for (let i = 0; i < count; i++) {
-      for (const [index, url] of urls.entries()) {
+      for (const [index, { url, bodies }] of calls.entries()) {
         let last = NaN;
         for (const body of bodies) last = await timeRequest(url, body);
         samples[index]?.[round]?.push(last);
@@ -54,3 +57,9 @@ export async function interleave(urls: string[], bodies: Buffer[], count: number
   }
   return samples.map((rounds) => rounds.slice(1));
 }
+
+export const interleave = (urls: string[], bodies: Buffer[], count: number): Promise<Samples[]> =>
+  interleaveCalls(
+    urls.map((url) => ({ url, bodies })),
+    count,
+  );

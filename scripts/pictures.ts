@@ -60,7 +60,8 @@ const cluster = [
 ];
 const fleet = [
   ...(await readManifests([join(ROOT, 'examples/autoscaled/karpenter.yaml')])).manifests.map(
-    ({ object }) => object as KubeObject,
+    ({ object }, dearer) =>
+      merge(object as KubeObject, { spec: { cost: { cpuHour: dearer ? '0.04' : '0.012' } } }),
   ),
   ...balanced([...FOLLOWERS, EXCEPTION, LEDGER]),
   merge(deploymentOf(LEDGER), { metadata: { annotations: OPTED_OUT } }),

@@ -9,9 +9,16 @@ type Contender = readonly [pod: PodRecord, mayHave: (node: NodeRecord) => boolea
 
 const anyNode = (): boolean => true;
 
-function contenderOf(state: ClusterState, pod: PodRecord, now: number): Contender[] {
+function contenderOf(
+  state: ClusterState,
+  pod: PodRecord,
+  now: number,
+  countsProposals: boolean,
+): Contender[] {
   const sent = state.reservations.of(pod.uid)?.pin;
   if (sent) return [[{ ...pod, requirements: sent.requirements }, anyNode]];
+  const proposed = countsProposals && pod.unbound?.toPin && pod.proposal?.group;
+  if (proposed) return [[pod, ({ name }) => state.membership.nodesOf(proposed).has(name)]];
   if (pod.unbound?.gated) return [];
   if (pod.pin || pod.unbound?.nominatedNode) return [[pod, anyNode]];
   const eligibility = eligibilityOf(state, { pod, attempt: false, now });
@@ -24,9 +31,11 @@ function contenderOf(state: ClusterState, pod: PodRecord, now: number): Contende
 }
 
 /** Pinned pods that ask the same of a node share a queue, so that a node which refuses one is not tried for the rest. */
-function queuesOf(state: ClusterState, now: number): Set<Contender[]> {
+function queuesOf(state: ClusterState, now: number, countsProposals: boolean): Set<Contender[]> {
   const queues = new Map<object, Contender[]>();
-  for (const contender of state.podIndex.unbound.all().flatMap((pod) => contenderOf(state, pod, now))) {
+  for (const contender of state.podIndex.unbound
+    .all()
+    .flatMap((pod) => contenderOf(state, pod, now, countsProposals))) {
     const [pod, mayHave] = contender;
     const isPlain = mayHave === anyNode && pod.claims.length === 0 && !pod.unbound?.nominatedNode;
     const key = isPlain ? pod.requirements : pod;
@@ -36,14 +45,14 @@ function queuesOf(state: ClusterState, now: number): Set<Contender[]> {
 }
 
 /** Pods that are already waiting get to new room before a new pod does. */
-export function waitingPodsFirst(state: ClusterState, now: number): AssumeAhead {
+export function waitingPodsFirst(state: ClusterState, now: number, countsProposals = false): AssumeAhead {
   let queues: Set<Contender[]> | undefined;
   return (capacity, node) => {
     const comes = ([pod, mayHave]: Contender): boolean => {
       const nominated = pod.unbound?.nominatedNode;
       return nominated ? nominated === node.name : mayHave(node) && !capacity.whyUnfit(node, pod);
     };
-    for (const queue of (queues ??= queuesOf(state, now))) {
+    for (const queue of (queues ??= queuesOf(state, now, countsProposals))) {
       for (let next = queue.at(-1); next && comes(next); next = queue.at(-1)) {
         capacity.assume(node.name, next[0].requirements);
         queue.pop();

@@ -1,10 +1,8 @@
 /** Keeps one namespace's policies from flooding Prometheus. Those beyond the cap are reported as if they were one. */
 import { MOVE_OUTCOMES, MOVE_PHASES } from '../api/move.js';
-import { compareText } from '../kube/text.js';
-import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import { isClusterPolicy, oldestFirst, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import { sum } from '../reports/counts.js';
-import { ageOf } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { MultiMap } from '../state/multimap.js';
 import type { Labels, SlicedGauge } from './sliced-gauge.js';
@@ -27,9 +25,6 @@ function mostSeries(shapes: Shapes, entries: number, groups: number): number {
   };
   return sum(shapes, (labels) => labels.reduce((product, label) => product * (values[label] ?? 1), 1));
 }
-
-const oldestFirst = (a: PolicyRecord, b: PolicyRecord): number =>
-  ageOf(a) - ageOf(b) || compareText(a.name, b.name);
 
 export const FOLDED_GAUGE: SlicedGauge<[namespace: string, policies: number]> = {
   name: 'policies_folded',

@@ -7,7 +7,7 @@ import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { drainingPods, newestAmong } from '../split/released-pods.js';
-import { bypassOf, unpinnedOf } from '../split/unpinned.js';
+import { bypassOf, isInForce, unpinnedOf } from '../split/unpinned.js';
 import { isRollingOut, progressOf } from './progress.js';
 
 // A batch is stored in the policy's status, which must stay small.
@@ -72,7 +72,9 @@ function whyNotNow(distribution: Distribution, now: number, isDraining: boolean)
 function whyNoPins(distribution: Distribution, now: number): Blocked | undefined {
   const known = bypassOf(distribution, now) ?? unpinnedOf(distribution);
   const at = Date.parse(known?.retryAt ?? '');
-  return known && now < at ? { code: 'PinsFail', message: known.message, at, checkAt: at } : undefined;
+  return known && isInForce(known, now)
+    ? { code: 'PinsFail', message: known.message, at, checkAt: at }
+    : undefined;
 }
 
 /** How the revision's pods would move once nothing is in the way. */

@@ -15,7 +15,7 @@ import type { Probation } from './probation.js';
 import type { Attempt, Retries } from './retries.js';
 import { ended, RELEASED, reviewMove, type Step } from './review.js';
 import type { Rounds } from './rounds.js';
-import { Surges } from './surges.js';
+import { isReleased, Surges } from './surges.js';
 
 // How often a move that has evicted its pods is looked at. That sends no request.
 const RECHECK_MS = 5000;
@@ -110,9 +110,7 @@ export class Mover {
       const refusal = await this.take(move, step);
       const own = refusal ? [refusal] : podMoves;
       // One that has just ended frees its slot, and its workload must be able to compete for that.
-      const isOver =
-        move.strategy === 'Surge' &&
-        !recordsOf(state, move.pods).some(({ life, release }) => life === 'active' && release);
+      const isOver = move.strategy === 'Surge' && !recordsOf(state, move.pods).some(isReleased);
       if (move.revision && own.length > 0 && !isOver) notes.set(move.revision.workload.uid, own);
     }
     return notes;

@@ -19,7 +19,7 @@ import { countAvailable, neededBy } from './progress.js';
 import { markReplacements, type Patch, release, takeBack } from './release.js';
 import { ended, type Step } from './review.js';
 
-const isReleased = (pod: PodRecord | undefined): boolean =>
+export const isReleased = (pod: PodRecord | undefined): boolean =>
   pod?.life === 'active' && pod.release !== undefined;
 
 /** A scale-down may have removed the replacement, which leaves the released pod to be the surplus. */

@@ -70,7 +70,7 @@ export function withValues<T extends Sized>(pod: T, values: readonly ContainerVa
   });
 }
 
-/** The pod with its template's amounts again, wherever one of `values` may have replaced them. */
+/** The pod with its template's amounts again, wherever one of `values` may have replaced them. A pool has no template to tell. */
 export function withoutValues<T extends Sized>(
   pod: T,
   values: readonly ContainerValues[],
@@ -78,15 +78,15 @@ export function withoutValues<T extends Sized>(
 ): T {
   return replacing(pod, (container) => {
     const isNamed = ({ name }: { name: string }): boolean => name === container.name;
+    const original = template.containers.find(isNamed);
+    if (!original) return container;
     const names = values
       .filter(isNamed)
       .flatMap(({ resources }) => Object.keys({ ...resources?.requests, ...resources?.limits }));
     const restored = (field: 'requests' | 'limits'): Resources =>
       Object.fromEntries([
         ...Object.entries(container[field]).filter(([name]) => !names.includes(name)),
-        ...Object.entries(template.containers.find(isNamed)?.[field] ?? {}).filter(([name]) =>
-          names.includes(name),
-        ),
+        ...Object.entries(original[field]).filter(([name]) => names.includes(name)),
       ]);
     return { ...container, requests: restored('requests'), limits: restored('limits') };
   });

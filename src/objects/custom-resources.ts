@@ -18,8 +18,9 @@ import {
 import type { Selector } from '../api/selector.js';
 import { describeFaults, faultsOf, validate, withoutNulls } from '../api/validation.js';
 import type { Resource } from '../kube/resource.js';
+import { compareText } from '../kube/text.js';
 import { CompiledPolicy } from '../seats/compiled-policy.js';
-import { withPool, type Workload } from '../seats/selection.js';
+import { ageOf, withPool, type Workload } from '../seats/selection.js';
 import { type Identity, identityOf, metadataSchema } from './metadata.js';
 import { nameOf, RESOURCES } from './resources.js';
 import { type Windows, windowsOf } from './windows.js';
@@ -120,6 +121,9 @@ export function clusterPolicyRecord(object: unknown): PolicyRecord {
 type Scoped = Pick<PolicyRecord, 'namespace'>;
 
 export const isClusterPolicy = ({ namespace }: Scoped): boolean => namespace === '';
+
+export const oldestFirst = (a: PolicyRecord, b: PolicyRecord): number =>
+  ageOf(a) - ageOf(b) || compareText(a.name, b.name);
 
 export function resourceOfPolicy(policy: Scoped): Resource {
   return isClusterPolicy(policy) ? RESOURCES.clusterPolicies : RESOURCES.policies;

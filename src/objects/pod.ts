@@ -13,6 +13,7 @@ import { validate } from '../api/validation.js';
 import type { PodRequirements } from '../seats/fit.js';
 import { DEFAULT_SCHEDULER } from '../seats/placing.js';
 import { costOf, OLD_COST_BASE, type RankedPod } from '../seats/seating.js';
+import { isPool, POOL_UID } from '../seats/selection.js';
 import type { Spread } from '../seats/spread.js';
 import { doNotEvictUntil } from './do-not-evict.js';
 import { type GatedPod, readGatedPod } from './gated-pod.js';
@@ -172,7 +173,9 @@ export function podRecord(pod: Pod): PodRecord {
   const claims = spec.volumes?.flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
   const pin = hasOurGate(spec.schedulingGates) ? undefined : annotations[NODE_GROUPS];
   const release = releaseOf(metadata);
-  const controller = release ? undefined : ownerOf(metadata);
+  const named = ownerOf(metadata);
+  // Anybody could work out the UID of another namespace's pool.
+  const controller = release || isPool(named) || named?.uid.startsWith(POOL_UID) ? undefined : named;
   // The scheduler makes this one for an extended resource that a DRA driver serves.
   const claim = pod.status?.extendedResourceClaimStatus;
   // One literal with every field, so that V8 stores them all inside the object.

@@ -64,6 +64,8 @@ export class PinChooser {
   constructor(
     private readonly state: ClusterState,
     readonly outlook: Outlook = storedOutlook(state),
+    /** Whether gated pods take room where they are proposed. */
+    private readonly countsProposals = false,
   ) {}
 
   pinsOf(entry: Entry, hasOwnTerms: boolean): Pin[] {
@@ -86,13 +88,13 @@ export class PinChooser {
     return [...options, ...this.optionsIn(query, rest, true)];
   }
 
-  /** The pins of every entry that is below its maximum, whether or not the policy lets pods spill. */
+  /** For a pod that its values tie to an entry. Under Spill, running matters more than the entry's maximum. */
   everyOption(query: PinQuery): PinOption[] {
-    return this.optionsIn(
-      query,
-      vacanciesOf(query.occupancy).filter(({ status }) => status !== 'capped'),
-      true,
-    );
+    const { compiled, pod, occupancy } = query;
+    const mayExceed = compiled.spillAfterMs !== undefined && !pod.requiresPolicy;
+    const isAllowed = ({ entry, status }: Vacancy): boolean =>
+      status !== 'capped' || (mayExceed && !compiled.entries[entry]?.excluded);
+    return this.optionsIn(query, vacanciesOf(occupancy).filter(isAllowed), true);
   }
 
   private optionsAmong(query: PinQuery, vacancies: readonly Vacancy[]): PinOption[] | undefined {
@@ -217,7 +219,7 @@ export class PinChooser {
     { entry, pin }: PinOption,
     lowestPriority?: number,
   ): NodeRecord | undefined {
-    this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now));
+    this.capacity ??= new Capacity(this.state, waitingPodsFirst(this.state, now, this.countsProposals));
     const found = this.capacity.find(compiled, entry, withPin(pod, pin), lowestPriority);
     return typeof found === 'string' ? undefined : found;
   }
@@ -275,15 +277,13 @@ export class MomentaryChooser {
   private last: { made: number; chooser: PinChooser } | undefined;
 
   constructor(
-    private readonly state: ClusterState,
     private readonly clock: Clock,
-    private readonly outlook?: Outlook,
+    private readonly make: () => PinChooser,
   ) {}
 
   current(): PinChooser {
     const now = this.clock.monotonic();
-    if (!this.last || now >= this.last.made + ROOM_MS)
-      this.last = { made: now, chooser: new PinChooser(this.state, this.outlook) };
+    if (!this.last || now >= this.last.made + ROOM_MS) this.last = { made: now, chooser: this.make() };
     return this.last.chooser;
   }
 

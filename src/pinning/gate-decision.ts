@@ -109,13 +109,15 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
     (one) => hasItsValues(one) && (!one.spills || ideal.option.spills) && chooser.best(query, [one], tried),
   );
   if (asGood.length > 0) return choose(asGood);
-  if (!revision.adapter.runsToCompletion && !gate.isReplacingInVain)
-    return { action: 'replace', why: { code: 'Misproposed', other: ideal.option.pin.groups }, governed };
+  const replace: GateDecision | undefined = revision.adapter.runsToCompletion
+    ? undefined
+    : { action: 'replace', why: { code: 'Misproposed', other: ideal.option.pin.groups }, governed };
+  if (replace && !gate.isReplacingInVain) return replace;
   const proposed = governed.compiled.firstOf([group])?.entry;
   const kept = chooser.everyOption(query).filter((one) => hasItsValues(one) || one.entry === proposed);
   // With only its template's values, a pod may run anywhere.
   const forced = kept.length === 0 && (!values || proposed === undefined) ? ideal : choose(kept);
-  return forced.action === 'pin' ? { ...forced, isForced: true } : forced;
+  return forced.action === 'pin' ? { ...forced, isForced: true } : (replace ?? forced);
 }
 
 /** The pin that a pod gets among these options, or why it gets none. */

@@ -1,5 +1,6 @@
-/** A Job's pod is never replaced, so the one pin that it gets must also admit the groups that it would try next. */
+/** A pod of a Job or a pool is never replaced, so the one pin that it gets must also admit the groups that it would try next. */
 import { withFallback } from '../seats/pins.js';
+import { isPool } from '../seats/selection.js';
 import type { PinChooser, PinOption, PinQuery } from './chooser.js';
 
 /** The option with as many of the others as can be its fallbacks, and whether that is all of them. */
@@ -10,10 +11,10 @@ function loosen(
 ): [PinOption, isComplete: boolean] {
   let { pin } = option;
   let isComplete = true;
+  const mostPods = isPool(revision.owner) ? Infinity : revision.replicas;
   for (const other of others.filter((one) => one !== option)) {
     // The scheduler chooses between the groups, and knows of no maximum.
-    const mayOverflow =
-      other.entry !== option.entry && (compiled.entries[other.entry]?.max ?? 0) < revision.replicas;
+    const mayOverflow = other.entry !== option.entry && (compiled.entries[other.entry]?.max ?? 0) < mostPods;
     const loosened = mayOverflow ? undefined : withFallback(pin, other.pin, hasOwnTerms);
     isComplete &&= loosened !== undefined;
     pin = loosened ?? pin;

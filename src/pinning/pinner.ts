@@ -13,7 +13,7 @@ import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import type { Outlook } from '../shortages/outlook.js';
 import { withPin } from '../split/pod-forms.js';
-import { MomentaryChooser, type PinOption, type PinQuery } from './chooser.js';
+import { MomentaryChooser, PinChooser, type PinOption, type PinQuery } from './chooser.js';
 import { decideGate, PATIENCE_MS } from './gate-decision.js';
 import { type Attempts, GateLifter } from './gate-lifter.js';
 import { Losses } from './losses.js';
@@ -54,7 +54,7 @@ export class Pinner {
     this.unpinned = new UnpinnedRevisions(context);
     this.lifter = new GateLifter(context, this.unpinned);
     this.misproposed = new Misproposed(context);
-    this.chooser = new MomentaryChooser(state, context.clock, outlook);
+    this.chooser = new MomentaryChooser(context.clock, () => new PinChooser(state, outlook));
     const options = { name: 'pin', perSecond: Infinity, concurrency: REVISIONS_AT_ONCE };
     this.queue = new WorkQueue(context, options, (owner) => this.takeTurn(owner));
     const check = (owner: string): void => {

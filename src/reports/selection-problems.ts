@@ -2,7 +2,8 @@
 import type { LeftAlone } from '../api/policy-status.js';
 import type { ResourceSelector } from '../api/policy.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
-import { hasCustomGroup } from '../seats/selection.js';
+import { hasCustomGroup, isPool } from '../seats/selection.js';
+import { MOST_POD_SELECTORS } from '../state/pools.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import { isUnasked } from './left-alone.js';
 import type { PolicyReport } from './policy-report.js';
@@ -29,6 +30,11 @@ function selectorProblem(report: PolicyReport, selector: ResourceSelector): Prob
   const isKind = adapterFor(selector) !== undefined || hasCustomGroup(selector.apiVersion);
   const isWholeKind = isKind && !selector.name && !selector.labelSelector;
   if (!unmatched.has(selector) || (isWholeKind && selected.length > 0)) return undefined;
+  if (isPool(selector) && !isClusterPolicy(policy))
+    return problem(
+      'UnsupportedSelector',
+      `${describe(selector)}: only a namespace's oldest ${MOST_POD_SELECTORS} pod selectors have a pool`,
+    );
   const where = isClusterPolicy(policy) ? "the policy's namespaces" : `namespace ${policy.namespace}`;
   const hint = adapterFor(selector)
     ? ''

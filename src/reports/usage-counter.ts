@@ -97,20 +97,18 @@ export class UsageCounter {
 
     // The pods tell their size better than the template does, to which admission adds defaults and sidecars.
     const { template } = state.workloads.recordOf(workload) ?? {};
-    const samples =
-      pods.length > 0 ? pods.map(({ requirements }) => requirements) : template ? [template] : [];
-    const usual = averageOf(samples);
+    const asWritten = pods.filter(({ proposal }) => !proposal?.values);
+    const samples = (asWritten.length > 0 ? asWritten : pods).map(({ requirements }) => requirements);
+    const bases = (samples.length > 0 || !template ? samples : [template]).map((one) =>
+      template && pods.length > 0 && asWritten.length === 0
+        ? withoutValues(one, compiled.containers, template)
+        : one,
+    );
+    const usual = averageOf(bases);
     const weights = policy.compiled?.entries.map(({ weight }) => weight) ?? [];
     const totalWeight = sum(weights, (weight) => weight);
     const entries = compiled.entries.map(({ groups, values }, entry) => {
-      const pod =
-        template && compiled.containers.length > 0
-          ? averageOf(
-              samples.map((one) =>
-                withValues(withoutValues(one, compiled.containers, template), values?.containers ?? []),
-              ),
-            )
-          : usual;
+      const pod = values ? averageOf(bases.map((one) => withValues(one, values.containers))) : usual;
       const inEntry = sum(groups, (group) => podsByGroup.get(group) ?? 0);
       // The share of an entry may fall to its groups in any way, so it is taken to fall as it has.
       const parts = new Map(

@@ -41,6 +41,9 @@ export const hasCustomGroup = (apiVersion: string): boolean => apiGroup(apiVersi
 /** The type under which a pool is known. No object has it. */
 export const POOL = { apiVersion: 'kube-apportion/v1', kind: 'Pool' };
 
+/** How a pool's UID begins. */
+export const POOL_UID = 'Pool/';
+
 export const isPool = (type: { apiVersion: string; kind: string } | undefined): boolean =>
   type?.kind === POOL.kind && type.apiVersion === POOL.apiVersion;
 

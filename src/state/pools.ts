@@ -5,13 +5,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import { PROBE } from '../api/annotations.js';
 import type { ResourceSelector } from '../api/policy.js';
-import { type Labels, matches } from '../api/selector.js';
-import { compareText } from '../kube/text.js';
-import { isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
+import { matches } from '../api/selector.js';
+import { isClusterPolicy, oldestFirst, type PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerReference } from '../objects/metadata.js';
 import { ownerRecord, type OwnerRecord } from '../objects/owner.js';
 import { labelsOf, type PodRecord } from '../objects/pod.js';
-import { ageOf, isPool, POOL } from '../seats/selection.js';
+import { isPool, POOL_UID } from '../seats/selection.js';
 import { adapterFor, belongsToNode } from '../workloads/kinds.js';
 import { poolAdapter } from '../workloads/pool.js';
 import type { NamespaceScope } from './namespace-scope.js';
@@ -19,8 +18,10 @@ import type { PodIndex } from './pod-index.js';
 import type { Policies } from './policies.js';
 import type { PolicyResolver } from './policy-resolver.js';
 import { Index, type Store } from './store.js';
-import { TermIndex, termsOf } from './term-index.js';
 import type { WorkloadIndex } from './workload-index.js';
+
+/** Of a namespace's own policies, and as many of the cluster's. Each of its pods is tried against them all. */
+export const MOST_POD_SELECTORS = 50;
 
 interface Cluster {
   pods: Store<PodRecord>;
@@ -31,43 +32,55 @@ interface Cluster {
   workloads: WorkloadIndex;
 }
 
-interface Pool {
-  record: OwnerRecord;
+interface Claim {
+  pool: OwnerRecord;
   /** Absent if it selects by name. */
   labelSelector: ResourceSelector['labelSelector'];
-  terms: readonly string[];
+  /** It is a cluster policy's. */
+  isDefault: boolean;
 }
 
-const poolSelectorsOf = (policy: PolicyRecord | undefined): ResourceSelector[] =>
-  policy?.selectors.filter(isPool) ?? [];
+const hasPools = ({ selectors }: PolicyRecord): boolean => selectors.some(isPool);
+
+/** Those of the oldest policies, up to the limit. Selectors by name come first. */
+function selectorsFor(namespace: string, policies: Iterable<PolicyRecord>): ResourceSelector[] {
+  const found: ResourceSelector[] = [];
+  for (const { selectors } of [...policies].sort(oldestFirst)) {
+    if (found.length >= MOST_POD_SELECTORS) break;
+    found.push(...selectors.filter((one) => isPool(one) && (one.namespace || namespace) === namespace));
+  }
+  return found
+    .slice(0, MOST_POD_SELECTORS)
+    .sort((a, b) => Number(!b.labelSelector) - Number(!a.labelSelector));
+}
 
 export class Pools {
-  private readonly byUid = new Map<string, Pool>();
-  /** By the terms of the pods that they may match. */
-  private readonly byTerm = new TermIndex<Pool>();
-  private readonly byNamespace: Index<OwnerRecord>;
+  /** By namespace, in order of precedence. */
+  private readonly claims = new Map<string, Claim[]>();
+  /** The policies that have pod selectors. Cluster policies are under the empty string. */
+  private readonly policiesByNamespace: Index<PolicyRecord>;
   private readonly podsByNamespace: Index<PodRecord>;
   private readonly pooledByController: Index<PodRecord>;
 
   /** The resolver must be up to date by the time that it hears of a change. */
   constructor(private readonly cluster: Cluster) {
     const { pods, podIndex, policies, scope, workloads } = cluster;
-    this.byNamespace = new Index(workloads.pools.changes, ({ namespace }) => namespace);
+    this.policiesByNamespace = new Index(policies.changes, (one) =>
+      hasPools(one) ? one.namespace : undefined,
+    );
     this.podsByNamespace = new Index(pods.changes, ({ namespace }) => namespace);
     this.pooledByController = new Index(pods.changes, ({ owner, controller }) =>
       isPool(owner) ? controller?.uid : undefined,
     );
     policies.changes.add((policy, before, after) => {
-      if (before?.uid === after?.uid && isDeepStrictEqual(before?.spec, after?.spec)) return;
-      const selectors = [before, after].flatMap(poolSelectorsOf);
+      const scopeOf = (one?: PolicyRecord): unknown => one && [one.uid, one.selectors, one.namespaceSelector];
+      if (isDeepStrictEqual(scopeOf(before), scopeOf(after))) return;
       const namespaces = isClusterPolicy(policy)
         ? [before, after].flatMap((one) => (one ? scope.namespacesOf(one) : []))
         : [policy.namespace];
-      for (const namespace of new Set(namespaces)) this.update(namespace, selectors);
+      for (const namespace of new Set(namespaces)) this.update(namespace);
     });
-    scope.changes.add((namespace) =>
-      this.update(namespace, [...policies.clusterWide.values()].flatMap(poolSelectorsOf)),
-    );
+    scope.changes.add((namespace) => this.update(namespace));
     workloads.changes.add((owner, before, after) => {
       if (!after || isPool(owner) || !this.hasAnyIn(owner.namespace)) return;
       const selectionOf = (one?: OwnerRecord): unknown =>
@@ -79,30 +92,20 @@ export class Pools {
   }
 
   hasAnyIn(namespace: string): boolean {
-    return this.byNamespace.get(namespace).size > 0;
+    return this.claims.has(namespace);
   }
 
   /** The pod's pool, or else its controller. */
   ownerOf(pod: PodRecord): OwnerReference | undefined {
     const { namespace, name, controller } = pod;
-    if (!this.hasAnyIn(namespace) || pod.release || belongsToNode(controller)) return controller;
-    const { policies, resolver } = this.cluster;
+    const claims = this.claims.get(namespace);
+    if (!claims || pod.release || belongsToNode(controller)) return controller;
     const labels = labelsOf(pod);
-    const [first] = this.matching(namespace, name, labels)
-      .flatMap(({ record, labelSelector }) => {
-        const policy = policies.get(resolver.keysFor(record)[0]);
-        return policy && this.mayTake(policy, pod)
-          ? { record, policy, rank: 2 * Number(isClusterPolicy(policy)) + Number(Boolean(labelSelector)) }
-          : [];
-      })
-      .sort(
-        (a, b) =>
-          a.rank - b.rank ||
-          ageOf(a.policy) - ageOf(b.policy) ||
-          compareText(a.policy.name, b.policy.name) ||
-          compareText(a.record.name, b.record.name),
-      );
-    return first?.record ?? controller;
+    // Whatever keeps a pod from one pool keeps it from those that follow.
+    const first = claims.find(({ pool, labelSelector }) =>
+      labelSelector ? matches(labelSelector, labels) : pool.name === name,
+    );
+    return first && !(PROBE in labels) && this.mayTake(first, pod) ? first.pool : controller;
   }
 
   assign(pod: PodRecord): PodRecord {
@@ -110,21 +113,11 @@ export class Pools {
     return owner === pod.owner ? pod : { ...pod, owner };
   }
 
-  private matching(namespace: string, name: string, labels: Labels): Pool[] {
-    if (PROBE in labels) return [];
-    return termsOf({ ...POOL, uid: '', namespace, name, labels })
-      .flatMap((term) => [...this.byTerm.get(term)])
-      .filter(({ labelSelector }) => !labelSelector || matches(labelSelector, labels));
-  }
-
   /** A workload that a policy selects keeps its pods. Only a Job under a mere default yields them to the namespace's own pool. */
-  private mayTake(policy: PolicyRecord, { namespace, controller, optedOut }: PodRecord): boolean {
+  private mayTake({ isDefault }: Claim, { namespace, controller, optedOut }: PodRecord): boolean {
     const { policies, resolver, workloads } = this.cluster;
     const revision = workloads.revision(controller?.uid);
-    if (
-      isClusterPolicy(policy) &&
-      (optedOut || (revision && workloads.recordOf(revision.workload)?.optedOut))
-    )
+    if (isDefault && (optedOut || (revision && workloads.recordOf(revision.workload)?.optedOut)))
       return false;
     const adapter = adapterFor(controller);
     if (!adapter) return true;
@@ -132,42 +125,41 @@ export class Pools {
       revision && !revision.orphaned
         ? resolver.keysFor(revision.workload).flatMap((key) => policies.get(key) ?? [])
         : [...resolver.policiesThatMaySelect(namespace, controller)];
-    const beatsDefaults = !isClusterPolicy(policy) && adapter.runsToCompletion;
-    return rivals.every((rival) => beatsDefaults && isClusterPolicy(rival));
+    return rivals.every((rival) => !isDefault && adapter.runsToCompletion && isClusterPolicy(rival));
   }
 
-  /** `selectors` are those that may have come or gone. */
-  private update(namespace: string, selectors: readonly ResourceSelector[]): void {
-    const { resolver, workloads } = this.cluster;
-    const hadAny = this.hasAnyIn(namespace);
-    for (const selector of selectors) {
-      const uid = `${POOL.kind}/${namespace}/${selector.name}`;
-      const known = this.byUid.get(uid);
-      const pool = known ?? this.poolFor(uid, namespace, selector);
-      if (resolver.keysFor(pool.record).length > 0 === Boolean(known)) continue;
-      for (const term of pool.terms) this.byTerm[known ? 'delete' : 'add'](term, pool);
-      if (known) {
-        this.byUid.delete(uid);
-        workloads.pools.delete(uid);
-      } else {
-        this.byUid.set(uid, pool);
-        workloads.pools.set(pool.record);
-      }
-    }
-    if (hadAny || this.hasAnyIn(namespace)) this.reassign([...this.podsByNamespace.get(namespace)]);
+  private update(namespace: string): void {
+    const { scope, workloads } = this.cluster;
+    const defaults = [...this.policiesByNamespace.get('')].filter((one) => scope.covers(one, namespace));
+    const before = this.claims.get(namespace) ?? [];
+    const claims = [this.policiesByNamespace.get(namespace), defaults].flatMap((policies) =>
+      selectorsFor(namespace, policies).map(({ name, labelSelector }) => ({
+        pool: this.poolFor(namespace, name),
+        labelSelector,
+        isDefault: policies === defaults,
+      })),
+    );
+    if (claims.length > 0) this.claims.set(namespace, claims);
+    else if (!this.claims.delete(namespace)) return;
+    this.reassign([...this.podsByNamespace.get(namespace)]);
+    for (const { pool } of before)
+      if (!claims.some((one) => one.pool === pool)) workloads.pools.delete(pool.uid);
   }
 
-  private poolFor(uid: string, namespace: string, selector: ResourceSelector): Pool {
-    const { name, labelSelector } = selector;
-    const { byOwner } = this.cluster.podIndex;
-    const record = {
+  /** It is stored if it is new. */
+  private poolFor(namespace: string, name: string | undefined): OwnerRecord {
+    const { workloads, podIndex } = this.cluster;
+    const uid = `${POOL_UID}${namespace}/${name}`;
+    const known = workloads.pools.get(uid);
+    if (known) return known;
+    const pool = {
       ...ownerRecord(poolAdapter.resource, { metadata: { uid, namespace, name } }),
       get replicas(): number {
-        return byOwner.get(uid).size;
+        return podIndex.byOwner.get(uid).size;
       },
     };
-    const terms = this.byTerm.rarestTerms({ ...selector, name: labelSelector ? undefined : name }, namespace);
-    return { record, labelSelector, terms };
+    workloads.pools.set(pool);
+    return pool;
   }
 
   private reassign(pods: readonly PodRecord[]): void {

@@ -64,6 +64,24 @@ t.test("two replicas pin with the chart's rights, through a renewal and a change
     isGated(await cluster.api.create(pod('dry', { metadata: { ownerReferences } }), { dryRun: 'All' }));
   await until('gating', wouldGate);
 
+  const reviews = () => metric(standby.url, 'request_duration_seconds_count{verb="mutate"');
+  const isSent = async (more) => {
+    const before = await reviews();
+    await cluster.api.create(pod('dry', more), { dryRun: 'All' });
+    return (await reviews()) > before;
+  };
+  const owned = (kind) => ({ metadata: { ownerReferences: [{ ...ownerReferences[0], kind }] } });
+  const sent = [];
+  for (const more of [
+    {},
+    owned('SparkApplication'),
+    owned('DaemonSet'),
+    owned('Node'),
+    { spec: { nodeName: 'spot-0' } },
+  ])
+    sent.push(await isSent(more));
+  t.same(sent, [true, true, false, false, false], "every pod is sent but a node's own");
+
   // Each call makes a new connection, to the replicas in turn.
   service.endpoints = [leader.webhookPort, standby.webhookPort];
   const calls = [];

@@ -363,6 +363,29 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
   };
   t.match(await promtool([test]), { code: 0, stdout: 'SUCCESS' });
 
+  for (const [name, cpuHour] of [
+    ['spot', '0.01'],
+    ['on-demand', '0.04'],
+  ])
+    await plane.api.patch('NodeGroup', name, { spec: { cost: { cpuHour } } });
+  const cents = Math.round((sums.spot.cpu + 4 * (allCpu - sums.spot.cpu)) / 10);
+  const hourly = () => metric(cluster.extender.url, 'usage_requested_hourly_cost');
+  await untilEqual('the cost of 100 hours', async () => Math.round(10_000 * (await hourly())), cents);
+  const [, lastMonth] = /```promql\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/cost.md'), 'utf8'));
+  const series = await scrapeSeries(cluster.extender, 'usage_requested_hourly_cost');
+  const month = {
+    interval: '1h',
+    input_series: series.map((one) => ({ ...one, values: one.values.replace('x30', 'x800') })),
+    promql_expr_test: [
+      {
+        expr: `round(${lastMonth})`,
+        eval_time: '750h30m',
+        exp_samples: [{ labels: '{}', value: Math.round(0.072 * cents) }],
+      },
+    ],
+  };
+  t.match(await promtool([month]), { code: 0, stdout: 'SUCCESS' });
+
   const late = (name, app, replicas) => deployment(app, replicas, { metadata: { namespace: name } });
   await plane.api.create(namespace('new'));
   await plane.api.createAll([

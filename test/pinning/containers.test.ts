@@ -112,7 +112,7 @@ for (const [cause, refuse] of [
     t.ok(cluster.evictions <= 30);
   });
 
-t.test("a pool's pod keeps its proposal, up to the entry's maximum", async (t) => {
+t.test("a pool's pod keeps its proposal, and only under Spill beyond the entry's maximum", async (t) => {
   const { cluster, seen } = await open(t, pooling({ app: 'step' }));
   await startMistaken(cluster);
   await cluster.api.createAll([0, 1, 2, 3].map((at) => pod(`step-${at}`, labelled({ app: 'step' }))));
@@ -125,17 +125,47 @@ t.test("a pool's pod keeps its proposal, up to the entry's maximum", async (t) =
   await cluster.api.create(pod('step-4', labelled({ app: 'step' })));
   await cluster.condition('Scheduled', 'PodsGated');
   t.same([cluster.split(), strays(seen), cluster.evictions], [[4, 0, 1], [], 0]);
+  await cluster.api.patch('PropagationPolicy', 'web', { spec: spill(300) });
+  await cluster.expectSplit([5, 0]);
 });
 
-t.test("under Spill a pool's pod is proposed where there is room, since it cannot fall back", async (t) => {
+t.test("under Spill a pool's pod is proposed where there is room, which queued pods take too", async (t) => {
   const { cluster, seen } = await open(t, merge(pooling({ app: 'step' }), spill(300)), SITES, {
-    groups: { spot: [2], 'on-demand': [100] },
+    groups: { spot: [4], 'on-demand': [100] },
   });
-  await cluster.api.createAll(
-    Array.from({ length: 10 }, (_, at) => pod(`step-${at}`, labelled({ app: 'step' }))),
-  );
-  await cluster.expectSplit([2, 8]);
+  const queued = { spec: { schedulingGates: [{ name: 'kueue.x-k8s.io/admission' }] } };
+  for (let at = 0; at < 10; at++) {
+    await cluster.api.create(pod(`step-${at}`, labelled({ app: 'step' }), queued));
+    await cluster.pass(at % 2 ? 600 : 0);
+  }
+  for (const { metadata } of cluster.pods()) await cluster.api.patch('Pod', metadata.name, GATED);
+  await cluster.expectSplit([4, 6]);
   t.same(strays(seen), []);
+});
+
+t.test("usage plans a pool's pods at their own size where an entry sets none", async (t) => {
+  const made = (group, cpu, values) => (_, at) =>
+    pod(`${group}-${at}`, labelled({ app: 'step' }), {
+      metadata: { annotations: { 'kube-apportion/proposed': `${group}/${values}/${at}` } },
+      spec: { nodeName: `${group}-0`, containers: [{ name: 'main', resources: { requests: { cpu } } }] },
+    });
+  const objects = [
+    ...['spot', 'on-demand'].flatMap((name) => [nodeGroup(name), node(`${name}-0`, name)]),
+    policy(
+      'web',
+      { spot: withSite(7, 'spot', { requests: { cpu: 2 } }), 'on-demand': 3 },
+      merge(PINNING, pooling({ app: 'step' })),
+    ),
+    ...Array.from({ length: 7 }, made('spot', '2', 'hash')),
+    ...Array.from({ length: 3 }, made('on-demand', '1', '')),
+  ];
+  const { groups } = JSON.parse(
+    (await cli(['usage', '--from', '-', '-o', 'json'], { input: JSON.stringify(objects) })).stdout,
+  );
+  t.same(
+    groups.map(({ planned }) => planned.cpu),
+    [14_000, 3000],
+  );
 });
 
 t.test("a pod whose pin is refused is replaced by one with the template's values", async (t) => {

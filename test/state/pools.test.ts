@@ -56,6 +56,55 @@ for (const Cluster of [SimulatedCluster, SimulatedPinningCluster]) {
   });
 }
 
+t.test('a pool may grow to any size, so its pods get no fallback that has a maximum', async (t) => {
+  const cluster = await SimulatedPinningCluster.open(t);
+  const fallbacksWith = async (name, maxReplicas) => {
+    await cluster.setPolicy(
+      'web',
+      { spot: 1, 'on-demand': { weight: 0, maxReplicas } },
+      merge(PINNING, spill(300), pooling(STEP)),
+    );
+    await cluster.api.createAll(steps(1, name));
+    const { spec } = await until('the pin', () => cluster.pods(name).find(pinOf));
+    return (
+      spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.length - 1
+    );
+  };
+  t.same([await fallbacksWith('free', undefined), await fallbacksWith('capped', 5)], [1, 0]);
+});
+
+t.test(
+  'no pod joins a pool by naming it as its owner, and a namespace has 50 pod selectors at most',
+  async (t) => {
+    const cluster = await SimulatedPinningCluster.open(t);
+    await cluster.setPolicy('web', undefined, pooling(STEP));
+    const { workloads, pods } = cluster.extender.state;
+    const [pool] = workloads.pools.values();
+    for (const kind of [pool.kind, 'Other'])
+      pods.put(
+        pod(
+          'forged',
+          { metadata: { namespace: 'other', uid: kind } },
+          ownedBy({ ...pool, kind, metadata: pool }),
+        ),
+      );
+    t.equal(pool.replicas, 0);
+
+    const resourceSelectors = Array.from(
+      { length: 50 },
+      (_, at) => pooling({ id: `${at}` }).resourceSelectors[0],
+    );
+    await cluster.pass(1000);
+    await cluster.setPolicy('many', undefined, { resourceSelectors });
+    t.equal(
+      await cluster.condition('Selecting', 'UnsupportedSelector', 'many'),
+      "selector Pool/id=49: only a namespace's oldest 50 pod selectors have a pool",
+    );
+    await cluster.api.delete('PropagationPolicy', 'web');
+    await cluster.condition('Selecting', 'Selecting', 'many');
+  },
+);
+
 t.test('pods follow policies, labels and their workload into a pool and out of it', async (t) => {
   const cluster = await SimulatedPinningCluster.open(t);
   await cluster.api.createAll([...steps(1), deployment('web', 2, template(labelled(STEP)))]);

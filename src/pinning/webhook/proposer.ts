@@ -12,7 +12,7 @@ import { isPool } from '../../seats/selection.js';
 import type { Governed } from '../../split/governed.js';
 import { occupancyOf } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
-import { MomentaryChooser, queryFor } from '../chooser.js';
+import { MomentaryChooser, PinChooser, queryFor } from '../chooser.js';
 import { choosePin } from '../gate-decision.js';
 import { Losses } from '../losses.js';
 
@@ -35,7 +35,7 @@ export class Proposer {
   constructor(private readonly parts: Parts) {
     const { state, clock, signal } = parts;
     this.losses = new Losses(parts);
-    this.chooser = new MomentaryChooser(state, clock);
+    this.chooser = new MomentaryChooser(clock, () => new PinChooser(state, undefined, true));
     state.pods.changes.add(
       ({ unbound }) => this.unseen.delete(unbound?.toPin?.metadata.annotations?.[PROPOSED] ?? ''),
       signal,

@@ -1,4 +1,5 @@
 /** What the soak does to the cluster. An action that concerns workloads is done to all, each with its own numbers. */
+import { setTimeout as sleep } from 'node:timers/promises';
 import { enforce, RULES } from '../admission.js';
 import { isReleased } from '../move-scene.js';
 import { until } from '../until.js';
@@ -84,7 +85,7 @@ export const ACTIONS = {
       soak.workloads.filter(({ isJob }) => !isJob),
       (workload) => {
         soak.allowanceOf(workload).isRolling = true;
-        return soak.cluster.roll(soak.version, workload.name);
+        return soak.cluster.roll(soak.version, workload.name, workload.design.kind);
       },
     );
   },
@@ -146,6 +147,15 @@ export const ACTIONS = {
   async reclaimSpot(soak) {
     await loseSpot(soak);
     soak.nodes.startAutoscaler();
+  },
+
+  /** Spot goes again at some stage of its return. Nothing relies on which. */
+  async flapSpot(soak, dice) {
+    for (let times = dice.between(2, 3); times > 0; times--) {
+      await loseSpot(soak);
+      soak.nodes.startAutoscaler();
+      await sleep(dice.between(300, 1500));
+    }
   },
 
   /** No spot node can be had until the step ends, so pods spill, and are brought back by probes. */

@@ -64,7 +64,8 @@ export class Invariants {
       return soak.relabelled.has(nodeName) ? undefined : soak.nodes.groupOf(nodeName);
     };
     const group = groupOf(placed);
-    if (!group) return;
+    // After an edit, an ordinal takes its seat even while others are still in the way.
+    if (!group || (workload.hasOrdinals && allowance.isDisplaced)) return;
     const pods = soak.pods
       .active(workload.name)
       .filter((pod) => groupOf(pod) === group && revisionOf(pod) === revisionOf(placed))

@@ -5,7 +5,7 @@ import type { Dice } from './dice.js';
 /** Besides one of each kind. */
 const MORE: ActionName[] = ['scale', 'scale', 'scale', 'removePods', 'roll', 'reweigh'];
 /** A step's actions follow each other without waiting for the cluster to settle. */
-const STEP_SIZES = [1, 1, 2, 2, 3, 3, 3, 3, 3];
+const STEP_SIZES = [1, 2, 2, 2, 3, 3, 3, 3, 3];
 /** These steps begin with `holdMoves`. */
 const HELD_STEPS = 3;
 

@@ -11,7 +11,8 @@ function troubleOf(pod: V1Pod, workload: Workload, revision: string | undefined)
   if (isGated(pod)) return 'is gated';
   if (isReleased(pod) || annotations?.['kube-apportion/move']) return 'is released';
   const owners = ownerReferences.map(({ kind, controller }) => controller && kind).join();
-  if (owners !== (workload.isJob ? 'Job' : 'ReplicaSet')) return 'is stranded without its controller';
+  if (owners !== workload.design.kind.replace('Deployment', 'ReplicaSet'))
+    return 'is stranded without its controller';
   if (!pod.spec.nodeName) return 'has no node';
   if (!isReady(pod)) return 'is not ready';
   return labels.version === revision ? undefined : 'is of an old revision';
@@ -37,7 +38,9 @@ function troublesOfSplit(soak: Soak, workload: Workload): string[] {
     soak
       .podsIn(workload, group)
       .some(({ metadata }) => metadata.annotations?.['kube-apportion/seat'] === `${index + 1}`);
-  return workload.isJob || seats.every(hasSeat) ? [] : [`${name} has a seat without a pod of its group`];
+  return workload.isJob || workload.hasOrdinals || seats.every(hasSeat)
+    ? []
+    : [`${name} has a seat without a pod of its group`];
 }
 
 async function troublesOfStatus({ cluster }: Soak, { name, policyKind, replicas, isJob }: Workload) {

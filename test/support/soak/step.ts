@@ -39,8 +39,16 @@ function untilNone(soak: Soak, what: string, read: () => Promise<string[]>): Pro
   return until(what, isDone, PATIENCE_MS);
 }
 
-/** Nothing moves a Job's misplaced pods, so they finish. Their successors must then fill the split. */
-async function finishMisplacedJobPods(soak: Soak): Promise<void> {
+/** A StatefulSet's pods that are not in their ordinal's entry. Nothing moves them once the counts are right. */
+function straysOf(soak: Soak, workload: Workload) {
+  const seatOf = ({ metadata }) => workload.seats[Number(metadata.name.split('-').at(-1))];
+  return soak.pods
+    .active(workload.name)
+    .filter((pod) => soak.nodes.groupOf(pod.spec.nodeName) !== seatOf(pod));
+}
+
+/** Nothing moves a Job's misplaced pods, so they finish, and strays are deleted. Their successors must then fill the split. */
+async function removeUnmovedPods(soak: Soak): Promise<void> {
   const jobs = soak.workloads.filter(({ isJob }) => isJob);
   await untilNone(soak, 'the workloads to run', async () => [
     ...jobs.flatMap((job) => troublesOfPods(soak, job)),
@@ -49,6 +57,8 @@ async function finishMisplacedJobPods(soak: Soak): Promise<void> {
       soak.workloads.filter(({ isJob }) => !isJob),
     )),
   ]);
+  for (const one of soak.workloads.filter((one) => one.hasOrdinals && soak.allowanceOf(one).isDisplaced))
+    await soak.remove(straysOf(soak, one));
   for (const job of jobs.filter((one) => soak.allowanceOf(one).isDisplaced)) {
     const kept = job.entries.flatMap(({ group }, entry) =>
       soak.podsIn(job, group).slice(0, job.split[entry]),
@@ -67,9 +77,13 @@ export async function settle(soak: Soak): Promise<void> {
   soak.resumeKubelet = undefined;
   soak.nodes.startAutoscaler();
   await soak.replicas.leader();
-  await finishMisplacedJobPods(soak);
+  await removeUnmovedPods(soak);
   await untilNone(soak, 'the cluster to settle', async () => {
-    const troubles = await troublesOfAll(soak);
+    const strays = soak.workloads.flatMap((one) => (one.hasOrdinals ? straysOf(soak, one) : []));
+    const troubles = [
+      ...(await troublesOfAll(soak)),
+      ...strays.map(({ metadata }) => `${metadata.name} is not in its entry`),
+    ];
     return troubles.length > 0
       ? troubles
       : [...(await writesWithin(soak, QUIET_MS)), ...(await troublesOfAll(soak))];

@@ -8,9 +8,11 @@ import {
   merge,
   PINNING,
   policy,
+  pooling,
   selecting,
   spill,
   template,
+  workload,
 } from '../objects.js';
 import { walkSeats } from '../reference-seats.js';
 import type { Dice } from './dice.js';
@@ -30,7 +32,7 @@ export interface Entry {
 }
 
 interface Design {
-  kind: 'Deployment' | 'Job';
+  kind: 'Deployment' | 'StatefulSet' | 'Job';
   /** The first has a maximum. */
   groups: string[];
   /** Merged into the policy's spec. */
@@ -52,6 +54,12 @@ const DESIGNS: Record<string, Design> = {
   spilling: { kind: 'Deployment', groups: ['c', 'a', SPOT], spec: merge(PINNING, spill(2)) },
   fleet: { kind: 'Deployment', groups: ['a', SPOT, 'b'], spec: PINNING, inFleet: true },
   'pinned-job': { kind: 'Job', groups: [SPOT, 'b', 'c'], spec: PINNING },
+  ordinals: {
+    kind: 'StatefulSet',
+    groups: ['b', SPOT, 'a'],
+    spec: merge(PINNING, { rebalance: { strategy: 'Evict' } }),
+  },
+  pool: { kind: 'Job', groups: ['a', 'c', SPOT], spec: merge(PINNING, pooling({ app: 'pool' })) },
   'steered-job': { kind: 'Job', groups: ['c', 'a', 'b'], spec: STEERING },
 };
 
@@ -75,6 +83,10 @@ export class Workload {
 
   get isJob(): boolean {
     return this.design.kind === 'Job';
+  }
+
+  get hasOrdinals(): boolean {
+    return this.design.kind === 'StatefulSet';
   }
 
   get spills(): boolean {
@@ -126,6 +138,8 @@ export class Workload {
   manifest(): KubeObject {
     const { name, replicas, design } = this;
     if (this.isJob) return job(name, replicas, { spec: { completions: 1e6, backoffLimit: 1e6 } });
+    if (this.hasOrdinals)
+      return workload(design.kind, name, replicas, { spec: { podManagementPolicy: 'Parallel' } });
     const strategy = { rollingUpdate: { maxSurge: MOVES_AT_ONCE, maxUnavailable: 0 } };
     return deployment(name, replicas, merge({ spec: { strategy } }, design.more ?? {}));
   }

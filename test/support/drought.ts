@@ -64,9 +64,14 @@ export class Drought {
     });
   }
 
-  static async over(t: Test, cluster: TestCluster, options: DroughtOptions = {}): Promise<Drought> {
+  static withoutPolicy(t: Test, cluster: TestCluster, options: DroughtOptions): Drought {
     const drought = new Drought(cluster, options);
     t.teardown(() => drought.autoscaler.stop());
+    return drought;
+  }
+
+  static async over(t: Test, cluster: TestCluster, options: DroughtOptions = {}): Promise<Drought> {
+    const drought = Drought.withoutPolicy(t, cluster, options);
     await cluster.setPolicy(
       'web',
       options.weights ?? README_WEIGHTS,

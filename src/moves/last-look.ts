@@ -128,7 +128,7 @@ export async function mayEvictFirst(
     state.resolver.governs(policy, revision.workload) &&
     countAvailable(revision, present.bound, clock.now()) + alreadyEvicted >= revision.owner.replicas &&
     present.podsIn(from).some(({ uid }) => uid === pod.uid) &&
-    present.misplacedIn(from) > 0 &&
+    (present.fixedEntryOf(pod) === to ? present.misplaced : present.misplacedIn(from)) > 0 &&
     state.groupOf(compiled, room.node.name)?.entry === to
   );
 }

@@ -177,7 +177,10 @@ export class Transfers {
     return undefined;
   }
 
-  /** The pod's move to its ordinal's entry, if further moves can pass the surplus on to an entry that is behind. */
+  /**
+   * The pod's move to its ordinal's entry, if further moves can pass the surplus on to an entry that is behind. Where
+   * that entry is at its maximum, the move out of it comes first.
+   */
   private firstOfChain<Target>(
     pod: PodRecord,
     from: number,
@@ -186,19 +189,16 @@ export class Transfers {
     visited = new Set([from]),
   ): Transfer<Target> | undefined {
     const to = this.distribution.fixedEntryOf(pod) ?? NO_ENTRY;
-    if (
-      to === NO_ENTRY ||
-      visited.has(to) ||
-      this.bringsNearer(source, to) ||
-      this.nextSeatIn(to) === Infinity
-    )
-      return undefined;
+    if (to === NO_ENTRY || visited.has(to) || this.bringsNearer(source, to)) return undefined;
     visited.add(to);
-    const goesOn = this.straysIn(to).some(
-      (next) =>
-        this.directMove(next, to, accept, source) ?? this.firstOfChain(next, to, accept, source, visited),
-    );
-    return goesOn ? this.moveOf(pod, from, to, accept) : undefined;
+    for (const next of this.straysIn(to)) {
+      const onward =
+        this.directMove(next, to, accept, source) ?? this.firstOfChain(next, to, accept, source, visited);
+      if (!onward) continue;
+      const move = this.moveOf(pod, from, to, accept);
+      return move && this.nextSeatIn(to) === Infinity ? onward : move;
+    }
+    return undefined;
   }
 
   private count<Target>(move: Transfer<Target>): Transfer<Target> {

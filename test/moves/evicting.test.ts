@@ -10,8 +10,10 @@ import {
   selecting,
   spill,
   template,
+  workload,
 } from '../support/objects.js';
 import { SimulatedCluster } from '../support/simulated/cluster.js';
+import { groupOf } from '../support/test-cluster.js';
 
 const open = (t, options) => SimulatedCluster.open(t, options);
 
@@ -62,4 +64,27 @@ t.test('forty spilled workloads and room for two make two evictions', async (t) 
   await rebalancing(cluster, /^(Deployment\/app-\d+: no room[^;]*; )+and 33 more$/, 'all');
   t.equal(cluster.evictions, 2);
   t.equal(fewestAvailable(), 40);
+});
+
+t.test('ordinals that must pass through an entry at its maximum make room there first', async (t) => {
+  const cluster = await SimulatedCluster.open(t, { groups: { a: [9], b: [9], c: [9] } });
+  const groupOfOrdinal = () =>
+    ['db-0', 'db-1', 'db-2', 'db-3'].map((name) =>
+      groupOf(cluster.pods().find((one) => one.metadata.name === name)),
+    );
+  await cluster.setPolicy('web', { a: 4, b: 2, c: 1 }, selecting('StatefulSet'));
+  await cluster.api.create(workload('StatefulSet', 'db', 4));
+  await cluster.expectSplit([2, 1, 1]);
+  t.same(groupOfOrdinal(), ['a', 'b', 'a', 'c']);
+  let mostInB = 0;
+  cluster.shared.kubelet.observers.add(
+    () => (mostInB = Math.max(mostInB, cluster.pods().filter((one) => groupOf(one) === 'b').length)),
+  );
+  await cluster.setPolicy(
+    'web',
+    { b: { weight: 9, maxReplicas: 1 }, c: 4, a: 2 },
+    merge(selecting('StatefulSet'), REBALANCE),
+  );
+  await cluster.expectSplit([1, 1, 2]);
+  t.same([groupOfOrdinal(), mostInB], [['b', 'c', 'a', 'c'], 1]);
 });

@@ -7,7 +7,6 @@ import {
   matches,
   requirementsIn,
 } from '../api/selector.js';
-import { clip } from '../kube/text.js';
 import { shortHash } from './hash.js';
 
 export interface Workload {
@@ -63,7 +62,7 @@ export function withPool(selector: ResourceSelector): ResourceSelector {
   return {
     ...selector,
     ...POOL,
-    name: isLong ? clip(labels, LONGEST_POOL_NAME) + shortHash(labels) : labels,
+    name: isLong ? `${labels.slice(0, LONGEST_POOL_NAME)}...${shortHash(labels)}` : labels,
   };
 }
 

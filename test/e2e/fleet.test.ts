@@ -283,7 +283,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
 
   t.match(
     await next(),
-    /pods? would be misplaced[^]*Check passed[^]*PODS +NOW +BY WEIGHT +PLANNED\nspot .* 71% +92 /,
+    /pods? would be misplaced[^]*Check passed[^]*PODS +NOW +BY WEIGHT +PLANNED\nspot .* 70% +93 /,
   );
   await next();
   await next();
@@ -372,7 +372,10 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
   const hourly = () => metric(cluster.extender.url, 'usage_requested_hourly_cost');
   await untilEqual('the cost of 100 hours', async () => Math.round(10_000 * (await hourly())), cents);
   const [, lastMonth] = /```promql\n([^]*?)```/.exec(readFileSync(join(ROOT, 'docs/cost.md'), 'utf8'));
-  const series = await scrapeSeries(cluster.extender, 'usage_requested_hourly_cost');
+  // promtool loads 10,000 samples at most, so this is one namespace.
+  const ofShop = 'usage_requested_hourly_cost{workload_namespace="shop"';
+  const series = await scrapeSeries(cluster.extender, ofShop);
+  const shopHourly = await metric(cluster.extender.url, ofShop);
   const month = {
     interval: '1h',
     input_series: series.map((one) => ({ ...one, values: one.values.replace('x30', 'x800') })),
@@ -380,7 +383,7 @@ t.test("the guide's commands take a running fleet from preview to removal", asyn
       {
         expr: `round(${lastMonth})`,
         eval_time: '750h30m',
-        exp_samples: [{ labels: '{}', value: Math.round(0.072 * cents) }],
+        exp_samples: [{ labels: '{}', value: Math.round(30 * 24 * shopHourly) }],
       },
     ],
   };

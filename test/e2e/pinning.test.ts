@@ -300,6 +300,20 @@ t.test(
         },
       });
     }
+    // A scheduler that refuses a pod just as its claim is bound may not try it again for five minutes. The first
+    // ordinal's claim is left to come late, because a pod that was pinned before then is replaced.
+    for (const name of ['data-db-1', 'data-db-2', 'data-db-3', 'data-db-4']) {
+      await cluster.api.create({
+        apiVersion: 'v1',
+        kind: 'PersistentVolumeClaim',
+        metadata: { name },
+        spec: claim,
+      });
+      await until(
+        name,
+        async () => (await cluster.api.get('PersistentVolumeClaim', name)).status.phase === 'Bound',
+      );
+    }
     await cluster.setPolicy('db', undefined, merge(PINNING, selecting('StatefulSet', 'db')));
     const volumeClaimTemplates = [{ metadata: { name: 'data' }, spec: claim }];
     await cluster.api.create(

@@ -6,7 +6,7 @@ import { type ContainerSize, type PodRequirements, type Resources, sumResources 
 import { resourcesOf } from './schema.js';
 
 type Amounts = Record<string, string | number>;
-type Sized = Pick<PodRequirements, 'requests' | 'containers'>;
+export type Sized = Pick<PodRequirements, 'requests' | 'containers'>;
 
 export interface Changes {
   requests: Amounts;

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { validate } from '../api/validation.js';
 import type { NodeInfo } from '../seats/fit.js';
@@ -29,4 +30,9 @@ export function nodeRecord(object: unknown): NodeRecord {
     taints: spec?.taints ?? [],
     allocatable: resourcesOf(status?.allocatable),
   };
+}
+
+/** Whether selectors, affinity and tolerations judge both the same. */
+export function haveSameLabelsAndTaints(a: NodeRecord | undefined, b: NodeRecord | undefined): boolean {
+  return isDeepStrictEqual([a?.labels, a?.taints], [b?.labels, b?.taints]);
 }

@@ -11,7 +11,7 @@ import { interner } from './intern.js';
 import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, textMap } from './schema.js';
 
 const resourcesSchema = z.object({ requests: quantities }).nullish();
-const withLimits = z.object({ requests: quantities, limits: quantities }).nullish();
+export const requestsAndLimits = z.object({ requests: quantities, limits: quantities }).nullish();
 
 export const containerStatusFields = {
   name: text,
@@ -22,8 +22,8 @@ export const containerStatusFields = {
 type ContainerStatus = z.infer<z.ZodObject<typeof containerStatusFields>>;
 
 export const requirementFields = {
-  containers: listOf(z.object({ name: text, resources: withLimits })),
-  initContainers: listOf(z.object({ name: text, resources: withLimits, restartPolicy: text })),
+  containers: listOf(z.object({ name: text, resources: requestsAndLimits })),
+  initContainers: listOf(z.object({ name: text, resources: requestsAndLimits, restartPolicy: text })),
   resources: resourcesSchema,
   overhead: quantities,
   resourceClaims: listOf(z.object({})),

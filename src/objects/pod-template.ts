@@ -6,17 +6,17 @@ import { tolerationsBeyond } from '../seats/pins.js';
 import type { Spread } from '../seats/spread.js';
 import { interner } from './intern.js';
 import { templateMetadata } from './metadata.js';
-import { requirementFields, requirementsOf } from './pod-requirements.js';
-import { hasOurGate, listOf, NO_LABELS, quantities, schedulingGates, text } from './schema.js';
+import { requestsAndLimits, requirementFields, requirementsOf } from './pod-requirements.js';
+import { hasOurGate, listOf, NO_LABELS, schedulingGates, text } from './schema.js';
 import { spreadConstraints, spreadsOf } from './spread.js';
 
 const { nodeSelector, affinity, tolerations } = requirementFields;
 
 // The API server makes a limit the request of a pod that has none, but leaves a template as it was written.
-const resources = z
-  .object({ requests: quantities, limits: quantities })
-  .nullish()
-  .transform((given) => ({ ...given, requests: { ...given?.limits, ...given?.requests } }));
+const resources = requestsAndLimits.transform((given) => ({
+  ...given,
+  requests: { ...given?.limits, ...given?.requests },
+}));
 const containers = listOf(z.object({ name: text, resources, restartPolicy: text }));
 
 /** A template that cannot be read counts as empty, so that its workload is still seen. */

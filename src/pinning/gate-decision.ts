@@ -13,6 +13,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { gatedUntil, type PinChooser, type PinOption, type PinQuery, queryFor } from './chooser.js';
 import { jobPin } from './job-pin.js';
 import { withSpread } from './spread.js';
+import { triedBy } from './tried-pins.js';
 
 export type GateDecision =
   /** `isForced`: only its values send it there. */
@@ -95,7 +96,7 @@ export function decideGate(state: ClusterState, chooser: PinChooser, gate: GateQ
   const query = queryFor(governed, unsized(state, revision, pod), occupancyOf(governed, pod), now);
   const options = chooser.optionsFor(query);
   if (!options) return { action: 'letGo', why: { code: 'VolumeOutside' }, governed };
-  const tried = triedIn(policy).find(({ revisionUID }) => revisionUID === revision.uid);
+  const tried = triedBy(revision, triedIn(policy));
   const choose = (some: readonly PinOption[]): GateDecision =>
     choosePin(chooser, query, some, tried, gate.isUrgent);
   const ideal = choose(options);

@@ -11,6 +11,10 @@ const UNREPLACED_MS = 2 * 60_000;
 // A pod that cannot use the nodes that probes get lacks something that its shape does not show. Each costs money.
 export const MOST_RELIEFS = 4;
 
+export function triedBy({ uid }: Revision, all: readonly TriedPins[]): TriedPins | undefined {
+  return all.find(({ revisionUID }) => revisionUID === uid);
+}
+
 /** The pins that were tried, less those that deserve another try. */
 export function remainderOf(
   state: ClusterState,

@@ -1,8 +1,9 @@
 /** Adds up what pods request in each node group, and what their policies would have them request there. */
-import { withoutValues, withValues } from '../objects/container-values.js';
+import { type Sized, withoutValues, withValues } from '../objects/container-values.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
+import type { CompiledPolicy, Values } from '../seats/compiled-policy.js';
 import type { Resources } from '../seats/fit.js';
 import { groupOfPod } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
@@ -51,9 +52,31 @@ export function addAmounts(total: Amounts, more: Resources, times = 1): Amounts 
   return total;
 }
 
-function averageOf(pods: readonly { requests: Resources }[]): Amounts {
-  const total = pods.reduce((all, { requests }) => addAmounts(all, requests), noAmounts());
-  return addAmounts(noAmounts(), total, 1 / (pods.length || 1));
+/** Each size of pod, and how many have it. */
+type Sizes = [size: Sized, pods: number][];
+
+/**
+ * A workload's pods without any entry's values. They tell their size better than the template does, to which admission
+ * adds defaults and sidecars.
+ */
+function sizesOf(
+  pods: readonly PodRecord[],
+  { containers }: CompiledPolicy,
+  template: Sized | undefined,
+): Sizes {
+  if (pods.length === 0) return template ? [[template, 1]] : [];
+  const asWritten = pods.filter(({ proposal }) => !proposal?.values);
+  const counts = new Map<Sized, number>();
+  for (const { requirements } of asWritten.length > 0 ? asWritten : pods) addTo(counts, requirements, 1);
+  if (asWritten.length > 0 || !template) return [...counts];
+  return [...counts].map(([size, count]) => [withoutValues(size, containers, template), count]);
+}
+
+function averageOf(sizes: Sizes, values: Values | undefined): Amounts {
+  const total = noAmounts();
+  for (const [size, count] of sizes)
+    addAmounts(total, (values ? withValues(size, values.containers) : size).requests, count);
+  return addAmounts(noAmounts(), total, 1 / (sum(sizes, ([, count]) => count) || 1));
 }
 
 export class UsageCounter {
@@ -95,20 +118,11 @@ export class UsageCounter {
     }
     if (podsByGroup.size === 1) cellOf([...podsByGroup.keys()][0]).wholeWorkloads++;
 
-    // The pods tell their size better than the template does, to which admission adds defaults and sidecars.
-    const { template } = state.workloads.recordOf(workload) ?? {};
-    const asWritten = pods.filter(({ proposal }) => !proposal?.values);
-    const samples = (asWritten.length > 0 ? asWritten : pods).map(({ requirements }) => requirements);
-    const bases = (samples.length > 0 || !template ? samples : [template]).map((one) =>
-      template && pods.length > 0 && asWritten.length === 0
-        ? withoutValues(one, compiled.containers, template)
-        : one,
-    );
-    const usual = averageOf(bases);
+    const podSizes = sizesOf(pods, compiled, state.workloads.recordOf(workload)?.template);
     const weights = policy.compiled?.entries.map(({ weight }) => weight) ?? [];
     const totalWeight = sum(weights, (weight) => weight);
     const entries = compiled.entries.map(({ groups, values }, entry) => {
-      const pod = values ? averageOf(bases.map((one) => withValues(one, values.containers))) : usual;
+      const pod = averageOf(podSizes, values);
       const inEntry = sum(groups, (group) => podsByGroup.get(group) ?? 0);
       // The share of an entry may fall to its groups in any way, so it is taken to fall as it has.
       const parts = new Map(

@@ -30,7 +30,6 @@ export interface Constraints {
   affinity: readonly NodeTerm[] | undefined;
 }
 
-/** What a pod asks of a node. */
 export interface ContainerSize {
   name: string;
   requests: Resources;
@@ -39,6 +38,7 @@ export interface ContainerSize {
   isInit: boolean;
 }
 
+/** What a pod asks of a node. */
 export interface PodRequirements extends Constraints {
   /** Includes `pods: 1`. */
   requests: Resources;

@@ -1,7 +1,6 @@
 /** Which nodes are in which topology domain and entry. Sorting them reads every node, so it is kept until one changes. */
-import { isDeepStrictEqual } from 'node:util';
 import { LRUCache } from 'lru-cache';
-import type { NodeRecord } from '../objects/node.js';
+import { haveSameLabelsAndTaints, type NodeRecord } from '../objects/node.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { Membership } from './membership.js';
 import type { EntryNodes } from './node-searches.js';
@@ -42,8 +41,7 @@ export class Domains {
 
   constructor(private readonly cluster: Cluster) {
     cluster.nodes.changes.add((_, before, after) => {
-      if (!isDeepStrictEqual([before?.labels, before?.taints], [after?.labels, after?.taints]))
-        this.known.clear();
+      if (!haveSameLabelsAndTaints(before, after)) this.known.clear();
     });
     cluster.membership.changes.add(() => this.known.clear());
   }

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { Tolerations } from '../api/pod-overrides.js';
 import { isEmptySelector } from '../api/selector.js';
 import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
-import type { NodeRecord } from '../objects/node.js';
+import { haveSameLabelsAndTaints, type NodeRecord } from '../objects/node.js';
 import type { PodTemplate } from '../objects/pod-template.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { contradicts, lastingTaint, selectsNodes } from '../seats/constraints.js';
@@ -43,7 +43,7 @@ export class WorkloadFit {
     const { nodes, groups } = cluster;
     this.searches = new NodeSearches(cluster, () => (this.known = new WeakMap()));
     nodes.changes.add(({ name }, before, after) => {
-      if (isDeepStrictEqual([before?.labels, before?.taints], [after?.labels, after?.taints])) return;
+      if (haveSameLabelsAndTaints(before, after)) return;
       if (this.searches.update(name, after) || this.listed.has(name)) this.reset();
     });
     groups.changes.add((_, before, after) => {

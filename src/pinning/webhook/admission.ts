@@ -7,8 +7,9 @@ import { RequestError } from '../../http/request-error.js';
 import { wholeTolerations } from '../../objects/gated-pod.js';
 import { metadataSchema, ownerOf } from '../../objects/metadata.js';
 import { whyTooLarge } from '../../objects/pod-limits.js';
+import { requestsAndLimits } from '../../objects/pod-requirements.js';
 import type { PodOwnership } from '../../objects/pod.js';
-import { listOf, quantities, schedulingGates, text } from '../../objects/schema.js';
+import { listOf, schedulingGates, text } from '../../objects/schema.js';
 import { spreadConstraints } from '../../objects/spread.js';
 
 const TYPE = { apiVersion: 'admission.k8s.io/v1', kind: 'AdmissionReview' } as const;
@@ -38,7 +39,7 @@ const containers = listOf(
   z.object({
     name: text,
     env: listOf(z.looseObject({ name: text })),
-    resources: z.object({ requests: quantities, limits: quantities }).nullish(),
+    resources: requestsAndLimits,
   }),
 ).catch(undefined);
 const specSchema = z.object({

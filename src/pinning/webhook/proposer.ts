@@ -15,6 +15,7 @@ import type { ClusterState } from '../../state/cluster-state.js';
 import { MomentaryChooser, PinChooser, queryFor } from '../chooser.js';
 import { choosePin } from '../gate-decision.js';
 import { Losses } from '../losses.js';
+import { triedBy } from '../tried-pins.js';
 
 // A pod that has not been seen by then was refused, as by a quota.
 const STORED_WITHIN_MS = 5000;
@@ -58,7 +59,7 @@ export class Proposer {
       occupancyOf(governed, pod, undefined, this.proposedIn(governed)),
       clock.now(),
     );
-    const tried = policy.status.shortages.find(({ revisionUID }) => revisionUID === revision.uid);
+    const tried = triedBy(revision, policy.status.shortages);
     const options = chooser.optionsFor(query) ?? [];
     const choice = choosePin(chooser, query, options, tried, this.losses.isUnreplaced(revision));
     if (choice.action !== 'pin') return undefined;

@@ -5,6 +5,7 @@ import type { PodRecord } from '../../objects/pod.js';
 import { PinChooser } from '../../pinning/chooser.js';
 import { decideGate, type GateQuery } from '../../pinning/gate-decision.js';
 import { reviewPins } from '../../pinning/review.js';
+import { triedBy } from '../../pinning/tried-pins.js';
 import { describeCause, type Reason, word } from '../../reasons/reason.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { Governed } from '../../split/governed.js';
@@ -45,7 +46,7 @@ export function judgePinned(capacity: Capacity, managed: Managed): Finding {
   const pinned = `It is pinned to ${pod.pin?.join('+')}`;
   if (pod.unbound?.gated) return waiting(`${pinned}, and has another scheduling gate.`, OTHER_GATES);
 
-  const known = policy.status.shortages.find(({ revisionUID }) => revisionUID === revision.uid);
+  const known = triedBy(revision, policy.status.shortages);
   const refusedSince = ({ unbound }: PodRecord): number => unbound?.refusedSince ?? 0;
   const { evictions, tried } = reviewPins(state, new PinChooser(state), {
     revision,

@@ -1,10 +1,10 @@
-import { setFlagsFromString } from 'node:v8';
 import { destination, pino } from 'pino';
 import { systemClock } from '../kube/clock.js';
 import { type OperatorOptions, runOperator } from '../operator/operator.js';
 import { ClusterState } from '../state/cluster-state.js';
 import { connect } from './connect.js';
 import { curlHints } from './curl-hints.js';
+import { keepHeapSmall } from './heap.js';
 import { loadFiles } from './load.js';
 import type { SourceOptions } from './options.js';
 import { shutdownSignal } from './shutdown.js';
@@ -12,9 +12,7 @@ import { shutdownSignal } from './shutdown.js';
 export type ServeOptions = SourceOptions & OperatorOptions & { logLevel: string };
 
 export async function serve(options: ServeOptions): Promise<void> {
-  // Replaced records leave holes all over the heap. By default V8 grows it rather than closing them.
-  setFlagsFromString('--optimize-for-size');
-  setFlagsFromString('--heap-growing-percent=25');
+  keepHeapSmall(systemClock);
   const { from, logLevel: level } = options;
   const files = from && (await loadFiles(from));
   const signal = shutdownSignal();

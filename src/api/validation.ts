@@ -74,11 +74,20 @@ export class ValidationError extends Error {
 // Every event of every watch is validated, which takes half as long once the schema is compiled.
 const compiled = new WeakMap<z.ZodType, z.ZodType>();
 
+/** `schema.safeParse`, for what is read often. */
+export function quickParse<T>(
+  schema: z.ZodType<T>,
+  value: unknown,
+  limits?: typeof FIRST_FAULT,
+): z.ZodSafeParseResult<T> {
+  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
+  return (compiled.get(schema) as z.ZodType<T>).safeParse(value, limits);
+}
+
 /** Returns `value` as `schema` reads it, or throws a ValidationError. */
 export function validate<T>(schema: z.ZodType<T>, value: unknown, limits?: typeof FIRST_FAULT): T {
-  if (!compiled.has(schema)) compiled.set(schema, z.compile(schema));
-  const result = compiled.get(schema)?.safeParse(value, limits);
-  if (result?.success) return result.data as T;
+  const result = quickParse(schema, value, limits);
+  if (result.success) return result.data;
   throw new ValidationError(faultsOf(schema, value, limits));
 }
 

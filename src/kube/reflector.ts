@@ -43,16 +43,18 @@ const DENIED_MS = 5000;
 // Several times etcd's limit for an object.
 const LONGEST_LINE = 16 * 1024 * 1024;
 
-const eventSchema = z.discriminatedUnion('type', [
-  z.object({
-    type: z.literal('ERROR'),
-    object: z.object({ code: z.number(), message: z.string().catch('') }),
-  }),
-  z.object({
-    type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']),
-    object: z.object({ metadata: z.object({ resourceVersion: z.string().min(1) }) }),
-  }),
-]);
+const eventSchema = z.compile(
+  z.discriminatedUnion('type', [
+    z.object({
+      type: z.literal('ERROR'),
+      object: z.object({ code: z.number(), message: z.string().catch('') }),
+    }),
+    z.object({
+      type: z.enum(['ADDED', 'MODIFIED', 'DELETED', 'BOOKMARK']),
+      object: z.object({ metadata: z.object({ resourceVersion: z.string().min(1) }) }),
+    }),
+  ]),
+);
 
 /** The events that follow would not make the store right, so only a new list can. */
 class OutOfStep extends Error {}

@@ -65,13 +65,13 @@ export class GateLifter {
   }
 
   /** `requests` give the pin with less and less besides. If they stay refused, the pod is let go without it. */
-  pin(query: PinQuery, pin: Pin, requests: readonly ApiRequest[], attempts: Attempts): Promise<void> {
+  pin(query: PinQuery, pin: Pin, requests: readonly (() => ApiRequest)[], attempts: Attempts): Promise<void> {
     const { pod } = query;
     const now = this.context.clock.monotonic();
     const isDue =
       now >= (attempts.refusedSince ?? now) + LET_GO_MS || this.unpinned.isExpected(query, 'PinRefused');
     const onStored = (stored: PodRecord): Promise<void> => this.check(query, pin, stored);
-    const patches: Patch[] = requests.map((request) => ({ request: () => request, onStored }));
+    const patches: Patch[] = requests.map((request) => ({ request, onStored }));
     const why: Reason = { code: 'PinRefused' };
     if (isDue && !mustHold(query, pod) && !this.replaceInstead(query, pod, why, attempts))
       patches.push(this.ungating(pod, why, query));

@@ -167,7 +167,7 @@ export class Pinner {
   }
 
   /** The seat stays reserved while its pin is refused. Otherwise every other pod would be sent to it, and refused. */
-  private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): ApiRequest[] {
+  private reserve(toPin: GatedPod, query: PinQuery, { entry, pin }: PinOption): (() => ApiRequest)[] {
     const { podIndex, reservations, workloads } = this.context.state;
     const { pod, revision, occupancy, now } = query;
     const seatOf = (one: PodRecord): number | undefined =>
@@ -196,6 +196,8 @@ export class Pinner {
     const costs = hasCost && !haveOldCosts ? [seatAnnotations(seat)] : [];
     const { selector } = workloads.get(pod.controller?.uid) ?? {};
     // Where admission refuses the deletion cost, the pin does without.
-    return [...costs, {}].map((annotations) => pinRequest(toPin, { pod, pin, selector, annotations, now }));
+    return [...costs, {}].map(
+      (annotations) => () => pinRequest(toPin, { pod, pin, selector, annotations, now }),
+    );
   }
 }

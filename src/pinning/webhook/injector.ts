@@ -1,6 +1,6 @@
 /** What a new pod is given. This gives away no seat, so any replica can answer, also a dry run. */
 import { GATE, PROPOSED } from '../../api/annotations.js';
-import { FIRST_FAULT } from '../../api/validation.js';
+import { FIRST_FAULT, quickParse } from '../../api/validation.js';
 import type { Clock } from '../../kube/clock.js';
 import { podRecord, type PodRecord, podSchema } from '../../objects/pod.js';
 import { hasOurGate, NO_LABELS } from '../../objects/schema.js';
@@ -106,7 +106,7 @@ export async function inject(
   const isExempt = ['kube-system', ownNamespace].includes(metadata.namespace || 'default');
   if (isExempt || spec.nodeName || metadata.annotations?.[MIRROR] !== undefined) return FREE;
 
-  const read = podSchema.safeParse(created.object, FIRST_FAULT).data;
+  const read = quickParse(podSchema, created.object, FIRST_FAULT).data;
   // The leader's watch would skip a pod that cannot be read, and so never lift its gate.
   if (!read) return FREE;
   const pod = podRecord({ ...read, metadata });

@@ -11,8 +11,11 @@ import type { Revision } from '../state/workload-index.js';
 const REPLACED_WITHIN_MS = 30_000;
 
 export class Losses {
-  /** The UIDs of the lost pods, by that of the revision, or for a last pod the workload, that will replace them. */
-  private readonly unreplaced = new Map<string, Set<string>>();
+  /**
+   * The UIDs of the lost pods, by that of the revision, or for a last pod the workload, that will replace them. Each has
+   * the monotonic time until which it counts, because a timer for each would fill the heap when many pods go at once.
+   */
+  private readonly unreplaced = new Map<string, Map<string, number>>();
   /** The gated pods that replace one. */
   private readonly urgent = new Set<string>();
 
@@ -25,8 +28,8 @@ export class Losses {
       if (!revision) return;
       if (before?.node && before.life === 'active') this.noteLoss(before, revision);
       for (const key of after ? [] : [revision.uid, revision.workload.uid]) {
-        if (this.unreplaced.get(key)?.has(pod.uid))
-          clock.after(REPLACED_WITHIN_MS, () => this.forget(key, pod.uid));
+        const lost = this.unreplaced.get(key);
+        if (lost?.has(pod.uid)) lost.set(pod.uid, clock.monotonic() + REPLACED_WITHIN_MS);
       }
     }, signal);
     state.workloads.changes.add(({ uid }, _, after) => after ?? this.unreplaced.delete(uid), signal);
@@ -38,7 +41,7 @@ export class Losses {
 
   /** Whether the revision's next pod will replace one. */
   isUnreplaced({ uid, workload }: Revision): boolean {
-    return this.unreplaced.has(uid) || this.unreplaced.has(workload.uid);
+    return Boolean(this.oldest(uid) ?? this.oldest(workload.uid));
   }
 
   private noteLoss(pod: PodRecord, { uid, owner, adapter, workload }: Revision): void {
@@ -54,17 +57,27 @@ export class Losses {
     const isMissed = !pod.pin && !owner.hasOldPods && podIndex.byOwner.get(uid).size < owner.replicas;
     if (!isLast && !isMissed) return;
     const key = isLast ? workload.uid : uid;
-    this.unreplaced.set(key, (this.unreplaced.get(key) ?? new Set<string>()).add(pod.uid));
+    const lost = this.oldest(key) ? this.unreplaced.get(key) : undefined;
+    this.unreplaced.set(key, (lost ?? new Map<string, number>()).set(pod.uid, Infinity));
   }
 
   private noteArrival({ uid, owner }: PodRecord): void {
     const workload = this.context.state.workloads.revision(owner?.uid)?.workload;
     for (const key of [owner?.uid ?? '', workload?.uid ?? '']) {
-      const [lost] = this.unreplaced.get(key) ?? [];
+      const lost = this.oldest(key);
       if (!lost) continue;
       this.urgent.add(uid);
       return this.forget(key, lost);
     }
+  }
+
+  /** The first loss that still counts. Those before it are forgotten. */
+  private oldest(key: string): string | undefined {
+    for (const [pod, until] of this.unreplaced.get(key) ?? []) {
+      if (this.context.clock.monotonic() < until) return pod;
+      this.forget(key, pod);
+    }
+    return undefined;
   }
 
   private forget(key: string, pod: string): void {

@@ -61,3 +61,21 @@ t.test('a first pod waits for its node, also after a scale to 0, and so do those
   await cluster.untilRolledOut('old');
   await cluster.expectSplit([8, 0], 'old');
 });
+
+for (const [lateMs, split] of [
+  [25_000, [0, 1]],
+  [35_000, [1, 0]],
+] as const)
+  t.test(`a pod that comes ${lateMs} ms after the last one went runs at ${split}`, async (t) => {
+    const cluster = await SimulatedPinningCluster.open(t, { groups: { spot: [], 'on-demand': [20] } });
+    const weights = { spot: 1, 'on-demand': 0 };
+    const drought = await Drought.over(t, cluster, { bootMs: 20_000, weights, spec: { rebalance: null } });
+    await drought.run(app('web', 1));
+    await cluster.expectSplit([1, 0]);
+    const resume = cluster.shared.plane.pauseControllers();
+    await drought.removeNodes();
+    await cluster.expectSplit([0, 0]);
+    await cluster.pass(lateMs);
+    resume();
+    await cluster.expectSplit([...split]);
+  });

@@ -1,7 +1,8 @@
 import type { Condition } from '../api/policy-status.js';
+import type { EventType } from '../kube/events.js';
 import { clip, listSome, wholeSeconds } from '../kube/text.js';
-import { type Context, recordOnPolicy } from '../leader/context.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
+import { internText } from '../objects/intern.js';
 import { CONDITIONS, type Problem } from '../reports/problem.js';
 import { PASSING_REASONS } from '../reports/problems.js';
 
@@ -21,7 +22,8 @@ export type Untimed = Omit<Condition, 'lastTransitionTime'>;
 
 export function withTransitionTime(condition: Untimed, stored: readonly Condition[], now: number): Condition {
   const same = stored.find(({ type, status }) => type === condition.type && status === condition.status);
-  return { ...condition, lastTransitionTime: same?.lastTransitionTime ?? wholeSeconds(now) };
+  // With the spread first, V8 gives each copy a hidden class of its own, and many statuses can wait for their write.
+  return { lastTransitionTime: same?.lastTransitionTime ?? internText(wholeSeconds(now)), ...condition };
 }
 
 /** `moves` is undefined until the rebalancer has looked at the policy; the stored condition then stays. */
@@ -60,20 +62,19 @@ export function conditionsOf(
   return rebalancing ? [...conditions, rebalancing] : conditions;
 }
 
+/** What to record on the policy once its status is written. */
+export type Transition = [type: EventType, reason: string, message: string];
+
 /** One for each new trouble, and one for the return to balance. A change of numbers alone is no news. */
-export function recordTransitions(
-  context: Context,
-  policy: PolicyRecord,
-  conditions: readonly Condition[],
-): void {
-  for (const { type, status, reason, message } of conditions) {
-    if (policy.status.conditions.some((before) => before.type === type && before.reason === reason)) continue;
+export function transitionsTo(conditions: readonly Condition[], policy: PolicyRecord): Transition[] {
+  return conditions.flatMap(({ type, status, reason, message }): Transition[] => {
+    if (policy.status.conditions.some((before) => before.type === type && before.reason === reason))
+      return [];
     const isWorrying =
       type === 'Rebalancing'
         ? WORRYING_REBALANCE.includes(reason)
         : status === 'False' && !PASSING_REASONS.includes(reason);
-    if (isWorrying) recordOnPolicy(context, policy, 'Warning', reason, message);
-    else if (type === 'Balanced' && status === 'True')
-      recordOnPolicy(context, policy, 'Normal', reason, message);
-  }
+    if (isWorrying) return [['Warning', reason, message]];
+    return type === 'Balanced' && status === 'True' ? [['Normal', reason, message]] : [];
+  });
 }

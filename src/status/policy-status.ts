@@ -1,7 +1,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { inTurns } from '../kube/turns.js';
 import { WorkQueue } from '../kube/work-queue.js';
-import type { Context } from '../leader/context.js';
+import { type Context, recordOnPolicy } from '../leader/context.js';
 import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
 import { isStored, patchPolicyStatus } from '../leader/writes.js';
 import type { Rebalancer } from '../moves/rebalancer.js';
@@ -10,7 +10,6 @@ import type { OwnerRecord } from '../objects/owner.js';
 import { revisionUidOf } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import type { Workload } from '../seats/selection.js';
-import { recordTransitions } from './conditions.js';
 import { planStatus, type StatusPlan } from './status-plan.js';
 import { WorkloadEvents } from './workload-events.js';
 
@@ -39,13 +38,13 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
     const plan = state.sync === 'current' && planned.get(key);
     if (plan && (await patchPolicyStatus(context, plan.policy, plan.status)))
-      recordTransitions(context, plan.policy, plan.forEvents);
+      for (const transition of plan.transitions) recordOnPolicy(context, plan.policy, ...transition);
   });
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
   const queue = new WorkQueue(context, options, async (key) => {
-    const plan = state.sync === 'current' && (await planStatus(context, key, rebalancer));
+    const [plan, troubles] = (state.sync === 'current' && (await planStatus(context, key, rebalancer))) || [];
     planned.delete(key);
-    if (plan) workloadEvents.tellOfTroubles(plan.policy, plan.troubles);
+    if (plan && troubles) workloadEvents.tellOfTroubles(plan.policy, troubles);
     if (!plan || isStored(plan.status, plan.policy.status)) return;
     planned.set(key, plan);
     writes.add(key);

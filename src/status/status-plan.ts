@@ -17,7 +17,7 @@ import { PolicyReport } from '../reports/policy-report.js';
 import type { Problem } from '../reports/problem.js';
 import { problemsOf } from '../reports/problems.js';
 import { problemOfCause, storedCauses } from '../reports/stored-causes.js';
-import { conditionsOf } from './conditions.js';
+import { conditionsOf, type Transition, transitionsTo } from './conditions.js';
 import type { Troubles } from './workload-events.js';
 
 // Every watcher of policies receives the whole status at each write, so it lists only so many.
@@ -28,10 +28,8 @@ export interface StatusPlan {
   policy: PolicyRecord;
   /** A null removes the field. */
   status: { [Field in keyof PolicyStatus]?: PolicyStatus[Field] | null };
-  /** The conditions with times such as "in 4m". */
-  forEvents: Condition[];
-  /** Why its workloads' pods wait, or do not move. */
-  troubles: Troubles;
+  /** With times such as "in 4m". */
+  transitions: Transition[];
 }
 
 /** An older CRD drops a list that it does not know. An empty one would then be written again and again. */
@@ -51,7 +49,7 @@ export async function planStatus(
   { state, clock, notes, schedulerNames, noExtender }: Context,
   key: string,
   rebalancer: Rebalancer,
-): Promise<StatusPlan | undefined> {
+): Promise<[StatusPlan, Troubles] | undefined> {
   const counted = state.policies.get(key);
   if (!counted) return undefined;
   const report = new PolicyReport(state, counted, schedulerNames);
@@ -104,5 +102,5 @@ export async function planStatus(
     ...problems.filter(({ condition }) => condition === 'Scheduled'),
   ];
   const troubles = { workloads: report.placings.keys(), problems: waits };
-  return { policy, status, forEvents: conditionsFrom(now), troubles };
+  return [{ policy, status, transitions: transitionsTo(conditionsFrom(now), policy) }, troubles];
 }

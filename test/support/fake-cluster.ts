@@ -99,7 +99,7 @@ export class FakeCluster {
   /** As the leader would write it while no pod is gated or moves. */
   async statusOf(key: string): Promise<Json> {
     const none = { causesFor: () => [] };
-    return (await planStatus({ ...this, schedulerNames: [], notes: none }, key, none)).status;
+    return (await planStatus({ ...this, schedulerNames: [], notes: none }, key, none))[0].status;
   }
 
   async post(verb: string, body: Json): Promise<Json> {

@@ -1,7 +1,7 @@
 /** A Fastify instance with the limits and the error format that all of our ports share. */
 import { createServer, type Server } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Socket } from 'node:net';
 import { Server as TlsServer, type TlsOptions } from 'node:tls';
 import Fastify, { type FastifyInstance } from 'fastify';
 import type { Logger } from 'pino';
@@ -30,6 +30,20 @@ function statusOf(error: unknown): number {
   return error instanceof Error && 'statusCode' in error ? Number(error.statusCode) : 500;
 }
 
+/**
+ * Go opens spare connections in a burst, and uses them later. Node.js would end one as a slow request, perhaps just as
+ * the API server sends a pod, which would then pass unchanged. So it stays for as long as any idle connection.
+ */
+function keepUnusedConnections(server: Server): void {
+  server.timeout = LIMITS.keepAliveTimeout;
+  const [refuse] = server.listeners('clientError');
+  server.removeAllListeners('clientError');
+  server.on('clientError', (error: NodeJS.ErrnoException, socket: Socket) => {
+    const isUnused = error.code === 'ERR_HTTP_REQUEST_TIMEOUT' && socket.bytesRead === 0;
+    if (!isUnused) refuse?.(error, socket);
+  });
+}
+
 export function buildServer(log: Logger, tls?: TlsOptions): FastifyInstance {
   const app = Fastify<Server>({
     serverFactory: (handler) =>
@@ -37,6 +51,7 @@ export function buildServer(log: Logger, tls?: TlsOptions): FastifyInstance {
         ? createTlsServer({ ...LIMITS, ...tls, handshakeTimeout: LIMITS.headersTimeout }, handler)
         : createServer(LIMITS, handler),
   });
+  keepUnusedConnections(app.server);
   // A connection that was busy when the server began to close would otherwise stay open, idle, for minutes.
   app.addHook('onResponse', (_request, _reply, done) => {
     if (!app.server.listening) app.server.closeIdleConnections();

@@ -8,7 +8,7 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    timeout-minutes: 45
+    timeout-minutes: 120
     steps:
       # The upgrade tests build earlier releases from the history.
       - uses: actions/checkout@v7
@@ -21,6 +21,7 @@ jobs:
       - name: Check that the tag is the package's version
         run: test "v$(node -p "require('./package.json').version")" = "$GITHUB_REF_NAME"
       - run: bash .ci/run
+      - run: npm run test:release
   # The job above has the image's Node.js. This one has the oldest that is supported.
   oldest-node:
     runs-on: ubuntu-latest

@@ -1,6 +1,7 @@
 /** Pools, and an entry's containers. */
 import t from 'tap';
 import { DELETION_COST } from '../../src/api/annotations.js';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { isReady } from '../support/kubelet.js';
 import {
   deployment,
@@ -96,43 +97,47 @@ t.test("a pool takes neither a selected Deployment's pods nor a DaemonSet's", as
   await cluster.expectSplit([10, 0], 'other');
 });
 
-t.test('a burst through two replicas, and a rollout, give each pod the values of its entry', async (t) => {
-  const groups = { a: [200], b: [200], c: [400] };
-  const cluster = await PinningCluster.open(t, shared, { groups, flags: ['--leader-elect'] });
-  await cluster.extender.process.logged(/became the leader/);
-  const standby = await cluster.startReplica();
-  cluster.balancer.rotates = true;
-  await cluster.setPolicy(
-    'web',
-    { a: withSite(1, 'a', { requests: { cpu: '700m' } }), b: withSite(2, 'b'), c: 7 },
-    PINNING,
-  );
-  await until(
-    'the standby to know the policy',
-    async () =>
-      (await metric(standby.url, 'pods_desired{')) === 0 &&
-      (await (await fetch(`${standby.url}/metrics`)).text()).includes('entry="c"'),
-  );
-  const seen = cluster.trackPods();
-  await cluster.api.create(deployment('web', 300));
-  await cluster.expectSplit([30, 60, 210], 'web', 300_000);
-  const inBurst = seen.size - 300;
-  for (const { url } of [cluster.extender, standby])
-    t.ok(
-      (await metric(url, 'request_duration_seconds_count{verb="mutate",outcome="gated"')) > 0,
-      'this replica proposed some',
+t.test(
+  'a burst through two replicas, and a rollout, give each pod the values of its entry',
+  BEFORE_RELEASE,
+  async (t) => {
+    const groups = { a: [200], b: [200], c: [400] };
+    const cluster = await PinningCluster.open(t, shared, { groups, flags: ['--leader-elect'] });
+    await cluster.extender.process.logged(/became the leader/);
+    const standby = await cluster.startReplica();
+    cluster.balancer.rotates = true;
+    await cluster.setPolicy(
+      'web',
+      { a: withSite(1, 'a', { requests: { cpu: '700m' } }), b: withSite(2, 'b'), c: 7 },
+      PINNING,
     );
-  await cluster.roll('v2');
-  await until(
-    'the new pods',
-    () => cluster.pods().filter((one) => isReady(one) && one.metadata.labels.version).length === 300,
-    300_000,
-  );
-  await cluster.expectSplit([30, 60, 210], 'web', 300_000);
-  t.comment(`replaced: ${inBurst} in the burst, ${seen.size - 600 - inBurst} in the rollout`);
-  t.same(kinds([...seen.values()].filter(groupOf)), ['a a 700m', 'b b 1', 'c undefined 1']);
-  t.ok(seen.size <= 630, `${seen.size - 600} of 600 were replaced`);
-});
+    await until(
+      'the standby to know the policy',
+      async () =>
+        (await metric(standby.url, 'pods_desired{')) === 0 &&
+        (await (await fetch(`${standby.url}/metrics`)).text()).includes('entry="c"'),
+    );
+    const seen = cluster.trackPods();
+    await cluster.api.create(deployment('web', 300));
+    await cluster.expectSplit([30, 60, 210], 'web', 300_000);
+    const inBurst = seen.size - 300;
+    for (const { url } of [cluster.extender, standby])
+      t.ok(
+        (await metric(url, 'request_duration_seconds_count{verb="mutate",outcome="gated"')) > 0,
+        'this replica proposed some',
+      );
+    await cluster.roll('v2');
+    await until(
+      'the new pods',
+      () => cluster.pods().filter((one) => isReady(one) && one.metadata.labels.version).length === 300,
+      300_000,
+    );
+    await cluster.expectSplit([30, 60, 210], 'web', 300_000);
+    t.comment(`replaced: ${inBurst} in the burst, ${seen.size - 600 - inBurst} in the rollout`);
+    t.same(kinds([...seen.values()].filter(groupOf)), ['a a 700m', 'b b 1', 'c undefined 1']);
+    t.ok(seen.size <= 630, `${seen.size - 600} of 600 were replaced`);
+  },
+);
 
 t.test('a pod that spills gets the values of its new entry, and room is judged with those', async (t) => {
   const cluster = await PinningCluster.open(t, shared, { groups: { spot: [8], 'on-demand': [100] } });

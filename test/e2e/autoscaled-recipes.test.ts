@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs';
 import t from 'tap';
 import { Autoscaler } from '../support/autoscaler.js';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { deployment, isIn, node, requiring, template } from '../support/objects.js';
 import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
 import { untilEqual } from '../support/until.js';
@@ -72,10 +73,14 @@ async function expectGrowth(cluster, { spot, taint, onDemand, source }, replicas
 }
 
 for (const [name, platform] of Object.entries(PLATFORMS)) {
-  t.test(`${name} grows both pools from nothing`, async (t) => {
-    const cluster = await applying(t, [platform.file, 'policy']);
-    await expectGrowth(cluster, platform, 10, [7, 3]);
-  });
+  t.test(
+    `${name} grows both pools from nothing`,
+    ['GKE', 'Karpenter'].includes(name) ? {} : BEFORE_RELEASE,
+    async (t) => {
+      const cluster = await applying(t, [platform.file, 'policy']);
+      await expectGrowth(cluster, platform, 10, [7, 3]);
+    },
+  );
 }
 
 t.test('a reserved node of Karpenter or EKS Auto Mode takes the on-demand pods', async (t) => {

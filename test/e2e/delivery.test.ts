@@ -1,6 +1,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { actionlintCommand, planeProgram } from '../support/binaries.js';
 import { ControlPlane } from '../support/control-plane.js';
 import { ROOT, run, scratch, serve, succeed } from '../support/processes.js';
@@ -35,7 +36,7 @@ async function expectWorking(t, bin, examples) {
 }
 
 for (const source of ['npm pack', 'a git URL']) {
-  t.test(`the package installs from ${source}`, async (t) => {
+  t.test(`the package installs from ${source}`, source === 'npm pack' ? {} : BEFORE_RELEASE, async (t) => {
     t.setTimeout(0);
     const cwd = scratch();
     writeFileSync(join(cwd, 'package.json'), '{}');
@@ -62,7 +63,7 @@ for (const source of ['npm pack', 'a git URL']) {
   });
 }
 
-t.test("the Dockerfile's steps, run in plain folders, give a working program", async (t) => {
+t.test("the Dockerfile's steps, run in plain folders, give a working program", BEFORE_RELEASE, async (t) => {
   t.setTimeout(0);
   const root = scratch();
   const inRoot = (text) => text.replace(/(?<=^| )\/(?=app|build|usr)/g, `${root}/`);

@@ -1,5 +1,6 @@
 /** `kubectl drain`, a fleet's moves, and what a team sees of them. */
 import t from 'tap';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { midMove } from '../support/cases/interrupted-moves.js';
 import { isReleased, MoveScene } from '../support/move-scene.js';
 import { deployment, node, policy, selecting } from '../support/objects.js';
@@ -66,19 +67,23 @@ t.test('drains', async (t) => {
   });
 });
 
-t.test('200 workloads follow an edit of their weights, with never more than ten extra pods', async (t) => {
-  const scene = await MoveScene.beside(t, host, { spot: [200], onDemand: [200] });
-  await scene.weigh(0, 1, selecting('Deployment'));
-  await scene.api.createAll(apps(200).map((app) => deployment(app, 1)));
-  await scene.expectSplit([0, 200], undefined, 300_000);
-  const fewest = scene.trackFewestAvailable();
-  let most = 0;
-  kubelet.observers.add(() => (most = Math.max(most, scene.pods().length)));
-  await scene.weigh(1, 0, selecting('Deployment'));
-  await until('the queue to show', async () =>
-    (await scene.status()).causes.some(({ reason }) => reason === 'Queued'),
-  );
-  await scene.expectSplit([200, 0], undefined, 600_000);
-  t.ok(most > 200 && most <= 210, `at most ${most} pods`);
-  t.equal(fewest(), 200);
-});
+t.test(
+  '200 workloads follow an edit of their weights, with never more than ten extra pods',
+  BEFORE_RELEASE,
+  async (t) => {
+    const scene = await MoveScene.beside(t, host, { spot: [200], onDemand: [200] });
+    await scene.weigh(0, 1, selecting('Deployment'));
+    await scene.api.createAll(apps(200).map((app) => deployment(app, 1)));
+    await scene.expectSplit([0, 200], undefined, 300_000);
+    const fewest = scene.trackFewestAvailable();
+    let most = 0;
+    kubelet.observers.add(() => (most = Math.max(most, scene.pods().length)));
+    await scene.weigh(1, 0, selecting('Deployment'));
+    await until('the queue to show', async () =>
+      (await scene.status()).causes.some(({ reason }) => reason === 'Queued'),
+    );
+    await scene.expectSplit([200, 0], undefined, 600_000);
+    t.ok(most > 200 && most <= 210, `at most ${most} pods`);
+    t.equal(fewest(), 200);
+  },
+);

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, REBALANCE } from '../support/objects.js';
 import { until } from '../support/until.js';
@@ -62,7 +63,7 @@ t.test('the API server answers 429 for a while', async (t) => {
   t.ok(refused > 40);
 });
 
-t.test('a burst of 2,000 at the default 50 binds a second', async (t) => {
+t.test('a burst of 2,000 at the default 50 binds a second', BEFORE_RELEASE, async (t) => {
   const cluster = await burst(t, 2000);
   await expectExact(t, cluster, [200, 400, 1400]);
   t.same(await cluster.events('FailedScheduling'), []);

@@ -2,6 +2,7 @@ import { mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import t from 'tap';
 import { stringify } from 'yaml';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { planeProgram } from '../support/binaries.js';
 import {
   deploymentOf,
@@ -229,7 +230,7 @@ t.test(
   },
 );
 
-t.test("the guide's commands take a running fleet from preview to removal", async (t) => {
+t.test("the guide's commands take a running fleet from preview to removal", BEFORE_RELEASE, async (t) => {
   const cluster = await PinningCluster.open(t, shared, { groups: {} });
   const guide = readFileSync('docs/fleet.md', 'utf8');
   const blocks = (language) =>

@@ -1,4 +1,5 @@
 import t from 'tap';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, GATED, merge, node, PINNING, pod, template, workload } from '../support/objects.js';
 import { cli, metric } from '../support/processes.js';
@@ -111,16 +112,26 @@ t.test('while the API server is healthy', async (t) => {
     t.equal(lists(), listsAtStart);
   });
 
-  await t.test('a watch on a resource that never changes is renewed without a warning', async (t) => {
-    const quiet = ['statefulsets', 'persistentvolumes', 'persistentvolumeclaims'];
-    for (const resource of quiet) {
-      await until(`a second watch on ${resource}`, () => requestsFor(new RegExp(`/${resource}\\?watch`)) > 1);
-      await until('its age to start again', async () => (await ageOf(extender, resource)) < 40);
-    }
-    t.equal(lists(), listsAtStart);
-    t.equal(requestsFor(/\/events\?.*limit=500/), 3, 'one list for each autoscaler');
-    t.same(extender.process.stderr.match(/.*("level":"warn"|watch interrupted|listing again).*/g)?.length, 1);
-  });
+  await t.test(
+    'a watch on a resource that never changes is renewed without a warning',
+    BEFORE_RELEASE,
+    async (t) => {
+      const quiet = ['statefulsets', 'persistentvolumes', 'persistentvolumeclaims'];
+      for (const resource of quiet) {
+        await until(
+          `a second watch on ${resource}`,
+          () => requestsFor(new RegExp(`/${resource}\\?watch`)) > 1,
+        );
+        await until('its age to start again', async () => (await ageOf(extender, resource)) < 40);
+      }
+      t.equal(lists(), listsAtStart);
+      t.equal(requestsFor(/\/events\?.*limit=500/), 3, 'one list for each autoscaler');
+      t.same(
+        extender.process.stderr.match(/.*("level":"warn"|watch interrupted|listing again).*/g)?.length,
+        1,
+      );
+    },
+  );
 });
 
 t.test('etcd is restored from an older snapshot', async (t) => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import t from 'tap';
 import { parse, stringify } from 'yaml';
+import { BEFORE_RELEASE } from '../support/before-release.js';
 import { onPath } from '../support/binaries.js';
 import { E2eCluster, startSharedPlane } from '../support/e2e-cluster.js';
 import { deployment, GATED, merge, pod, policy, REBALANCE, spill, template } from '../support/objects.js';
@@ -15,6 +16,8 @@ const CRDS = 'charts/kube-apportion/crds';
 const only = (objects, kind) => objects.find((object) => object.kind === kind);
 
 for (const major of [3, 4]) {
+  const when = major === 3 ? BEFORE_RELEASE : {};
+
   t.test(`Helm ${major} renders and refuses what it should`, async (t) => {
     t.setTimeout(0);
     t.match(await helm(plane, major, 'lint', '--strict', ...CHART), '0 chart(s) failed');
@@ -49,6 +52,15 @@ for (const major of [3, 4]) {
       'Deployment',
     ).spec.template;
     t.equal(metadata.annotations.note, note);
+
+    const classes = async (...flags) => {
+      const objects = await render(major, ...flags);
+      const { priorityClassName } = only(objects, 'Deployment').spec.template.spec;
+      const made = objects.find((one) => one.kind === 'PriorityClass' && one.value > 0);
+      return [priorityClassName, made?.metadata.name];
+    };
+    t.strictSame(await classes(), Array(2).fill('x-kube-apportion.default'));
+    t.strictSame(await classes('--set=priorityClassName=mine'), ['mine', undefined]);
   });
 
   t.test(`Helm ${major} renders the webhook's values`, async (t) => {
@@ -103,7 +115,7 @@ for (const major of [3, 4]) {
       await t.rejects(render(major, `--set=${values}`), error);
   });
 
-  t.test(`Helm ${major} installs, upgrades and uninstalls under the restricted level`, async (t) => {
+  t.test(`Helm ${major} installs, upgrades and uninstalls under the restricted level`, when, async (t) => {
     t.setTimeout(0);
     const namespace = `helm-${major}`;
     const release = await Release.prepare(plane, major, namespace);
@@ -174,7 +186,7 @@ for (const major of [3, 4]) {
     await plane.api.delete('Pod', namespace);
     const left = await plane.kubectl(
       'get',
-      'clusterroles,clusterrolebindings,rolebindings,deployments,services,secrets,jobs,mutatingwebhookconfigurations',
+      'clusterroles,clusterrolebindings,rolebindings,deployments,services,secrets,jobs,mutatingwebhookconfigurations,priorityclasses',
       '-A',
       '-o',
       'name',
@@ -182,7 +194,7 @@ for (const major of [3, 4]) {
     t.notMatch(left, 'kube-apportion');
   });
 
-  t.test(`Helm ${major} upgrades from 0.1.0, whose values have no webhook`, async (t) => {
+  t.test(`Helm ${major} upgrades from 0.1.0, whose values have no webhook`, when, async (t) => {
     t.setTimeout(0);
     const release = await Release.prepare(plane, major, `old-${major}`);
     await plane.kubectl('delete', '--ignore-not-found', '-f', CRDS);

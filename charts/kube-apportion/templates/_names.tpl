@@ -12,6 +12,10 @@
 {{ include "kube-apportion.name" . }}.{{ .Release.Namespace }}
 {{- end }}
 
+{{- define "kube-apportion.priorityClass" -}}
+{{ include "kube-apportion.name" . }}.{{ .Release.Namespace }}
+{{- end }}
+
 {{- define "kube-apportion.probePriorityClass" -}}
 {{ include "kube-apportion.name" . }}-probe.{{ .Release.Namespace }}
 {{- end }}

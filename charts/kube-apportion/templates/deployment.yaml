@@ -47,8 +47,22 @@ spec:
       {{- if $webhook.hostNetwork }}
       hostNetwork: true
       {{- end }}
+      {{- /* Not among those settings, because the class is gone by the time that the uninstall hook runs. */}}
+      {{- if not .Values.priorityClassName }}
+      priorityClassName: {{ include "kube-apportion.priorityClass" . }}
+      {{- end }}
       {{- if not .Values.affinity }}
       affinity:
+        # The replicas are needed most when spot nodes are taken away.
+        nodeAffinity:
+          preferredDuringSchedulingIgnoredDuringExecution:
+            - weight: 100
+              preference:
+                matchExpressions:
+                  - { key: karpenter.sh/capacity-type, operator: NotIn, values: [spot] }
+                  - { key: eks.amazonaws.com/capacityType, operator: NotIn, values: [SPOT] }
+                  - { key: cloud.google.com/gke-provisioning, operator: NotIn, values: [spot, preemptible] }
+                  - { key: kubernetes.azure.com/scalesetpriority, operator: NotIn, values: [spot] }
         podAntiAffinity:
           preferredDuringSchedulingIgnoredDuringExecution:
             - weight: 100

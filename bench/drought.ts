@@ -38,7 +38,7 @@ interface Fleet {
 
 const FLEETS: Fleet[] = [
   { workloads: 1, podsPerNode: 4, atMost: 10 },
-  { workloads: 100, podsPerNode: 64, atMost: 20 },
+  { workloads: 100, podsPerNode: 64, atMost: 5 },
 ];
 
 /** One cluster, which starts without nodes. */

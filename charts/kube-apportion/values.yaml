@@ -66,7 +66,8 @@ webhook:
   annotations: {}
 
 rbac:
-  # Set false to withhold the right to evict. Rebalancing, and spilling under pins, then report that they were refused.
+  # Set false to withhold the right to evict. Rebalancing, and the replacement of a pod that waits under a firm pin,
+  # then report that they were refused.
   allowEviction: true
   # Lets the built-in view role read PropagationPolicies, and edit and admin write them. Such a policy beats any cluster
   # policy, and with `inject` gives its pods the tolerations of the node groups that it names.
@@ -105,8 +106,9 @@ metrics:
 
 podAnnotations: {}
 podLabels: {}
+# If empty, the chart makes a class of priority 1,000,000 for the replicas.
 priorityClassName: ''
 nodeSelector: {}
 tolerations: []
-# Replaces the default, which prefers to put the replicas on different nodes.
+# Replaces the default, which prefers nodes that are not spot, and a different one for each replica.
 affinity: {}

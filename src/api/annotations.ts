@@ -19,6 +19,15 @@ export const NODE_GROUPS = 'kube-apportion/node-groups';
 /** On a pod, set by us: `<pod's UID>/<hash of its pin>/<seconds since the epoch>[/<domain>]`. The UID tells it from a copy. */
 export const PINNED = 'kube-apportion/pinned';
 
+/** On a pod with an open pin, set by us: the other node groups that it admits, joined by commas. */
+export const FALLBACK = 'kube-apportion/fallback';
+
+/** Among those, any node outside the policy's groups. */
+export const OUTSIDE = '*';
+
+/** On a pod, set by us with its pin: it replaces a pod that was running, so it takes free room in any entry. */
+export const URGENT = 'kube-apportion/urgent';
+
 /** On a pod, set by the webhook: `<first group of the entry it proposes>/<hash of that entry's containers>/<random>`. */
 export const PROPOSED = 'kube-apportion/proposed';
 

@@ -77,19 +77,12 @@ const shortageSchema = z.object({
 
 export type Shortage = z.infer<typeof shortageSchema>;
 
-const probeBackOffSchema = z.object({
-  failures: integer('Failed probes in a row.'),
-  retryAt: time('No probe for a move starts before this time.'),
-  startedAt: time('When the last probe began.'),
-});
-
 export const nodeGroupStatusSchema = z.object({
   containedNodes: names('The names of the members that exist, sorted.'),
   nodeCount: integer('How many members exist.'),
   readyNodeCount: integer('How many members are Ready.'),
   conditions: conditionsSchema('Whether nodes can be had, and what keeps kube-apportion from finding out.'),
   shortages: z.array(shortageSchema).describe('The shapes of pod for which no node can be had, up to 20.'),
-  probe: probeBackOffSchema.optional().describe('A back-off that 0.2.0 left. It is removed when it is over.'),
 });
 
 export type NodeGroupStatus = z.infer<typeof nodeGroupStatusSchema>;
@@ -99,7 +92,6 @@ export const storedGroupStatusSchema = z
   .looseObject({
     conditions: z.array(conditionSchema).catch([]),
     shortages: z.array(shortageSchema).optional().catch(undefined),
-    probe: probeBackOffSchema.optional().catch(undefined),
   })
   .catch({ conditions: [] });
 

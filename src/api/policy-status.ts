@@ -1,6 +1,8 @@
 import { z } from 'zod';
+import { failedPinSchema } from './failed-pins.js';
 import { conditionSchema, conditionsSchema, integer, names, time, words } from './fields.js';
 import { MOVE_PHASES } from './move.js';
+import { triedPinsSchema, withTriedPins } from './tried-pins-migration.js';
 
 const countsSchema = z.object({
   desired: integer('Seats among the first `replicas`.'),
@@ -86,23 +88,6 @@ const roundSchema = z.object({
   drain: z.boolean().optional().describe('That move was for a drain. Only then do drains back off too.'),
 });
 
-const triedPinSchema = z.object({
-  nodeGroupNames: names("The pin's node groups."),
-  pinHash: words('The hash of its affinity and tolerations.'),
-  full: z.boolean().describe('No node had room, so it is tried again when one has.'),
-  refused: z.boolean().optional().describe('An autoscaler said that it could add no node.'),
-});
-
-const triedPinsSchema = z.object({
-  workload,
-  revisionUID,
-  updatedAt: time('When a pod last waited in vain.'),
-  tried: z.array(triedPinSchema).describe("The pins that the revision's new pods avoid."),
-  failures: integer('How many times every pin has been tried.'),
-  reliefs: integer('How many times a pin was tried again because a probe had got a node.').optional(),
-  retryAt: time('When they are all tried again.').optional(),
-});
-
 const unpinnedSchema = z.object({
   workload,
   revisionUID,
@@ -112,9 +97,15 @@ const unpinnedSchema = z.object({
   bypassed: z.boolean().optional().describe('Until then the webhook leaves its new pods as they are.'),
 });
 
+const leaseSchema = z.object({
+  namespace: words("The Lease's namespace."),
+  name: words("The Lease's name."),
+});
+
 export const policyStatusSchema = z.object({
   observedGeneration: integer('The generation that this status describes.'),
   schedulerNames: names('The schedulers that call kube-apportion, if it has been told.'),
+  lease: leaseSchema.describe('The Lease of the replica that wrote this status, if replicas elect a leader.'),
   split: words('Placed and desired pods of each entry, for people to read.'),
   workloadCount: integer('How many workloads the policy governs.'),
   ...countsSchema.shape,
@@ -123,7 +114,8 @@ export const policyStatusSchema = z.object({
   causes: z.array(causeSchema).describe('The causes that only the leader knows, up to 50 of each condition.'),
   moves: z.array(moveSchema).describe('The pods that are being moved, at most 50.'),
   rounds: z.array(roundSchema).describe("Each workload's open evictions, or its back-off from moves."),
-  shortages: z.array(triedPinsSchema).describe("Where each revision's pinned pods found no node."),
+  failedPins: z.array(failedPinSchema).describe('Up to 200 pins under which a pod lately got no node.'),
+  shortages: triedPinsSchema,
   unpinned: z.array(unpinnedSchema).describe('Up to 100 revisions whose pods were let go without a pin.'),
 });
 
@@ -139,14 +131,17 @@ export const clusterPolicyStatusSchema = policyStatusSchema.extend({
 export const storedStatusSchema = z
   .looseObject({
     conditions: z.array(conditionSchema).catch([]),
-    causes: z.array(causeSchema).optional().catch(undefined),
+    causes: z.array(causeSchema).catch([]),
     rounds: z.array(roundSchema).catch([]),
-    shortages: z.array(triedPinsSchema).catch([]),
+    failedPins: z.array(failedPinSchema).catch([]),
+    shortages: triedPinsSchema.optional().catch(undefined),
     unpinned: z.array(unpinnedSchema).catch([]),
     schedulerNames: z.array(z.string()).catch([]),
+    lease: leaseSchema.optional().catch(undefined),
     ownNamespace: z.string().optional().catch(undefined),
   })
-  .catch({ conditions: [], rounds: [], shortages: [], unpinned: [], schedulerNames: [] });
+  .catch({ conditions: [], causes: [], rounds: [], failedPins: [], unpinned: [], schedulerNames: [] })
+  .transform(withTriedPins);
 
 export type Counts = z.infer<typeof countsSchema>;
 export type EntryStatus = z.infer<typeof entrySchema>;
@@ -157,7 +152,6 @@ export type MoveStatus = z.infer<typeof moveSchema>;
 export type Condition = z.infer<typeof conditionSchema>;
 export type Cause = z.infer<typeof causeSchema>;
 export type Round = z.infer<typeof roundSchema>;
-export type TriedPins = z.infer<typeof triedPinsSchema>;
 export type Unpinned = z.infer<typeof unpinnedSchema>;
 export type PolicyStatus = z.infer<typeof clusterPolicyStatusSchema>;
 export type StoredStatus = z.infer<typeof storedStatusSchema>;

@@ -101,7 +101,13 @@ const placementSchema = z.strictObject({
     .boolean()
     .optional()
     .describe(
-      'Whether a pinned pod goes on at once when no node can come for it, or its service is down. The default is true. With false, it waits all of spillAfterSeconds.',
+      'Whether a pinned pod goes on at once when no node can come for it, or when it replaces a running pod and another entry has room. The default is true. With false, it waits all of spillAfterSeconds.',
+    ),
+  spillOnScaleUp: z
+    .boolean()
+    .optional()
+    .describe(
+      "If true, the pinned pods of a scale-up take free room in any entry, as the replacements of lost pods do. Those of a rollout still wait for their own entry's node. The default is false.",
     ),
 });
 

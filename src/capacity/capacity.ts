@@ -40,6 +40,10 @@ export class Capacity {
     private readonly assumeAhead?: AssumeAhead,
   ) {}
 
+  get hasSearched(): boolean {
+    return this.searches.size > 0;
+  }
+
   assume(node: string, occupant: Occupant): void {
     if (!this.assumed.get(node)?.push(occupant)) this.assumed.set(node, [occupant]);
     const used = this.used.get(node);

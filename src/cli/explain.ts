@@ -5,6 +5,7 @@ import { describeMove } from '../moves/move-status.js';
 import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
 import { listInto } from '../sources/lists.js';
+import { whyLeaderless } from './leadership.js';
 import { loadSnapshot, type Snapshot, warn, withProgress } from './load.js';
 import { inScope, named } from './lookup.js';
 import type { ReadOptions } from './options.js';
@@ -95,6 +96,8 @@ export async function showExplanation(
       "Other namespaces' pods could not be read, so nodes may be fuller than they seem here.",
     );
   }
+  const leaderless = explanation.state === 'Placed' ? undefined : await whyLeaderless(snapshot, now);
+  if (leaderless) explanation.advice.unshift(`At present ${leaderless}`);
   return render(options.output, explanation, draw);
 }
 

@@ -181,7 +181,9 @@ function addNodes(program: Command): void {
 }
 
 function addUngate(program: Command): void {
-  const command = program.command('ungate').description('lift our gate from every pod, and undo open moves');
+  const command = program
+    .command('ungate')
+    .description('lift our gate, replace pods that wait for one group, and undo open moves');
   withExamples(command, '--context prod', '-n shop');
   addClusterOptions(command)
     .option('-n, --namespace <name>', 'one namespace (default: all)')

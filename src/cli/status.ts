@@ -1,6 +1,7 @@
 import { systemClock } from '../kube/clock.js';
 import { type PolicySummary, reportStatus } from '../reports/status-report.js';
 import { watchInto } from '../sources/watches.js';
+import { whyLeaderless } from './leadership.js';
 import { loadSnapshot, type Snapshot, warnOfUnread, withoutVolumes } from './load.js';
 import { named, policiesInScope } from './lookup.js';
 import type { ReadOptions } from './options.js';
@@ -22,7 +23,7 @@ const CLEAR_SCREEN = '\x1b[H\x1b[2J';
 async function watch(
   { state, live, namespace }: Snapshot,
   format: StatusOptions['output'],
-  draw: () => string,
+  draw: () => Promise<string>,
 ): Promise<void> {
   if (!live) return;
   const { pino } = await import('pino');
@@ -38,7 +39,7 @@ async function watch(
     refreshAt = systemClock.monotonic() + REFRESH_MS;
     const stale =
       state.sync === 'behind' && format === 'table' ? 'Out of touch with the cluster; retrying.\n' : '';
-    const picture = draw() + stale;
+    const picture = (await draw()) + stale;
     if (picture !== shown) process.stdout.write(separator + (shown = picture));
   }
 }
@@ -47,18 +48,20 @@ const isTroubled = ({ waiting, misplaced, problems }: PolicySummary): boolean =>
   waiting + misplaced > 0 || problems.some(({ condition }) => condition === 'Valid');
 
 /** With `--check`, it also sets the exit code. */
-export function showStatus(
-  { state, namespace }: Snapshot,
+export async function showStatus(
+  snapshot: Snapshot,
   name: string | undefined,
   options: StatusOptions,
   now: number,
-): string {
+): Promise<string> {
+  const { state, namespace } = snapshot;
   const policies = policiesInScope(state, namespace).filter((policy) => !name || policy.name === name);
   const onlyProblems = Boolean(options.problems);
   const report = reportStatus(state, policies, {
     namespace,
     schedulerNames: options.schedulerName,
     onlyProblems,
+    leaderless: await whyLeaderless(snapshot, now),
     now,
     relativeTimes: options.output === 'table',
   });
@@ -73,7 +76,7 @@ export async function status(given: string | undefined, options: StatusOptions):
   const { state, namespace } = snapshot;
   if (namespace === undefined) warnOfUnread(state);
   const name = given && named(policiesInScope(state, namespace), given, 'policy', namespace)[0].name;
-  const show = (): string => showStatus(snapshot, name, options, systemClock.now());
+  const show = (): Promise<string> => showStatus(snapshot, name, options, systemClock.now());
   if (options.watch) return watch(snapshot, options.output, show);
-  process.stdout.write(show());
+  process.stdout.write(await show());
 }

@@ -34,6 +34,7 @@ const leaseSchema = z.object({
       holderIdentity: z.string(),
       leaseDurationSeconds: z.number(),
       acquireTime: z.string(),
+      renewTime: z.string(),
       leaseTransitions: z.number(),
     })
     .partial()
@@ -47,6 +48,24 @@ const RELEASE_MS = 2000;
 
 /** The API server wants exactly six fractional digits. */
 const microTime = (clock: Clock): string => timestamp(clock.now()).replace('Z', '000Z');
+
+// The reader's clock may be ahead of the holder's.
+const CLOCK_SKEW_MS = 15_000;
+
+/** Whether a Lease is missing, released or out of date, by one look. False if it cannot be read. */
+export async function isUnheld(
+  client: ApiClient,
+  { namespace, name }: { namespace: string; name: string },
+  now: number,
+): Promise<boolean> {
+  try {
+    const { spec } = leaseSchema.parse(await client.json({ path: pathOf(LEASES, namespace, name) }));
+    const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = spec;
+    return !holderIdentity || now > Date.parse(renewTime) + leaseDurationSeconds * 1000 + CLOCK_SKEW_MS;
+  } catch (error) {
+    return hasStatus(error, 404);
+  }
+}
 
 export class Election {
   /** The first try at the lease is over, so `hasLeader` is more than a guess. */

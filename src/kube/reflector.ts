@@ -38,7 +38,7 @@ const SHORT_WATCH_MS = 1000;
 // Rights go missing for a moment when RBAC is applied again or an API server starts. An optional resource's objects
 // are kept for this long, which is less than a dead watch can go unnoticed. Other errors get as long to pass.
 const PATIENCE_MS = 60_000;
-// A resource that we cannot do without gets less, because harm is done until it is given up.
+// A resource that we cannot do without gets less after a denial or a 500, because harm is done until it is given up.
 const DENIED_MS = 5000;
 // Several times etcd's limit for an object.
 const LONGEST_LINE = 16 * 1024 * 1024;
@@ -138,7 +138,8 @@ export class Reflector {
     const [now, areDenials] = [this.runtime.clock.monotonic(), isDenial(error)];
     if (this.refusals?.areDenials !== areDenials) this.refusals = { areDenials, since: now };
     if (!(error instanceof ApiError)) this.refusals = undefined;
-    const patienceMs = areDenials && !this.source.resource.optional ? DENIED_MS : PATIENCE_MS;
+    const isGrave = (areDenials || hasStatus(error, 500)) && !this.source.resource.optional;
+    const patienceMs = isGrave ? DENIED_MS : PATIENCE_MS;
     return now - (this.refusals?.since ?? now) >= patienceMs;
   }
 

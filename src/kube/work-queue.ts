@@ -11,12 +11,21 @@ interface QueueOptions {
   /** Jobs started a second, with a second's worth allowed in a burst. */
   perSecond: number;
   concurrency: number;
+  /**
+   * Keys of different namespaces take turns. One namespace gets no more than half of the workers that the others leave,
+   * so that its slow jobs hold up nobody else's.
+   */
+  namespaceOf?: (key: string) => string | undefined;
 }
 
 export class WorkQueue {
-  private readonly due = new Set<string>();
+  /** With their namespaces. */
+  private readonly due = new Map<string, string>();
+  /** The due keys by namespace, the one whose turn is next first. */
+  private readonly turns = new Map<string, Set<string>>();
   private readonly delayed = new Map<string, { at: number; cancel: () => void }>();
-  private readonly running = new Set<string>();
+  /** With their namespaces. */
+  private readonly running = new Map<string, string>();
   /** When the first try began, for each key that is running or failing. */
   private readonly unfinished = new Map<string, number>();
   private readonly failures = new Map<string, { count: number; retryAt: number }>();
@@ -54,7 +63,9 @@ export class WorkQueue {
     earlier?.cancel();
     const makeDue = (): void => {
       this.delayed.delete(key);
-      this.due.add(key);
+      const namespace = this.options.namespaceOf?.(key) ?? '';
+      this.due.set(key, namespace);
+      this.turns.set(namespace, (this.turns.get(namespace) ?? new Set<string>()).add(key));
       this.schedulePump();
     };
     if (at <= now) makeDue();
@@ -76,18 +87,36 @@ export class WorkQueue {
     const { clock, signal } = this.runtime;
     if (signal.aborted || this.running.size >= this.options.concurrency) return;
     if (this.nextStart > clock.monotonic()) return this.schedulePump();
-    for (const key of this.due) {
-      if (this.running.has(key)) continue;
-      this.nextStart = Math.max(this.nextStart, clock.monotonic() - 1000) + 1000 / this.options.perSecond;
-      this.due.delete(key);
-      void this.run(key);
-      return this.schedulePump();
+    for (const [namespace, keys] of this.turns) {
+      for (const key of this.hasWorkerFor(namespace) ? keys : []) {
+        if (this.running.has(key)) continue;
+        this.nextStart = Math.max(this.nextStart, clock.monotonic() - 1000) + 1000 / this.options.perSecond;
+        this.take(key);
+        void this.run(key, namespace);
+        return this.schedulePump();
+      }
     }
   }
 
-  private async run(key: string): Promise<void> {
+  private hasWorkerFor(namespace: string): boolean {
+    const { concurrency, namespaceOf } = this.options;
+    const own = [...this.running.values()].filter((one) => one === namespace).length;
+    return !namespaceOf || own < concurrency - this.running.size;
+  }
+
+  /** Takes a key out of those that are due. Its namespace goes to the back. */
+  private take(key: string): void {
+    const namespace = this.due.get(key) ?? '';
+    const keys = this.turns.get(namespace);
+    if (!this.due.delete(key) || !keys) return;
+    keys.delete(key);
+    this.turns.delete(namespace);
+    if (keys.size > 0) this.turns.set(namespace, keys);
+  }
+
+  private async run(key: string, namespace: string): Promise<void> {
     const { clock, log, signal } = this.runtime;
-    this.running.add(key);
+    this.running.set(key, namespace);
     if (!this.unfinished.has(key)) this.unfinished.set(key, clock.monotonic());
     try {
       await this.job(key);
@@ -100,7 +129,7 @@ export class WorkQueue {
       this.failures.set(key, { count, retryAt });
       if (hasStatus(error, 429)) this.nextStart = Math.max(this.nextStart, retryAt);
       log.warn({ queue: this.name, key, failures: count, error: messageOf(error) }, 'job failed; will retry');
-      this.due.delete(key);
+      this.take(key);
       this.add(key);
     } finally {
       this.running.delete(key);

@@ -6,6 +6,7 @@ import type { Placers } from '../seats/placing.js';
 import { isPool, type Workload } from '../seats/selection.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Notes } from './notes.js';
+import type { StatusWriter } from './status-writer.js';
 
 interface Counter {
   inc(labels: Record<string, string | undefined>, amount?: number): void;
@@ -17,6 +18,9 @@ export interface Context extends Runtime, Placers {
   client: ApiClient;
   recorder: Pick<EventRecorder, 'record'>;
   notes: Notes;
+  statusWriter: StatusWriter;
+  /** Undefined without an election. */
+  lease: { namespace: string; name: string } | undefined;
   metrics: Record<'evictions' | 'pins' | 'replacements' | 'moves' | 'probes', Counter>;
 }
 

@@ -19,9 +19,12 @@ function budgetRefusal(message: string): Refusal {
   return { code: 'DisruptionBudget', message, budget };
 }
 
+/** A command has no state to keep up to date. */
+export type Evictor = Pick<Context, 'client'> & Partial<Pick<Context, 'signal' | 'state'>>;
+
 /** Returns the refusal, if there is one. Throws when it is not known whether the pod was evicted. */
 export async function evict(
-  { client, signal, state }: Context,
+  { client, signal, state }: Evictor,
   pod: PodRecord,
   dryRun: boolean,
 ): Promise<Refusal | undefined> {
@@ -47,7 +50,7 @@ export async function evict(
     if (error.status === 429 || error.status > 500) throw error;
     return { code: 'EvictionRefused', message: error.message };
   }
-  if (!dryRun) state.pods.assume({ ...pod, life: 'terminating' }, ({ life }) => life !== 'active');
+  if (!dryRun) state?.pods.assume({ ...pod, life: 'terminating' }, ({ life }) => life !== 'active');
   return undefined;
 }
 

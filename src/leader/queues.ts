@@ -19,6 +19,17 @@ export function writeQueue(
   return new WorkQueue(context, { name, perSecond, concurrency: 8 }, write);
 }
 
+/** For writes to pods, by their UIDs. A namespace's admission webhooks can make its own as slow as they like. */
+export function podWriteQueue(
+  context: Context,
+  name: string,
+  perSecond: number,
+  write: (uid: string) => Promise<void>,
+): WorkQueue {
+  const namespaceOf = (uid: string): string | undefined => context.state.pods.get(uid)?.namespace;
+  return new WorkQueue(context, { name, perSecond, concurrency: 16, namespaceOf }, write);
+}
+
 /**
  * A queue of keys to check, feeding a queue of writes. `plan` returns the write that a key needs, if any.
  * It is asked again when the write's turn comes, so nothing outdated is written.

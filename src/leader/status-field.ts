@@ -4,10 +4,9 @@ import type { StoredStatus } from '../api/policy-status.js';
 import { messageOf } from '../kube/errors.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { Context } from './context.js';
-import { patchPolicyStatus } from './writes.js';
 
-export class StatusField<F extends 'rounds' | 'shortages' | 'unpinned', V = StoredStatus[F]> {
-  /** By the policy's UID. A value is in force even if it cannot be stored, or an older CRD drops it. */
+export class StatusField<F extends 'rounds' | 'failedPins' | 'unpinned', V = StoredStatus[F]> {
+  /** By the policy's UID. A value is in force even if it cannot be stored. */
   private readonly values = new Map<string, { value: V; stored: V }>();
 
   /** `toStore` says how much of a value is stored. */
@@ -34,7 +33,7 @@ export class StatusField<F extends 'rounds' | 'shortages' | 'unpinned', V = Stor
     this.set(policy, value);
     const toStore = this.toStore(value);
     if (isDeepStrictEqual(toStore, this.known(policy).stored)) return;
-    await patchPolicyStatus(this.context, policy, {
+    await this.context.statusWriter.write(policy, {
       [this.field]: isDeepStrictEqual(toStore, []) ? null : toStore,
     });
     this.known(policy).stored = toStore;

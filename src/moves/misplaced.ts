@@ -1,9 +1,9 @@
 /** Which pods are misplaced, and where they could go. The rebalancer, `plan` and `explain` all ask this. */
 import type { PodRecord } from '../objects/pod.js';
+import { NO_ENTRY } from '../seats/compiled-policy.js';
 import { byDispensability } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
-import { NO_ENTRY } from '../split/occupancy.js';
 import { addTo } from '../state/counter.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { SpreadOfMoves } from './spread.js';

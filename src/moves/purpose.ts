@@ -2,9 +2,10 @@
 import type { Surge } from '../api/move.js';
 import type { PodRecord } from '../objects/pod.js';
 import type { Reason } from '../reasons/reason.js';
+import { NO_ENTRY } from '../seats/compiled-policy.js';
 import { isDraining } from '../seats/constraints.js';
 import type { Distribution } from '../split/distribution.js';
-import { entryOf, NO_ENTRY } from '../split/occupancy.js';
+import { entryOf } from '../split/occupancy.js';
 import { isDoNotEvict } from './misplaced.js';
 import { type Move, type Origin, recordsOf } from './move.js';
 import { isRollingOut } from './progress.js';

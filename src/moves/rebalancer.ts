@@ -147,10 +147,7 @@ export class Rebalancer {
     const { prober } = this.parts.supply;
     const awaited = this.mover.groupsAwaitingPods();
     const demands = turns.flatMap(({ notes }) => notes[0]?.demands ?? []);
-    prober.demand(
-      'moves',
-      demands.filter(({ group }) => !awaited.has(group)),
-    );
+    prober.demand(demands.filter(({ group }) => !awaited.has(group)));
     for (const turn of turns) {
       const [note] = turn.notes;
       const [demand] = note?.demands ?? [];

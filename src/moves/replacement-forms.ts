@@ -29,9 +29,8 @@ export function replacementsIn(
 ): ((pod: PodRecord, entry: number) => PodRecord[]) | undefined {
   // Without the webhook, a policy's inject does nothing.
   const placing = placingOf(placers.hasWebhook ? policy.inject : undefined, revision.owner.template);
-  const groups = policy.inject ? compiled.groups.map(({ name }) => name) : [];
   const bare = (pod: PodRecord): PodRecord =>
-    withoutIgnoredResources(state, replacementOf(state, revision, pod, pod.pin ?? groups));
+    withoutIgnoredResources(state, replacementOf(state, revision, pod));
   if (placing === 'Pinned') {
     return (pod, to) => {
       const entry = compiled.entries[to];

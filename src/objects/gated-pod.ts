@@ -17,7 +17,7 @@ export const wholeTolerations = listOf(
 const expressions = listOf(
   z.looseObject({ key: z.string(), operator: z.string(), values: listOf(z.string()) }),
 );
-const terms = listOf(z.looseObject({ matchExpressions: expressions, matchFields: expressions }));
+export const wholeTerms = listOf(z.looseObject({ matchExpressions: expressions, matchFields: expressions }));
 const containers = listOf(z.object({ name: text, image: text }));
 
 const gatedPodSchema = z.object({
@@ -32,7 +32,9 @@ const gatedPodSchema = z.object({
       .object({
         nodeAffinity: z
           .object({
-            requiredDuringSchedulingIgnoredDuringExecution: z.object({ nodeSelectorTerms: terms }).nullish(),
+            requiredDuringSchedulingIgnoredDuringExecution: z
+              .object({ nodeSelectorTerms: wholeTerms })
+              .nullish(),
             preferredDuringSchedulingIgnoredDuringExecution: listOf(z.unknown()),
           })
           .nullish(),

@@ -1,12 +1,14 @@
 import { z } from 'zod';
 import {
   DELETION_COST,
+  FALLBACK,
   NODE_GROUPS,
   PINNED,
   PROPOSED,
   REQUEUE,
   REQUIRE_POLICY,
   SEAT,
+  URGENT,
 } from '../api/annotations.js';
 import type { Labels } from '../api/selector.js';
 import { validate } from '../api/validation.js';
@@ -74,6 +76,10 @@ export interface Unbound {
   toPin?: GatedPod;
   /** The hash of its pin, if we pinned this very pod. */
   pinHash: string | undefined;
+  /** The other groups that this pin admits, if it is open. */
+  fallback: readonly string[] | undefined;
+  /** It was pinned as the replacement of a running pod. */
+  isUrgent: boolean;
   /** The domain of its topology spread, if that pin names one. */
   domain: string | undefined;
   /** The earliest that the scheduler can have refused it, in milliseconds since the epoch. */
@@ -144,6 +150,8 @@ function unboundOf({ metadata, spec, status }: Pod, annotations: Labels): Unboun
     requeueMark: annotations[REQUEUE],
     gated: Boolean(spec?.schedulingGates?.length),
     pinHash: pinIsOwn ? pinHash : undefined,
+    fallback: pinIsOwn ? annotations[FALLBACK]?.split(',') : undefined,
+    isUrgent: pinIsOwn && annotations[URGENT] === 'true',
     domain: pinIsOwn ? domain : undefined,
     refusedSince: Math.max(...times) * 1000,
   };

@@ -89,11 +89,15 @@ export async function followCluster(parts: Parts, options: ClusterOptions): Prom
     image: options.probeImage,
     priorityClass: options.probePriorityClass,
   };
+  const lease = election ? { namespace: probes.namespace, name: options.leaseName } : undefined;
   const lead = (term: AbortSignal): void => {
     setMaxListeners(0, term);
     metrics.leader.set(1);
     term.addEventListener('abort', () => metrics.leader.set(0));
-    startControllers({ ...parts, ...placersOf(options), queues: metrics.queues, signal: term }, probes);
+    startControllers(
+      { ...parts, ...placersOf(options), lease, queues: metrics.queues, signal: term },
+      probes,
+    );
   };
   if (election) await election.run(lead, () => canLead(state));
   else if (!options.readOnly) lead(signal);

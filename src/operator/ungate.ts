@@ -1,6 +1,6 @@
 /**
- * Leaves no pod that depends on a leader: it lifts our gate without pinning, and puts released pods back.
- * It needs no state, and so no CRD.
+ * Leaves no pod that depends on a leader: it lifts our gate without pinning, puts released pods back, and replaces
+ * the pods that wait under a firm pin. It needs no state, and so no CRD.
  */
 import { z } from 'zod';
 import { RELEASED, TEMPLATE_HASH } from '../api/annotations.js';
@@ -8,11 +8,15 @@ import { backoffMs } from '../kube/backoff.js';
 import type { Clock } from '../kube/clock.js';
 import { hasStatus, messageOf } from '../kube/errors.js';
 import { list, type Source } from '../kube/list.js';
+import { STALE } from '../leader/eviction.js';
 import { markReplacements, type Patch, takeBack } from '../moves/release.js';
 import { type Identity, identityOf, metadataSchema } from '../objects/metadata.js';
-import { type PodRecord, revisionUidOf, storedPodRecord } from '../objects/pod.js';
+import { type PodRecord, podSchema, revisionUidOf, storedPodRecord } from '../objects/pod.js';
 import { hasOurGate, schedulingGates } from '../objects/schema.js';
 import { ungateRequest } from '../pinning/patches.js';
+import { evictWaiting } from '../pinning/replacer.js';
+import { word } from '../reasons/reason.js';
+import { adapterFor } from '../workloads/kinds.js';
 
 const AT_ONCE = 8;
 const MOST_ROUNDS = 6;
@@ -22,17 +26,31 @@ const gatesSchema = z.object({ metadata: metadataSchema, spec: z.object({ schedu
 
 export interface Chore {
   pod: Identity;
-  state: 'gated' | 'released';
+  state: 'gated' | 'released' | 'pinned';
   run: () => Promise<unknown>;
 }
 
-async function gatedPods(source: Source): Promise<Chore[]> {
+/** Undefined unless the pod has a firm pin, and an owner that will replace it. */
+function replacing({ client }: Source, item: unknown): Chore | undefined {
+  const pod = podSchema.safeParse(item).success ? storedPodRecord(item) : undefined;
+  if (pod?.life !== 'active' || !pod.unbound?.pinHash || pod.unbound.fallback) return undefined;
+  const run = async (): Promise<void> => {
+    const refusal = await evictWaiting({ client }, pod);
+    if (refusal) throw new Error(refusal === STALE ? 'it keeps changing' : word(refusal));
+  };
+  return adapterFor(pod.controller) && { pod, state: 'pinned', run };
+}
+
+async function waitingPods(source: Source): Promise<Chore[]> {
   const chores: Chore[] = [];
   await list({ ...source, resource: { ...source.resource, fieldSelector: 'spec.nodeName=' } }, (item) => {
     const { metadata, spec } = gatesSchema.parse(item);
     const pod = identityOf(metadata);
-    if (hasOurGate(spec.schedulingGates))
-      chores.push({ pod, state: 'gated', run: () => source.client.json(ungateRequest(pod)) });
+    const run = (): Promise<unknown> => source.client.json(ungateRequest(pod));
+    const chore = hasOurGate(spec.schedulingGates)
+      ? { pod, state: 'gated' as const, run }
+      : replacing(source, item);
+    if (chore) chores.push(chore);
   });
   return chores;
 }
@@ -69,7 +87,10 @@ export async function ungateAll(
 ): Promise<(Chore & { why: string })[]> {
   const failures = new Map<string, string>();
   for (let round = 0; ; round++) {
-    const chores = [...(await releasedPods(source)), ...(await gatedPods(source))];
+    // A leader that still runs pins the replacements, which must not be replaced in their turn.
+    const isDue = ({ pod, state }: Chore): boolean =>
+      state !== 'pinned' || round === 0 || failures.has(pod.uid);
+    const chores = [...(await releasedPods(source)), ...(await waitingPods(source))].filter(isDue);
     if (chores.length === 0 || round === MOST_ROUNDS)
       return chores.map((one) => ({
         ...one,

@@ -15,25 +15,16 @@ import { quoting, type Reason, word } from '../reasons/reason.js';
 import { contradicts } from '../seats/constraints.js';
 import { isPinnedBy, type Pin, tolerationsBeyond } from '../seats/pins.js';
 import type { Governed } from '../split/governed.js';
-import { mustHold } from '../split/unpinned.js';
-import type { PinQuery } from './chooser.js';
-import { LET_GO_MS, PATIENCE_MS } from './gate-decision.js';
+import { isExpected, mustHold } from '../split/unpinned.js';
+import { LET_GO_MS, PATIENCE_MS } from './gated.js';
+import type { Attempts, Memory } from './memory.js';
 import { ungateRequest, WITHOUT_PIN } from './patches.js';
-import { StuckPods } from './stuck-pods.js';
-import type { UnpinnedRevisions } from './unpinned-revisions.js';
+import type { Records } from './record.js';
+import type { PinQuery, Ungating } from './view.js';
 
 const STUCK_MS = 2 * LET_GO_MS;
 const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 60_000;
-
-/** What has been tried for one pod. Times are on the monotonic clock. */
-export interface Attempts {
-  failures: number;
-  refusedSince?: number;
-  replacingSince?: number;
-  /** No patch is sent before `at`, unless the last was out of date for a `version` that has been superseded. */
-  retry?: { at: number; version?: bigint };
-}
 
 interface Patch {
   request: () => ApiRequest;
@@ -55,36 +46,31 @@ function isAltered(before: PodRecord, stored: PodRecord, { terms, overrides }: P
 }
 
 export class GateLifter {
-  private readonly stuck: StuckPods;
-
   constructor(
     private readonly context: Context,
-    private readonly unpinned: UnpinnedRevisions,
-  ) {
-    this.stuck = new StuckPods(context, unpinned);
-  }
+    private readonly memory: Memory,
+    private readonly records: Records,
+  ) {}
 
-  /** `requests` give the pin with less and less besides. If they stay refused, the pod is let go without it. */
-  pin(query: PinQuery, pin: Pin, requests: readonly (() => ApiRequest)[], attempts: Attempts): Promise<void> {
-    const { pod } = query;
+  /** `requests` are the patches to try, in order. If they stay refused, the pod is let go without a pin. */
+  pin(query: PinQuery, pin: Pin, requests: readonly (() => ApiRequest)[]): Promise<void> {
+    const { pod, policy, revision } = query;
+    const attempts = this.memory.of(pod);
     const now = this.context.clock.monotonic();
+    const why: Reason = { code: 'PinRefused' };
     const isDue =
-      now >= (attempts.refusedSince ?? now) + LET_GO_MS || this.unpinned.isExpected(query, 'PinRefused');
+      now >= (attempts.refusedSince ?? now) + LET_GO_MS ||
+      isExpected(this.records.of(policy).unpinned, revision, why.code, query.now);
     const onStored = (stored: PodRecord): Promise<void> => this.check(query, pin, stored);
     const patches: Patch[] = requests.map((request) => ({ request, onStored }));
-    const why: Reason = { code: 'PinRefused' };
     if (isDue && !mustHold(query, pod) && !this.replaceInstead(query, pod, why, attempts))
       patches.push(this.ungating(pod, why, query));
     return this.sendFirst(pod, patches, attempts);
   }
 
   /** With `governed`, the pod's Events and its policy's status say why it has no pin. */
-  async ungate(
-    pod: PodRecord,
-    why: Reason,
-    governed: Governed | undefined,
-    attempts: Attempts,
-  ): Promise<void> {
+  async ungate(pod: PodRecord, { why, governed }: Ungating): Promise<void> {
+    const attempts = this.memory.of(pod);
     if (governed && this.replaceInstead(governed, pod, why, attempts))
       attempts.retry = { at: this.context.clock.monotonic() + LET_GO_MS };
     else await this.sendFirst(pod, [this.ungating(pod, why, governed)], attempts);
@@ -97,8 +83,8 @@ export class GateLifter {
   private replaceInstead({ revision }: Governed, pod: PodRecord, why: Reason, attempts: Attempts): boolean {
     if (!pod.proposal?.values || revision.adapter.runsToCompletion) return false;
     const now = this.context.clock.monotonic();
-    if (now >= (attempts.replacingSince ??= now) + PATIENCE_MS) return false;
-    this.stuck.suspect(pod, why);
+    if (now >= (attempts.stuckSince ??= now) + PATIENCE_MS) return false;
+    attempts.stuck = why;
     return true;
   }
 
@@ -112,22 +98,23 @@ export class GateLifter {
       onStored: (_, because) => {
         const why = { because, ...reason };
         log.info({ pod: keyOf(pod), why: word(why) }, 'ungated without a pin');
-        if (governed) this.unpinned.noteLetGo(governed, pod, why);
+        if (governed) this.records.noteLetGo(governed, pod, why);
       },
     };
   }
 
   private async check(query: PinQuery, pin: Pin, stored: PodRecord): Promise<void> {
-    const { metrics, log } = this.context;
+    const { state, metrics, log } = this.context;
     const { pod } = query;
     const policy = keyOf(query.policy);
     if (!isPinnedBy(stored.requirements.affinity, pin)) {
-      this.unpinned.noteLetGo(query, pod, { code: 'PinRemoved' });
+      this.records.noteLetGo(query, pod, { code: 'PinRemoved' });
       return void (await this.send(ungateRequest(pod, WITHOUT_PIN)));
     }
     metrics.pins.inc({ policy });
     log.debug({ pod: keyOf(pod), policy, groups: pin.groups }, 'pinned');
-    if (isAltered(pod, stored, pin)) this.stuck.suspect(pod, { code: 'PinAltered' });
+    if (isAltered(pod, stored, pin) && state.pods.get(pod.uid)?.unbound)
+      this.memory.of(stored).stuck = { code: 'PinAltered' };
   }
 
   private async sendFirst(pod: PodRecord, patches: readonly Patch[], attempts: Attempts): Promise<void> {
@@ -154,8 +141,7 @@ export class GateLifter {
       'pin refused; will retry',
     );
     notes.onPod(pod, 'PinRefused', because);
-    if (deadlines.length === 0 && patches.at(-1)?.isBare)
-      this.stuck.suspect(pod, { code: 'PinRefused', because });
+    if (deadlines.length === 0 && patches.at(-1)?.isBare) attempts.stuck = { code: 'PinRefused', because };
   }
 
   /** Throws if the API server has failed, which says nothing of this pod. */

@@ -1,5 +1,5 @@
 /** The strategic merge patches that lift our gate. They name only what they change. */
-import { GATE, NODE_GROUPS, PINNED } from '../api/annotations.js';
+import { FALLBACK, GATE, NODE_GROUPS, PINNED, URGENT } from '../api/annotations.js';
 import { labelOf, type Labels, matches, type Selector } from '../api/selector.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { ObjectName } from '../kube/object-name.js';
@@ -30,7 +30,9 @@ export function ungateRequest(
 }
 
 /** For a pod on which admission has left our annotations, but not its pin. */
-export const WITHOUT_PIN: Changes = { metadata: { annotations: { [NODE_GROUPS]: null, [PINNED]: null } } };
+export const WITHOUT_PIN: Changes = {
+  metadata: { annotations: { [NODE_GROUPS]: null, [FALLBACK]: null, [PINNED]: null } },
+};
 
 /** After this, the pod's end is neither a success nor a failure of its Job. It fails if the pod has changed. */
 export function untrackRequest({ uid, version, namespace, name }: Identity): ApiRequest {
@@ -80,6 +82,7 @@ export interface PinDetails {
   /** Further annotations. */
   annotations: object;
   now: number;
+  isUrgent: boolean;
 }
 
 /** It fails if the pod has changed since we saw it. */
@@ -103,6 +106,9 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
         ...Object.fromEntries(missingFrom(metadata.annotations, annotations)),
         ...details.annotations,
         [NODE_GROUPS]: pin.groups.join(','),
+        // A null removes one that was copied from another pod.
+        [FALLBACK]: pin.fallback?.join(',') ?? null,
+        [URGENT]: details.isUrgent ? 'true' : null,
         [PINNED]: [pod.uid, pin.hash, Math.floor(now / 1000), ...(pin.domain ? [pin.domain] : [])].join('/'),
       },
     },

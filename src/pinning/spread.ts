@@ -3,7 +3,6 @@
  * affinity, so a pin would give each node group a spread of its own. The webhook has it count every node where that
  * means the same. Otherwise the pin names a domain, as it also does to leave room for a group that lacks one.
  */
-import type { TriedPins } from '../api/policy-status.js';
 import { labelOf, matches } from '../api/selector.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodTemplate } from '../objects/pod-template.js';
@@ -13,14 +12,14 @@ import { spreadsOf } from '../objects/spread.js';
 import type { Reason } from '../reasons/reason.js';
 import { selectsNodes } from '../seats/constraints.js';
 import { type Constraints, whyExcluded } from '../seats/fit.js';
-import { HOSTNAME, inDomain, type Pin, withTolerations } from '../seats/pins.js';
+import { HOSTNAME, inDomain, withTolerations } from '../seats/pins.js';
 import { isPool } from '../seats/selection.js';
 import { admittingDomains, type Cell, type Spread, withChange } from '../seats/spread.js';
 import type { Governed } from '../split/governed.js';
 import { injectedTolerations, unpinnedForm } from '../split/pod-forms.js';
 import { bestCellsFor, promisedCells } from '../split/steering.js';
 import { Topology } from '../split/topology.js';
-import type { PinChooser, PinOption, PinQuery } from './chooser.js';
+import type { PinOption, PinQuery } from './view.js';
 
 type Subject = Pick<Governed, 'state' | 'revision'>;
 
@@ -88,10 +87,6 @@ export function isWidened(subject: Subject, pod: PodRecord): boolean {
   return !mayCountEveryNode(subject, unpinnedForm(state, revision, pod).requirements, pod.spread);
 }
 
-/** Under this key a revision's tried pins remember a domain in which the scheduler refused a pin. */
-export const domainHash = ({ hash }: Pick<Pin, 'hash'>, domain: string | undefined): string =>
-  `${hash}/${domain}`;
-
 /**
  * For each domain, whether the pod's volumes reach it, and the spread lets the pod in once those of its siblings that
  * were sent to one are there.
@@ -118,45 +113,30 @@ interface Choice extends Cell {
   wasRefused: boolean;
 }
 
-function choicesAmong(
-  query: PinQuery,
-  topology: Topology,
-  options: readonly PinOption[],
-  tried: TriedPins | undefined,
-): Choice[] {
+function choicesAmong(query: PinQuery, topology: Topology, options: readonly PinOption[]): Choice[] {
   const isOpen = openDomains(query, topology);
   return options.flatMap(({ entry, pin, spills }) =>
     topology.domains.flatMap((name, domain) => {
       const option = { entry, spills, pin: inDomain(pin, topology.spread.topologyKey, name) };
-      const wasRefused = tried?.tried.some(({ pinHash }) => pinHash === domainHash(pin, name)) ?? false;
+      const wasRefused = query.failedPins.some((one) => one.pinHash === pin.hash && one.domain === name);
       return isOpen[domain] ? { entry, domain, option, wasRefused } : [];
     }),
   );
 }
 
-/** The option in each domain that the spread allows, and in which the revision has not been refused. */
-export function inUntriedDomains(
-  query: PinQuery,
-  option: PinOption,
-  tried: TriedPins | undefined,
-): PinOption[] {
+/** The option in each domain that the spread allows, and in which the workload has not been refused. */
+export function inUntriedDomains(query: PinQuery, option: PinOption): PinOption[] {
   const topology = Topology.of(query, query.pod);
-  const choices = topology ? choicesAmong(query, topology, [option], tried) : [];
+  const choices = topology ? choicesAmong(query, topology, [option]) : [];
   return choices.flatMap((one) => (one.wasRefused ? [] : one.option));
 }
 
 /** One of the options, the first if it is as good as any, narrowed to a domain. Undefined if the scheduler can choose. */
-function steer(
-  chooser: PinChooser,
-  query: PinQuery,
-  topology: Topology,
-  options: readonly PinOption[],
-  tried: TriedPins | undefined,
-): PinOption | undefined {
+function steer(query: PinQuery, topology: Topology, options: readonly PinOption[]): PinOption | undefined {
   const { spread } = topology;
-  const all = choicesAmong(query, topology, options, tried);
+  const all = choicesAmong(query, topology, options);
   const untried = all.filter(({ wasRefused }) => !wasRefused);
-  const roomy = untried.filter(({ option }) => chooser.roomFor(query, option));
+  const roomy = untried.filter(({ option }) => query.room.find(query, option));
   const usable = untried.filter((cell) => topology.isUsable(cell));
   // Where the scheduler keeps the spread, a pod that must wait for a node is left free to get one in any domain.
   const offered = (spread.honorsAffinity ? [roomy, usable, untried, all] : [roomy]).find(
@@ -173,29 +153,33 @@ function steer(
   return best && find(best);
 }
 
-/** `chosen`, or another of the options, as the pod's spreads need it. A reason if the pod should rather have no pin. */
+/**
+ * `chosen`, or one of its `equals`, as the pod's spreads need it. A reason if the pod should rather have no pin. Only a
+ * firm try has equals. Any other pin names a domain only if the spread would not hold without.
+ */
 export function withSpread(
-  chooser: PinChooser,
   query: PinQuery,
   chosen: PinOption,
-  options: readonly PinOption[],
-  tried: TriedPins | undefined,
+  equals: readonly PinOption[] | undefined,
 ): PinOption | Reason {
   const { state, compiled, revision, pod } = query;
   const { spec, metadata } = pod.unbound?.toPin ?? {};
-  const spreads = spreadsOf(spec?.topologySpreadConstraints, metadata?.labels ?? NO_LABELS);
-  const [first] = spreads;
+  const spreads = spec ? spreadsOf(spec.topologySpreadConstraints, metadata?.labels ?? NO_LABELS) : [];
+  const first = spreads[0] ?? pod.spread;
   if (!first) return chosen;
   const topology = mayNameDomain(revision, first) && Topology.of(query, pod);
   const narrowed = spreads.find((one) => one.honorsAffinity && !(topology && one === first));
   if (narrowed && compiled.spillAfterMs !== undefined && !pod.requiresPolicy)
     return { code: 'SpreadNarrowed', ...narrowed };
 
-  const isEqual = (one: PinOption): boolean =>
-    one !== chosen && !one.spills && !chosen.spills && chooser.best(query, [one], tried) !== undefined;
-  const equals = [chosen, ...options.filter(isEqual)];
-  const option =
-    (topology && topology.domains.length > 1 && steer(chooser, query, topology, equals, tried)) || chosen;
+  const { groups, fallback } = chosen.pin;
+  const isWhole = compiled.groups.every(
+    ({ name, entry }) =>
+      groups.includes(name) || fallback?.includes(name) || compiled.entries[entry]?.excluded,
+  );
+  const namesDomain = equals !== undefined || (first.honorsAffinity && !(fallback && isWhole));
+  const steered = namesDomain && topology && topology.domains.length > 1;
+  const option = (steered && steer(query, topology, [chosen, ...(equals ?? [])])) || chosen;
   if (!spreads.some(({ honorsTaints }) => honorsTaints)) return option;
   // Otherwise the pods of an untainted group would not count those of a tainted one.
   const { overrides } = option.pin;

@@ -1,5 +1,5 @@
 /** The words for every reason, by its code. A function's parameter gives the facts that the reason must carry. */
-import { REQUIRE_POLICY, TEMPLATE_HASH } from '../api/annotations.js';
+import { OUTSIDE, REQUIRE_POLICY, TEMPLATE_HASH } from '../api/annotations.js';
 import type { MoveStatus } from '../api/policy-status.js';
 import { clip, listSome, plural } from '../kube/text.js';
 import type { Spread } from '../seats/spread.js';
@@ -8,6 +8,8 @@ import { whyNoSeat } from './seats.js';
 type Groups = readonly string[];
 
 const joined = (groups: Groups): string => groups.join('+');
+export const fallbacks = (groups: Groups): string =>
+  listSome(groups.map((group) => (group === OUTSIDE ? 'any other node' : group))) || 'another domain';
 const podsAre = (pods?: number): string => (pods ? plural(pods, 'pod') : 'the pod is');
 // Other components' messages go into a status, which must stay small.
 export const LONGEST_QUOTE = 600;
@@ -26,6 +28,7 @@ const HELD = {
 /** Why a gated pod gets no pin, and why a pinned one is replaced. */
 const PINNING = {
   NoPolicy: 'no policy selects it, or a cluster policy leaves it alone',
+  WatchBehind: 'a watch of the cluster is broken, or is listing again',
   NoInject: 'its policy has no inject',
   VolumeOutside: "its volume is on nodes outside the policy's groups",
   OtherGate: ({ gates }: { gates: readonly string[] }) =>
@@ -35,7 +38,7 @@ const PINNING = {
   PinRemoved: 'an admission webhook or policy removed the pin',
   PinAltered: "an admission webhook or policy changed the pod's pin, selector or tolerations",
   CreationRefused: 'pods that the webhook had changed were refused',
-  EveryEntryFailed: "no node of the policy's groups takes it, and another node would",
+  EveryEntryFailed: "no node of the policy's groups takes it, and another node may",
   SpreadNarrowed: ({ topologyKey, minDomains }: Spread) =>
     `a pin would narrow its topology spread over ${topologyKey}${minDomains > 1 ? ` (minDomains ${minDomains})` : ''} to one node group; set nodeAffinityPolicy: Ignore on the constraint`,
   SpreadWidened:
@@ -52,13 +55,13 @@ const PINNING = {
   NoLongerPinned: 'no policy pins it any longer',
   PinOutdated: ({ pin }: { pin: Groups }) => `its pin to ${joined(pin)} is out of date`,
   PinGotNoNode: ({ pin, other }: { pin: Groups; other: Groups }) =>
-    `no node of ${joined(pin)} took it, so ${joined(other)} is tried next`,
+    `no node of ${joined(pin)} took it, so its replacement may use ${fallbacks(other)}`,
+  RoomElsewhere: ({ other }: { other: Groups }) =>
+    `it is urgent, and there may be room in ${fallbacks(other)}`,
   AutoscalerRefused: ({ source }: { source: string }) => `${source} can add none`,
   KnownShort: 'none can be had for pods like it',
   SeatVacant: ({ pin, other }: { pin: Groups; other: Groups }) =>
     `it waits for ${joined(pin)}, and ${joined(other)} has a vacant seat`,
-  EveryPinTried: ({ groups }: { groups: Groups }) =>
-    `no node of ${listSome(groups)} took its pods; backing off`,
   PodsGated: ({ pods }: { pods?: number }) => `${podsAre(pods)} gated`,
   PinRefused: ({ pods }: { pods?: number }) =>
     `${pods ? `${podsAre(pods)} gated, because ` : ''}the pin was refused`,
@@ -172,5 +175,4 @@ export const CONDITION_REASONS: Partial<Record<keyof typeof WORDING, string>> = 
   RunsToCompletion: 'Immovable',
   JustCreated: 'PodsNotReady',
   Started: 'Moving',
-  EveryPinTried: 'BackingOff',
 };

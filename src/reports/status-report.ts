@@ -16,7 +16,7 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
 import { PolicyReport } from './policy-report.js';
-import type { Problem } from './problem.js';
+import { type Problem, problemsWith } from './problem.js';
 import { problemsOf } from './problems.js';
 import { reportBlindSpots, reportShortages, type ShortageReport } from './shortage-report.js';
 import { problemOfCause, storedCauses } from './stored-causes.js';
@@ -51,6 +51,8 @@ export interface StatusQuery {
   namespace: string | undefined;
   schedulerNames: readonly string[] | undefined;
   onlyProblems: boolean;
+  /** What to say, if no replica leads. */
+  leaderless: string | undefined;
   now: number;
   /** Times are given as "in 4m", and not as timestamps. */
   relativeTimes: boolean;
@@ -69,10 +71,8 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
       .filter(isInScope)
       .map((cause) => problemOfCause(cause, relativeTo)),
   );
-  const counted = problemsOf(report).filter(isInScope);
-  // Causes that were read from a condition's message include what is counted here.
-  const isCounted = ({ message }: Problem): boolean => counted.some((one) => one.message === message);
-  const problems = [...stored.filter((one) => !isCounted(one)), ...counted];
+  const unled = query.leaderless ? [problemsWith('Balanced')('NoLeader', query.leaderless)] : [];
+  const problems = [...unled, ...stored, ...problemsOf(report).filter(isInScope)];
   // The leader tells of a hold too, but files have no leader.
   const hold = holdOf(policy, now);
   const held =

@@ -2,9 +2,10 @@
 import type { Counts, WorkloadStatus } from '../api/policy-status.js';
 import { type PolicyRecord, workloadNameIn } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
+import { NO_ENTRY } from '../seats/compiled-policy.js';
 import type { Workload } from '../seats/selection.js';
 import type { Distribution } from '../split/distribution.js';
-import { entryOf, NO_ENTRY } from '../split/occupancy.js';
+import { entryOf } from '../split/occupancy.js';
 import { viewWorkload, type WorkloadView } from '../split/workload-view.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Revision } from '../state/workload-index.js';

@@ -1,7 +1,7 @@
 /** Keeps each pod's deletion cost in step with its seat, ahead of any scale-down. */
 import { inTurns } from '../kube/turns.js';
 import type { Context } from '../leader/context.js';
-import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
+import { checkQueue, onCurrent, podWriteQueue } from '../leader/queues.js';
 import { annotatePod } from '../leader/writes.js';
 import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -53,7 +53,7 @@ export function keepDeletionCosts(context: Context): void {
   const presentSeat = (pod: PodRecord): number | undefined =>
     (sending.get(pod.uid) ?? state.reservations.of(pod.uid)?.pin ?? pod).seat;
 
-  const writes = writeQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
+  const writes = podWriteQueue(context, 'deletion cost', WRITES_PER_SECOND, async (uid) => {
     const pod = state.pods.get(uid);
     const seat = wanted.get(uid);
     if (!wanted.delete(uid) || pod?.life !== 'active' || pod.foreignCost !== undefined) return;

@@ -4,6 +4,9 @@ import { shortHash, stableHash } from './hash.js';
 import { type EntryWeight, Seats } from './seats.js';
 import type { Workload } from './selection.js';
 
+/** Stands for "in no entry" wherever an entry's index is expected. */
+export const NO_ENTRY = -1;
+
 /** An entry's `containers`. Pods of entries with the same hash are interchangeable. */
 export interface Values {
   containers: readonly ContainerValues[];
@@ -35,12 +38,15 @@ export class CompiledPolicy {
   readonly groups: readonly GroupRef[];
   /** Those of all its entries. */
   readonly containers: readonly ContainerValues[];
+  readonly hasMaximum: boolean;
   /** Undefined when pods wait instead. */
   readonly spillAfterMs: number | undefined;
   /** How long a pinned pod waits for a node before it goes on to another group or entry. */
   readonly pinnedWaitMs: number;
   /** A pinned pod cuts that wait short when it would be in vain. */
   readonly spillsEarly: boolean;
+  /** The pinned pods of a scale-up are urgent, as lost ones are. */
+  readonly spillsOnScaleUp: boolean;
   private readonly groupsByName: ReadonlyMap<string, GroupRef>;
   /** The entries that get seats. The others take no part in ties, so adding one changes no seat but an ordinal's. */
   private readonly seated: readonly number[];
@@ -68,6 +74,7 @@ export class CompiledPolicy {
       .flatMap(({ groups }, entry) => groups.map((name) => ({ name, entry })))
       .map((group, index) => ({ ...group, index }));
     this.containers = this.entries.flatMap(({ values }) => values?.containers ?? []);
+    this.hasMaximum = this.entries.some(({ max }) => max < Infinity);
     const isEndless = this.entries.some(({ weight, max }) => weight > 0 && max === Infinity);
     this.seated = this.entries.flatMap(({ weight, min, max }, entry) =>
       max > 0 && (weight > 0 || min > 0 || !isEndless) ? [entry] : [],
@@ -76,6 +83,7 @@ export class CompiledPolicy {
     this.spillAfterMs = whenFull === 'Spill' ? (spillAfterSeconds ?? 0) * 1000 : undefined;
     this.pinnedWaitMs = (spillAfterSeconds ?? PINNED_WAIT_SECONDS) * 1000;
     this.spillsEarly = spillEarly;
+    this.spillsOnScaleUp = placement.spillOnScaleUp ?? false;
   }
 
   /** The same rules, with no seats for the entries that have a reason here. Entries keep their positions. */
@@ -120,7 +128,8 @@ export class CompiledPolicy {
 
   /** What decides which nodes count in an entry: its groups and the earlier entries', which take the nodes that they share. */
   groupsUpTo(entry: number): (readonly string[])[] {
-    return this.entries.slice(0, entry + 1).map(({ groups }) => groups);
+    const all = this.entries.map(({ groups }) => groups);
+    return entry === NO_ENTRY ? [...all, []] : all.slice(0, entry + 1);
   }
 
   seatsFor({ namespace, name, firstOrdinal }: Pick<Workload, 'namespace' | 'name' | 'firstOrdinal'>): Seats {

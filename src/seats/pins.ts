@@ -3,6 +3,7 @@
  * members, so that an autoscaler can match a node that does not exist yet.
  */
 import { isDeepStrictEqual } from 'node:util';
+import { OUTSIDE } from '../api/annotations.js';
 import type { NodeGroupSpec } from '../api/node-group.js';
 import { LABEL_VALUE, type PodOverrides } from '../api/pod-overrides.js';
 import { type Requirement, requirementsIn } from '../api/selector.js';
@@ -18,9 +19,10 @@ type Term = readonly Requirement[];
 /** One way to tie a pod to an entry, or to a part of it. */
 export interface Pin {
   groups: readonly string[];
-  /** Alternatives. There is exactly one for a pod that has terms of its own. */
+  /** Alternatives. A pod that has terms of its own needs a copy of those for each. */
   terms: readonly Term[];
-  /** Set if `terms` also admit fallback groups: those of its own groups. */
+  /** Set for an open pin: the other groups that `terms` admit, and the terms of its own groups, which it prefers. */
+  fallback?: readonly string[];
   preferred?: readonly Term[];
   overrides: PodOverrides;
   /** Its entry's. The webhook applies them, so a pin fits only a pod that has them already. */
@@ -97,23 +99,53 @@ export function pinsOf(
   );
 }
 
-/**
- * A pin that also admits another's nodes, and still prefers its own. Undefined if that cannot be written, or if the
- * pod's images would come from the wrong registry there, or its containers have the wrong values.
- */
-export function withFallback(pin: Pin, fallback: Pin, hasOwnTerms: boolean): Pin | undefined {
+const OPPOSITES: Record<string, string> = {
+  In: 'NotIn',
+  NotIn: 'In',
+  Exists: 'DoesNotExist',
+  DoesNotExist: 'Exists',
+};
+
+/** For the nodes outside a policy's groups. It admits any node but those of `closed`. */
+export function outsidePin(closed: readonly Pin[] = []): Pin {
+  const opposites = closed
+    .flatMap(({ terms }) => terms.flatMap((term) => term.slice(0, 1)))
+    .map((one) => ({ ...one, operator: OPPOSITES[one.operator] ?? '' }));
+  // An empty term would match no node.
+  const term = opposites.length > 0 ? opposites : [{ key: 'kube-apportion/none', operator: 'DoesNotExist' }];
+  return { groups: [OUTSIDE], terms: [term], overrides: {}, hash: 'outside' };
+}
+
+/** Karpenter adds no node for a pod that names a host in any of its terms. */
+export const namesHosts = ({ terms }: Pin): boolean => terms.flat().some(({ key }) => key === HOSTNAME);
+
+/** Whether one pod could run under either: its images and its containers would be right for both. */
+export function areAlike(a: Pin, b: Pin): boolean {
+  return (
+    a.overrides.imageRegistry === b.overrides.imageRegistry &&
+    a.values?.hash === b.values?.hash &&
+    namesHosts(a) === namesHosts(b)
+  );
+}
+
+/** The pin, opened to another's nodes. Undefined if that takes more than `mostTerms`. */
+export function withFallback(pin: Pin, fallback: Pin, mostTerms: number): Pin | undefined {
   const both = [...pin.terms, ...fallback.terms];
   // Karpenter tries the terms in order, so they are merged only if they must be.
-  const terms = hasOwnTerms ? merged(both) : both;
-  const { imageRegistry, tolerations = [] } = pin.overrides;
-  const isUnlike =
-    imageRegistry !== fallback.overrides.imageRegistry || pin.values?.hash !== fallback.values?.hash;
-  if ((hasOwnTerms && terms.length > 1) || isUnlike) return undefined;
-  const overrides = {
-    ...pin.overrides,
-    tolerations: withTolerations(tolerations, fallback.overrides.tolerations),
+  const terms = both.length > mostTerms ? merged(both) : both;
+  if (terms.length > mostTerms) return undefined;
+  const tolerations = withTolerations(pin.overrides.tolerations ?? [], fallback.overrides.tolerations);
+  return {
+    ...pin,
+    terms,
+    fallback: [...(pin.fallback ?? []), ...fallback.groups],
+    preferred: pin.preferred ?? pin.terms,
+    overrides: { ...pin.overrides, tolerations },
   };
-  return { ...pin, terms, preferred: pin.preferred ?? pin.terms, overrides };
+}
+
+export function admits({ hash, fallback }: Pick<Pin, 'hash' | 'fallback'>, other: Pin): boolean {
+  return hash === other.hash || other.groups.every((group) => fallback?.includes(group));
 }
 
 export function inDomain(pin: Pin, key: string, domain: string): Pin {
@@ -124,27 +156,65 @@ export function inDomain(pin: Pin, key: string, domain: string): Pin {
   };
 }
 
-/** A pod's own terms, narrowed to the pin. */
-export function pinnedAffinity(own: readonly NodeTerm[] | null | undefined, { terms }: Pin): NodeTerm[] {
-  if (!own?.length) return terms.map((matchExpressions) => ({ matchExpressions }));
-  // An empty term matches no node, and would match some if anything were added to it.
-  return own.map((term) =>
-    term.matchExpressions?.length || term.matchFields?.length
-      ? { ...term, matchExpressions: [...(term.matchExpressions ?? []), ...terms.flat()] }
-      : term,
-  );
+const keyOfTerm = ({ matchExpressions, matchFields }: NodeTerm): string =>
+  JSON.stringify([matchExpressions, matchFields].map((part) => (part ?? []).map(partsOf)));
+
+export function distinctTerms<T extends NodeTerm>(terms: readonly T[]): T[] {
+  return [...new Map(terms.map((term) => [keyOfTerm(term), term])).values()];
 }
 
-/** The terms that `pinnedAffinity` narrowed to these. */
+/** For each term, how many like it come before it. */
+function copyNumbers(terms: readonly NodeTerm[]): number[] {
+  const seen = new Map<string, number>();
+  return terms.map(keyOfTerm).map((key) => {
+    const number = seen.get(key) ?? 0;
+    seen.set(key, number + 1);
+    return number;
+  });
+}
+
+/**
+ * How many terms a pod's pin may have. The API server lets a gated pod's own terms be narrowed, but not added to, so it
+ * is the number of whole copies that the pod has of those.
+ */
+export function mostTermsFor(own: readonly NodeTerm[] | undefined): number {
+  if (!own?.length) return Infinity;
+  const numbers = copyNumbers(own);
+  const distinct = numbers.filter((number) => number === 0).length;
+  const copies = Math.floor(own.length / distinct);
+  return numbers.every((number) => number < copies) ? copies : 1;
+}
+
+/** A pod's own terms, each copy narrowed to one of the pin's. */
+export function pinnedAffinity(own: readonly NodeTerm[] | null | undefined, { terms }: Pin): NodeTerm[] {
+  if (!own?.length) return terms.map((matchExpressions) => ({ matchExpressions }));
+  const numbers = copyNumbers(own);
+  return own.map((term, at) => {
+    const added = terms[numbers[at] ?? 0] ?? terms.at(-1) ?? [];
+    // An empty term matches no node, and would match some if anything were added to it.
+    return term.matchExpressions?.length || term.matchFields?.length
+      ? { ...term, matchExpressions: [...(term.matchExpressions ?? []), ...added] }
+      : term;
+  });
+}
+
+/** Whether `one` is `added`, or was merged from it and another. */
+const covers = (one: Requirement, added: Requirement): boolean =>
+  isDeepStrictEqual(either([one], [added])?.map(partsOf), [partsOf(one)]) ||
+  isDeepStrictEqual(partsOf(one), partsOf(added));
+
+/** The terms that `pinnedAffinity` narrowed to this pin of one term, each once. Empty if it did not. */
 export function affinityBefore(pinned: readonly NodeTerm[], { terms }: Pin): NodeTerm[] {
-  return pinned.map((term) => {
+  const before = pinned.flatMap((term) => {
     const matchExpressions = [...(term.matchExpressions ?? [])];
-    for (const added of terms.flat()) {
-      const at = matchExpressions.findLastIndex((one) => isDeepStrictEqual(partsOf(one), partsOf(added)));
-      if (at >= 0) matchExpressions.splice(at, 1);
+    for (const added of terms.flat().reverse()) {
+      const at = matchExpressions.findLastIndex((one) => covers(one, added));
+      if (at < 0) return [];
+      matchExpressions.splice(at, 1);
     }
     return { ...term, matchExpressions };
   });
+  return distinctTerms(before);
 }
 
 const partsOf = ({ key, operator, values }: Requirement): unknown[] => [key, operator, values ?? []];
@@ -160,9 +230,7 @@ export function isPinnedBy(affinity: readonly NodeTerm[] | undefined, { terms }:
 }
 
 export function areSameTerms(a: readonly NodeTerm[], b: readonly NodeTerm[]): boolean {
-  const plain = ({ matchExpressions, matchFields }: NodeTerm): unknown =>
-    [matchExpressions, matchFields].map((part) => (part ?? []).map(partsOf));
-  return isDeepStrictEqual(a.map(plain), b.map(plain));
+  return isDeepStrictEqual(a.map(keyOfTerm), b.map(keyOfTerm));
 }
 
 const identityOf = ({ key, operator, value, effect }: Toleration): string =>

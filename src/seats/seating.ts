@@ -158,13 +158,14 @@ export function inWritingOrder<P>(
   return ordered;
 }
 
-/** The seat for one more pod of an entry that has `taken`: the next one, or else the gap that a lost pod has left. */
+/** The seat for one more pod of an entry that has `taken`: the next one, or else a lost pod's, or else the first beyond. */
 export function freeSeat(
   nthSeat: (taken: number) => number,
   taken: number,
   held: ReadonlySet<number | undefined>,
 ): number {
   let index = taken;
-  while (index > 0 && held.has(nthSeat(index))) index--;
+  while (index >= 0 && held.has(nthSeat(index))) index--;
+  if (index < 0) for (index = taken; held.has(nthSeat(index)) && nthSeat(index) < COST_BASE;) index++;
   return nthSeat(index);
 }

@@ -12,6 +12,8 @@ export interface Occupancy {
   others?: readonly number[];
   /** For each entry, the revision's released pods. They have no seat, but they still run and may be put back. */
   released?: readonly number[];
+  /** For each entry, the waiting pods of other entries whose open pins admit it. Only a maximum needs it. */
+  admitted?: readonly number[];
   /** The seat that a StatefulSet's pod has by its ordinal. */
   fixedSeat?: number;
   /** For each entry, a StatefulSet's pods there whose ordinals belong elsewhere. Only a maximum needs it. */
@@ -38,8 +40,17 @@ export function turnInRollout({ seats, replicas, taken, others }: Occupancy, ent
   return 2 * replicas + 1 - seats.next(entry, share - own - 1);
 }
 
-export function podsTowardsMaximum({ taken, released }: Occupancy, entry: number): number {
-  return (taken[entry] ?? 0) + (released?.[entry] ?? 0);
+export function podsTowardsMaximum({ taken, released, admitted }: Occupancy, entry: number): number {
+  return (taken[entry] ?? 0) + (released?.[entry] ?? 0) + (admitted?.[entry] ?? 0);
+}
+
+/** Whether the entry's maximum would hold if it got its share, and one more pod than may land there already. */
+export function hasRoomBeyondShare(occupancy: Occupancy, entry: number): boolean {
+  const { entries, seats, replicas, taken, strays } = occupancy;
+  const { max = Infinity } = entries[entry] ?? {};
+  if (max === Infinity) return true;
+  const toCome = (seats.split(replicas)[entry] ?? 0) + (strays?.[entry] ?? 0) - (taken[entry] ?? 0);
+  return podsTowardsMaximum(occupancy, entry) + Math.max(toCome, 0) < max;
 }
 
 /** One vacancy for each entry, the best first: open ones, and then by seat or by their turn in a rollout. */
@@ -59,7 +70,8 @@ export function vacanciesOf(occupancy: Occupancy): Vacancy[] {
       const spokenFor =
         fixed === undefined ? 0 : (seats.split(replicas)[entry] ?? 0) + (strays?.[entry] ?? 0);
       const seat = seats.next(entry, Math.max(taken[entry] ?? 0, spokenFor));
-      const isCapped = seat === Infinity || podsTowardsMaximum(occupancy, entry) >= max;
+      const toCome = Math.max(spokenFor - (taken[entry] ?? 0), 0);
+      const isCapped = seat === Infinity || podsTowardsMaximum(occupancy, entry) + toCome >= max;
       return { entry, seat, status: isCapped ? 'capped' : seat <= replicas ? 'open' : 'spill' };
     })
     .sort((a, b) => Number(b.status === 'open') - Number(a.status === 'open') || rank(a) - rank(b) || 0);

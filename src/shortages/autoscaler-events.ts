@@ -24,7 +24,11 @@ const eventSchema = z.object({
   metadata: z.object({ namespace: z.string(), resourceVersion: z.string() }),
   involvedObject: z.object({ uid: z.string() }),
   reason: z.string(),
+  message: z.string().catch(''),
 });
+
+// Both autoscalers refuse a pod whose volume claim is not bound yet, which says nothing of nodes.
+const ABOUT_CLAIM = /\bpvc\b|PersistentVolumeClaim/i;
 
 /** An autoscaler's last word on a pod. */
 export interface Answer {
@@ -34,7 +38,7 @@ export interface Answer {
 }
 
 export class AutoscalerEvents {
-  readonly changes = new Listeners<[]>();
+  readonly changes = new Listeners<[pod: PodRecord]>();
   /** `unreadable` may have changed. */
   readonly accessChanges = new Listeners<[]>();
   /** By the pod's UID, and then by source. */
@@ -88,7 +92,7 @@ export class AutoscalerEvents {
 
   private hear(source: string, { coming, refused }: typeof KARPENTER, object: unknown): void {
     const event = eventSchema.safeParse(object).data;
-    if (event?.reason !== coming && event?.reason !== refused) return;
+    if (event?.reason !== coming && (event?.reason !== refused || ABOUT_CLAIM.test(event.message))) return;
     const pod = this.context.state.pods.get(event.involvedObject.uid);
     if (!pod?.unbound || pod.namespace !== event.metadata.namespace || !this.isOurs(pod)) return;
     const version = parseVersion(event.metadata.resourceVersion);
@@ -96,6 +100,6 @@ export class AutoscalerEvents {
     // A list is in the order of names.
     if ((answers.get(source)?.version ?? -1n) >= version) return;
     this.answers.set(pod.uid, answers.set(source, { source, isComing: event.reason === coming, version }));
-    this.changes.notify();
+    this.changes.notify(pod);
   }
 }

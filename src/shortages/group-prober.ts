@@ -16,6 +16,9 @@ import type { Shortages } from './shortages.js';
 
 // Longer than an autoscaler takes to answer. After it, a probe for which no node is coming gives way to another shape.
 const TURN_MS = 15_000;
+// A refused probe stays this long, since another autoscaler may be slower to see it, and Karpenter refuses for a limit
+// that it finds 10 s later to be far off.
+const SECOND_OPINION_MS = 30_000;
 const FIRST_PAUSE_MS = 1000;
 
 export const PROBE_OUTCOMES = ['bound', 'refused', 'timed_out'] as const;
@@ -48,7 +51,7 @@ interface History {
 }
 
 export class GroupProber {
-  readonly demands: Record<'moves' | 'pins', readonly Demand[]> = { moves: [], pins: [] };
+  demands: readonly Demand[] = [];
   /** The API server's words, while it refuses probes. */
   refusal: string | undefined;
   /** One that is forgotten is swept up. */
@@ -86,7 +89,7 @@ export class GroupProber {
     const { probe } = this;
     if (probe?.outcome !== 'bound') return undefined;
     this.probe = undefined;
-    this.demands.moves = [];
+    this.demands = [];
     return probe.pod;
   }
 
@@ -109,8 +112,7 @@ export class GroupProber {
   }
 
   private notBefore(shape: Shape): number {
-    const { retryAt = '' } = this.context.state.groups.get(this.group)?.status.probe ?? {};
-    return Math.max(this.histories.get(JSON.stringify(shape))?.notBefore ?? 0, Date.parse(retryAt) || 0);
+    return this.histories.get(JSON.stringify(shape))?.notBefore ?? 0;
   }
 
   private historyOf(shape: Shape): History {
@@ -122,11 +124,10 @@ export class GroupProber {
 
   private questions(): Question[] {
     const now = this.now();
-    const demands = [...this.demands.moves, ...this.demands.pins];
     const notBefore = (shape: Shape): number => this.notBefore(shape);
     const questions = questionsOf(
       this.shortages,
-      demands,
+      this.demands,
       notBefore,
       this.refusal ? notBefore : () => 0,
       now,
@@ -148,21 +149,21 @@ export class GroupProber {
     const { since = now, sentAt } = this.historyOf(shape);
     if (state.pods.get(probe.pod.uid)?.node) {
       if (probe.outcome !== 'bound') this.succeed(probe);
-      return this.demands.moves.length > 0;
+      return this.demands.length > 0;
     }
     const answer = this.parts.events.answerOn(probe.pod);
     const deadline = Math.max(since + waitMs, sentAt + TURN_MS);
     if (!probe.outcome && answer?.isComing === false) this.fail(probe, answer.source);
     else if (!probe.outcome && now >= deadline) this.fail(probe, TIMEOUT);
-    // Without its pin, a pod that has nowhere to go would get the first node of any group. So its probe stays.
-    if (probe.outcome && !this.demands.pins.some((one) => asksAtLeast(one.shape, shape))) return false;
+    const standsUntil = answer?.isComing ? deadline : sentAt + SECOND_OPINION_MS;
+    if (probe.outcome && now >= standsUntil) return false;
 
     const questions = this.questions();
     const others = questions.filter((one) => !isDeepStrictEqual(one.shape, shape));
     const nextDue = others.reduce((first, { dueAt }) => Math.min(first, dueAt), Infinity);
     const turnMs = probe.outcome ? 0 : answer ? Infinity : TURN_MS;
     const turnEnds = Math.max(sentAt + turnMs, nextDue);
-    this.parts.checkAt(Math.min(probe.outcome ? Infinity : deadline, turnEnds));
+    this.parts.checkAt(Math.min(probe.outcome ? standsUntil : deadline, turnEnds));
     return others.length < questions.length && now < turnEnds;
   }
 
@@ -186,8 +187,6 @@ export class GroupProber {
     const known = this.shortages.find(isSame);
     const since = known?.since ?? wholeSeconds(this.historyOf(shape).since ?? now);
     this.conclude(probe, source === TIMEOUT ? 'timed_out' : 'refused', retryMs);
-    // A pod that is to move runs elsewhere. One that has nowhere to go may fit nowhere, which proves nothing.
-    if (!known && !this.demands.moves.some(isSame)) return;
     const times = { since, probedAt: wholeSeconds(now), retryAt: wholeSeconds(now + retryMs) };
     this.parts.shortages.put(this.group, { shape, source, ...times });
   }

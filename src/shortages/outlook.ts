@@ -5,16 +5,8 @@ import { asksAtLeast } from '../seats/shape.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { Answer } from './autoscaler-events.js';
 
-export interface Relief {
-  shape: Shape;
-  /** Milliseconds since the epoch. */
-  at: number;
-}
-
 export interface Outlook {
   shortagesOf(group: string): readonly Shortage[];
-  /** The shapes that have lately been seen to get a node there. */
-  reliefsOf(group: string): readonly Relief[];
   answerOn(pod: PodRecord): Answer | undefined;
 }
 
@@ -22,23 +14,22 @@ export interface Outlook {
 export function storedOutlook({ groups }: ClusterState): Outlook {
   return {
     shortagesOf: (group) => groups.get(group)?.status.shortages ?? [],
-    reliefsOf: () => [],
     answerOn: () => undefined,
   };
 }
 
 /**
- * Whether a pod that would wait for `waitMs` need not. An autoscaler's refusal counts for others once
- * a probe has had it too, since a tenant can forge one. Any other shortage counts when it has lasted that long, so
- * that an impatient policy does not decide for a patient one.
+ * The shortage that spares a pod its firm try, if it would wait for `waitMs`. It must rest on a probe, since a tenant
+ * can forge a refusal, and an autoscaler passes over some pods. A time-out counts only when it has lasted as long as
+ * the pod would wait, so that an impatient policy does not decide for a patient one.
  */
-export function isKnownShort(
+export function provenShortage(
   shortages: readonly Shortage[],
   shape: Shape,
   waitMs: number,
   now: number,
-): boolean {
-  const isCertain = ({ source, probedAt, since }: Shortage): boolean =>
-    (source !== TIMEOUT && probedAt !== undefined) || now >= Date.parse(since) + waitMs;
-  return shortages.some((one) => isCertain(one) && asksAtLeast(shape, one.shape));
+): Shortage | undefined {
+  const isProven = ({ source, probedAt, since }: Shortage): boolean =>
+    probedAt !== undefined && (source !== TIMEOUT || now >= Date.parse(since) + waitMs);
+  return shortages.find((one) => isProven(one) && asksAtLeast(shape, one.shape));
 }

@@ -1,4 +1,4 @@
-/** Asks node groups for nodes: to end a shortage, to get room for a move, or for a pod that has nowhere to go. */
+/** Asks node groups for nodes: to end a shortage, or to get room for a move. */
 import { isDeepStrictEqual } from 'node:util';
 import { hasStatus, messageOf } from '../kube/errors.js';
 import { WorkQueue } from '../kube/work-queue.js';
@@ -42,14 +42,14 @@ export class Prober {
     });
   }
 
-  /** Replaces the demands of moves, or those of the pinned pods that have nowhere to go. */
-  demand(whose: keyof GroupProber['demands'], all: readonly Demand[]): void {
+  /** Replaces the demands of moves. */
+  demand(all: readonly Demand[]): void {
     const byGroup = distinctByGroup(all);
     for (const { name } of this.context.state.groups.values()) {
-      const { demands } = this.of(name);
+      const group = this.of(name);
       const own = byGroup.get(name) ?? [];
-      if (isDeepStrictEqual(own, demands[whose])) continue;
-      demands[whose] = own;
+      if (isDeepStrictEqual(own, group.demands)) continue;
+      group.demands = own;
       this.queue.add('', SETTLE_MS);
     }
   }
@@ -96,7 +96,7 @@ export class Prober {
 
   private async pass(): Promise<void> {
     const { state, log } = this.context;
-    if (state.sync !== 'current') return;
+    if (state.pods.isBehind || state.groups.isBehind) return;
     for (const { name } of [...state.groups.values()]) await this.of(name).advance();
     await this.sweep().catch((error: unknown) => {
       if (!hasStatus(error, 403)) throw error;

@@ -9,7 +9,7 @@ import { asksAtLeast } from '../seats/shape.js';
 import { shapeOf, shapeOfReplacement } from '../split/pod-forms.js';
 import { Listeners } from '../state/listeners.js';
 import type { Answer, AutoscalerEvents } from './autoscaler-events.js';
-import type { Outlook, Relief } from './outlook.js';
+import type { Outlook } from './outlook.js';
 
 // They are stored in the group's status, which must stay small.
 const MOST_SHORTAGES = 20;
@@ -17,14 +17,16 @@ const LARGEST_SHAPE = 4096;
 // A replacement that gets its node later than this says nothing of the group that its forerunner left.
 const PROVEN_WITHIN_MS = 15 * 60_000;
 
-/** A pinned pod that has given up on its groups, in which no node has room for it. */
+/** A wait under a firm pin that has got no node, while none of its groups has room. */
 export interface FailedWait {
-  pod: PodRecord;
+  source: string;
+  /** When it began, in milliseconds since the epoch. */
+  since: number;
+}
+
+interface Suspicion extends FailedWait {
   groups: readonly string[];
   shape: Shape;
-  source: string;
-  /** When it began to wait, in milliseconds since the epoch. */
-  since: number;
 }
 
 /** Its `since` stays, because that is compared with the API server's times. */
@@ -38,10 +40,9 @@ export class Shortages implements Outlook {
   readonly changes = new Listeners<[group: string]>();
   /** In force even if they cannot be stored. A group that is not here has those of its status. */
   private readonly byGroup = new Map<string, readonly Shortage[]>();
-  private readonly reliefs = new Map<string, readonly Relief[]>();
   /** The waits that prove nothing until a pod of the revision runs elsewhere, by its UID and then by their groups. */
-  private readonly unproven = new Map<string, Map<string, FailedWait & { until: number }>>();
-  /** Each pod is believed once. If a probe then gets a node, the pod lacks something that its shape does not show. */
+  private readonly unproven = new Map<string, Map<string, Suspicion & { until: number }>>();
+  /** A pod may start only one shortage. Otherwise one that can never run would restart it after each probe. */
   private readonly reported = new Set<string>();
   private readonly now: () => number;
 
@@ -63,7 +64,7 @@ export class Shortages implements Outlook {
     }, signal);
     state.workloads.changes.add(({ uid }, _, after) => after ?? this.unproven.delete(uid), signal);
     state.groups.changes.add(({ name }, before, after) => {
-      if (!after) for (const known of [this.byGroup, this.reliefs]) known.delete(name);
+      if (!after) this.byGroup.delete(name);
       else if (before && !isDeepStrictEqual(before.spec, after.spec)) this.drop(name, () => true);
     }, signal);
   }
@@ -74,23 +75,27 @@ export class Shortages implements Outlook {
     return this.byGroup.get(group) ?? this.context.state.groups.get(group)?.status.shortages ?? [];
   }
 
-  reliefsOf(group: string): readonly Relief[] {
-    return this.reliefs.get(group) ?? [];
-  }
-
   answerOn(pod: PodRecord): Answer | undefined {
     return this.events.answerOn(pod);
   }
 
   /** A pod that fits nowhere proves nothing, so the groups are short only if a pod like it runs in another. */
-  report(wait: FailedWait): void {
-    const { podIndex } = this.context.state;
-    const { uid, owner } = wait.pod;
-    if (!owner || this.reported.has(uid)) return;
+  report(pod: PodRecord, failed: FailedWait): void {
+    const { state } = this.context;
+    const { uid, owner, pin: groups = [], spread, unbound } = pod;
+    const revision = state.workloads.revision(owner?.uid);
+    if (!owner || !revision || this.reported.has(uid)) return;
     this.reported.add(uid);
-    if ([...podIndex.byOwner.get(owner.uid)].some(({ node }) => node && this.isElsewhere(node, wait)))
+    const inDomain = unbound?.domain && spread && { key: spread.topologyKey, values: [unbound.domain] };
+    const within = inDomain ? [{ matchExpressions: [{ ...inDomain, operator: 'In' }] }] : undefined;
+    const wait = {
+      ...failed,
+      groups,
+      shape: shapeOfReplacement(state, revision, pod, groups[0] ?? '', within),
+    };
+    if ([...state.podIndex.byOwner.get(owner.uid)].some(({ node }) => node && this.isElsewhere(node, wait)))
       return this.begin(wait);
-    const waits = this.unproven.get(owner.uid) ?? new Map<string, FailedWait & { until: number }>();
+    const waits = this.unproven.get(owner.uid) ?? new Map<string, Suspicion & { until: number }>();
     const until = this.context.clock.monotonic() + PROVEN_WITHIN_MS;
     this.unproven.set(owner.uid, waits.set(wait.groups.join(), { ...wait, until }));
   }
@@ -109,10 +114,7 @@ export class Shortages implements Outlook {
 
   /** A node has been had for this shape, and so can be for any that asks no more. */
   relieve(group: string, shape: Shape): void {
-    const others = this.reliefsOf(group).filter((one) => !asksAtLeast(shape, one.shape));
-    this.reliefs.set(group, [...others.slice(1 - MOST_SHORTAGES), { shape, at: this.now() }]);
     this.drop(group, (one) => asksAtLeast(shape, one.shape));
-    this.changes.notify(group);
   }
 
   drop(group: string, isOver: (shortage: Shortage) => boolean): void {
@@ -128,7 +130,7 @@ export class Shortages implements Outlook {
     this.changes.notify(group);
   }
 
-  private begin({ groups, shape, source, since }: FailedWait): void {
+  private begin({ groups, shape, source, since }: Suspicion): void {
     const retryAt = wholeSeconds(this.now());
     for (const group of groups) {
       if (!this.shortagesOf(group).some((known) => asksAtLeast(shape, known.shape)))
@@ -136,7 +138,7 @@ export class Shortages implements Outlook {
     }
   }
 
-  private isElsewhere(node: string, { groups }: FailedWait): boolean {
+  private isElsewhere(node: string, { groups }: Suspicion): boolean {
     return this.context.state.membership.groupsOf(node)?.every((group) => !groups.includes(group)) ?? false;
   }
 

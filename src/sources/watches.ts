@@ -24,7 +24,10 @@ export function watchInto(state: ClusterState, options: WatchOptions): Reflector
   };
   const updateSync = (): void => {
     if (!reflectors.every(({ synced }) => synced)) return;
-    if (state.sync === 'loading') state.restartHold.begin(state.podIndex.unbound.all());
+    if (state.sync === 'loading') {
+      state.restartHold.begin(state.podIndex.unbound.all());
+      state.losses.assumeLost();
+    }
     state.sync = reflectors.every(({ current }) => current) ? 'current' : 'behind';
   };
   const reflectors = stores.map((store) => {
@@ -34,6 +37,7 @@ export function watchInto(state: ClusterState, options: WatchOptions): Reflector
       options,
       () => {
         store.isLost = reflector.isLost;
+        store.isBehind = !reflector.current;
         noteAbsence(store, reflector);
         updateSync();
       },

@@ -2,16 +2,16 @@
 import { labelOf } from '../api/selector.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { type CompiledPolicy, NO_ENTRY } from '../seats/compiled-policy.js';
 import { HOSTNAME } from '../seats/pins.js';
 import type { Placing } from '../seats/placing.js';
-import { assignSeats, swapSeats } from '../seats/seating.js';
+import { assignSeats, COST_BASE, swapSeats } from '../seats/seating.js';
 import type { Seats } from '../seats/seats.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 import { admittedTemplate } from './admitted-template.js';
 import { type Governed, governedBy } from './governed.js';
-import { entryOf, NO_ENTRY } from './occupancy.js';
+import { entryOf } from './occupancy.js';
 
 export class Distribution implements Governed {
   readonly kind = 'managed';
@@ -93,15 +93,11 @@ export class Distribution implements Governed {
     return Math.max(this.podsIn(entry).length - (this.shares[entry] ?? 0), 0);
   }
 
-  private seatedIn(entry: number): PodRecord[] {
-    return [...this.podsIn(entry), ...(this.pinnedByEntry.get(entry) ?? [])];
-  }
-
   /** How many unbound pods are waiting for each entry. Pods for which there is no seat are left out. */
   awaited(): number[] {
     if (this.unbound.length === 0) return [];
     const fixed = this.unpinned.flatMap((pod) => this.fixedEntryOf(pod) ?? []);
-    const taken = this.counts.map((_, entry) => this.seatedIn(entry).length);
+    const taken = this.counts.map((bound, entry) => bound + (this.pinnedByEntry.get(entry)?.length ?? 0));
     const { shares } = this.seats.fill(taken, this.shares, this.unpinned.length - fixed.length);
     const awaited = shares.map((seats, entry) => seats - this.podsIn(entry).length);
     for (const entry of fixed) if (entry !== NO_ENTRY) awaited[entry] = (awaited[entry] ?? 0) + 1;
@@ -126,8 +122,7 @@ export class Distribution implements Governed {
           )
         : kept;
     };
-    for (const entry of new Set([...this.byEntry.keys(), ...this.pinnedByEntry.keys()])) {
-      const pods = this.seatedIn(entry);
+    for (const [entry, pods] of this.bySeatedEntry(presentSeat)) {
       const ours = pods.filter(({ foreignCost }) => foreignCost === undefined);
       const others = pods.filter(({ foreignCost }) => foreignCost !== undefined);
       const nthSeat = (taken: number): number => this.seats.next(entry, taken);
@@ -136,6 +131,20 @@ export class Distribution implements Governed {
       for (const [pod, seat] of [...first, ...last]) seating.set(pod, seat);
     }
     return seating;
+  }
+
+  /** A pod that waits under an open pin has a seat where it is expected to land, and stays in that entry. */
+  private bySeatedEntry(presentSeat: (pod: PodRecord) => number | undefined): Map<number, PodRecord[]> {
+    const seated = new Map([...this.byEntry].map(([entry, pods]) => [entry, [...pods]]));
+    for (const [preferred, pods] of this.pinnedByEntry) {
+      for (const pod of pods) {
+        const isOpen = pod.unbound?.fallback ?? this.state.reservations.of(pod.uid)?.pin?.fallback;
+        const seat = presentSeat(pod) ?? Infinity;
+        const entry = isOpen && seat < COST_BASE ? this.seats.ownerOf(seat) : preferred;
+        if (!seated.get(entry)?.push(pod)) seated.set(entry, [pod]);
+      }
+    }
+    return seated;
   }
 
   /** The pod's zone, or the like, if it has a hard spread over those. */

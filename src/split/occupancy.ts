@@ -1,6 +1,6 @@
 /** Which entry a pod counts in, and the resulting count for each entry. */
 import type { PodRecord } from '../objects/pod.js';
-import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
+import { type CompiledPolicy, type GroupRef, NO_ENTRY } from '../seats/compiled-policy.js';
 import type { Seats } from '../seats/seats.js';
 import { isPool } from '../seats/selection.js';
 import type { Occupancy } from '../seats/vacancies.js';
@@ -9,9 +9,6 @@ import { addTo } from '../state/counter.js';
 import type { Place } from '../state/pod-index.js';
 import { fixedSeatOf, type Revision } from '../state/workload-index.js';
 import type { Governed } from './governed.js';
-
-/** Stands for "in no entry" wherever an entry's index is expected. */
-export const NO_ENTRY = -1;
 
 /** A pin holds for as long as it fits the node, even where an earlier entry has that node too. */
 function groupAt(compiled: CompiledPolicy, [pin, node]: Place): GroupRef | undefined {
@@ -70,9 +67,8 @@ export function isStray(seats: Seats, entry: number, fixedSeat = 0): boolean {
 
 /** The strays in each entry. This reads each of the revision's pods, so it is undefined unless a maximum needs it. */
 export function straysOf({ state, compiled, revision }: Governed): number[] | undefined {
-  const { entries, spillAfterMs } = compiled;
-  const maySpillToMaximum = spillAfterMs !== undefined && entries.some(({ max }) => max < Infinity);
-  if (!revision.adapter.fixedSeat || !maySpillToMaximum) return undefined;
+  const { entries, spillAfterMs, hasMaximum } = compiled;
+  if (!revision.adapter.fixedSeat || spillAfterMs === undefined || !hasMaximum) return undefined;
   const seats = compiled.seatsFor(revision.workload);
   const strays = entries.map(() => 0);
   for (const pod of state.podIndex.byOwner.get(revision.uid)) {
@@ -91,6 +87,28 @@ function releasedByEntry(state: ClusterState, compiled: CompiledPolicy, { owner 
     const entry = entryOf(state, compiled, pod);
     if (entry !== NO_ENTRY && !targets.includes(entry)) counts[entry] = (counts[entry] ?? 0) + 1;
   }
+  return counts;
+}
+
+/** Adds `pods` to each entry that an open pin admits besides its own. */
+export function addAdmitted(
+  counts: number[],
+  compiled: CompiledPolicy,
+  fallback: readonly string[] = [],
+  pods: number,
+): void {
+  for (const entry of new Set(fallback.flatMap((group) => compiled.firstOf([group])?.entry ?? [])))
+    counts[entry] = (counts[entry] ?? 0) + pods;
+}
+
+function admittedByEntry({ state, compiled, revision }: Governed, pod: PodRecord): number[] | undefined {
+  if (!compiled.hasMaximum) return undefined;
+  const counts: number[] = [];
+  for (const [groups, pods] of state.podIndex.open.of(revision.uid))
+    addAdmitted(counts, compiled, groups.split(','), pods);
+  for (const { pin } of state.reservations.inRevision(revision.uid, pod.uid))
+    addAdmitted(counts, compiled, pin?.fallback, 1);
+  addAdmitted(counts, compiled, pod.unbound?.fallback, -1);
   return counts;
 }
 
@@ -130,6 +148,7 @@ export function occupancyOf(
     taken,
     others,
     released,
+    admitted: governed.placing === 'Pinned' ? admittedByEntry(governed, pod) : undefined,
     fixedSeat,
     strays,
   };

@@ -85,15 +85,14 @@ export function pinnedForms(state: ClusterState, entry: Entry, pod: PodRecord): 
 
 /**
  * A pod's replacement before anything is injected: what the template asks for, and what admission plugins added
- * to the pod, such as default requests and sidecars. `injected` names the groups whose tolerations the pod may have.
+ * to the pod, such as default requests and sidecars.
  */
-export function replacementOf(
-  state: ClusterState,
-  revision: Revision,
-  present: PodRecord,
-  injected = present.pin ?? [],
-): PodRecord {
+export function replacementOf(state: ClusterState, revision: Revision, present: PodRecord): PodRecord {
   const { template } = revision.owner;
+  const { inject, compiled } = state.resolver.policyFor(revision.workload) ?? {};
+  // An open pin, like `inject: SchedulerName`, gives a pod the tolerations of all the groups.
+  const named = present.pin || inject ? (compiled?.groups ?? []) : [];
+  const injected = [...(present.pin ?? []), ...named.map(({ name }) => name)];
   const pod = unsized(state, revision, present);
   const { affinity, tolerations, requests } = pod.requirements;
   return changeRequirements(pod, {
@@ -125,11 +124,12 @@ export function unpinnedForm(state: ClusterState, revision: Revision, pod: PodRe
     for (const pin of pinsOfEntry(state, { groups }, hasOwnTerms)) {
       const whole = unbound?.domain && spread ? inDomain(pin, spread.topologyKey, unbound.domain) : pin;
       const affinity = hasOwnTerms ? affinityBefore(pinned, whole) : undefined;
-      // Only a pod without a node has its pin's hash.
-      if (
-        hashWith(pin, pod.proposal?.values) === unbound?.pinHash ||
-        areSameTerms(pinnedAffinity(affinity, pin), pinned)
-      )
+      // An open pin's first terms are those of its own groups.
+      const hasIt = affinity
+        ? affinity.length > 0 && !spread
+        : areSameTerms(pinnedAffinity(undefined, pin), pinned.slice(0, pin.terms.length));
+      // Only a pod without a node has its pin's hash, and the domain that the pin names.
+      if (hasIt || hashWith(pin, pod.proposal?.values) === unbound?.pinHash)
         return changeRequirements(replacement, { affinity });
     }
   }

@@ -13,10 +13,20 @@ export type Subject = Pick<Governed, 'policy' | 'revision'>;
 /** `Wait` with a maximum, and `require-policy`, are promises that a pod does not run without the policy. */
 export function mustHold({ policy: { compiled } }: Subject, { requiresPolicy }: PodRecord): boolean {
   const waits = compiled !== undefined && compiled.spillAfterMs === undefined;
-  return requiresPolicy || (waits && compiled.entries.some(({ max }) => max < Infinity));
+  return requiresPolicy || (waits && compiled.hasMaximum);
 }
 
 export const isInForce = ({ retryAt = '' }: Unpinned, now: number): boolean => now < Date.parse(retryAt);
+
+/** Whether the revision's pods were lately let go for this reason. */
+export function isExpected(
+  all: readonly Unpinned[],
+  { uid }: Subject['revision'],
+  reason: string,
+  now: number,
+): boolean {
+  return all.some((one) => one.revisionUID === uid && one.reason === reason && isInForce(one, now));
+}
 
 /** The record for which the webhook leaves the revision's new pods as they are. */
 export function bypassOf({ policy, revision }: Subject, now: number): Unpinned | undefined {

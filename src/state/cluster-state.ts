@@ -7,11 +7,12 @@ import { nodeRecord, type NodeRecord } from '../objects/node.js';
 import { type PodRecord, storedPodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { claimRecord, volumeRecord, type VolumeRecord } from '../objects/volume.js';
-import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
+import { type CompiledPolicy, type GroupRef, NO_ENTRY } from '../seats/compiled-policy.js';
 import { withTolerations } from '../seats/pins.js';
 import { Adoptions } from './adoptions.js';
 import { Domains } from './domains.js';
 import { Listeners } from './listeners.js';
+import { Losses } from './losses.js';
 import { Membership } from './membership.js';
 import { NamespaceScope } from './namespace-scope.js';
 import { PodIndex } from './pod-index.js';
@@ -71,6 +72,7 @@ export class ClusterState {
   readonly reservations: Reservations;
   readonly restartHold: RestartHold;
   readonly adoptions: Adoptions;
+  readonly losses: Losses;
 
   /** `sync` has changed, or which resources can be read. */
   readonly syncChanges = new Listeners<[]>();
@@ -91,6 +93,7 @@ export class ClusterState {
     this.reservations = new Reservations(this.pods, clock, isCurrent);
     this.restartHold = new RestartHold(this.pods, clock, isCurrent);
     this.adoptions = new Adoptions(this.pods, clock);
+    this.losses = new Losses(this);
   }
 
   get sync(): SyncStatus {
@@ -112,8 +115,10 @@ export class ClusterState {
     return compiled.firstOf((node && this.membership.groupsOf(node)) || []);
   }
 
-  /** The nodes that count in an entry: its groups' members, less those that an earlier entry has. */
+  /** The nodes that count in an entry: its groups' members, less those that an earlier entry has. NO_ENTRY has the rest. */
   *nodesOf(compiled: CompiledPolicy, entry: number): Generator<NodeRecord> {
+    if (entry === NO_ENTRY)
+      for (const node of this.nodes.values()) if (!this.groupOf(compiled, node.name)) yield node;
     for (const group of compiled.groupsOf(entry)) {
       for (const name of this.membership.nodesOf(group.name)) {
         const node = this.nodes.get(name);

@@ -4,7 +4,7 @@
  */
 import { LRUCache } from 'lru-cache';
 import type { NodeRecord } from '../objects/node.js';
-import type { CompiledPolicy, GroupRef } from '../seats/compiled-policy.js';
+import { type CompiledPolicy, type GroupRef, NO_ENTRY } from '../seats/compiled-policy.js';
 
 export interface EntryNodes {
   nodesOf(compiled: CompiledPolicy, entry: number): Iterable<NodeRecord>;
@@ -54,9 +54,9 @@ export class NodeSearches {
     let changed = false;
     for (const search of this.searches.values()) {
       const { compiled, entry, accepts, found } = search;
+      const isInEntry = (): boolean => (this.cluster.groupOf(compiled, name)?.entry ?? NO_ENTRY) === entry;
       if (found === name) search.found = this.find(search);
-      else if (!found && node && this.cluster.groupOf(compiled, name)?.entry === entry && accepts(node))
-        search.found = name;
+      else if (!found && node && isInEntry() && accepts(node)) search.found = name;
       changed ||= !found !== !search.found;
     }
     return changed;

@@ -26,6 +26,8 @@ export class PodIndex {
   readonly ofJobs: Index<PodRecord>;
   /** Bound pods without a pin. */
   readonly placed = new Counter<Groups>();
+  /** Waiting pods with an open pin, by the other groups that it admits, joined by commas. */
+  readonly open = new Counter<string>();
   /** Pinned pods, by their Place, as JSON. */
   private readonly pinned = new Counter<string>();
 
@@ -71,8 +73,9 @@ export class PodIndex {
     );
   }
 
-  private count({ life, owner, pin }: PodRecord, groups: Groups | undefined, amount: number): void {
+  private count({ life, owner, pin, unbound }: PodRecord, groups: Groups | undefined, amount: number): void {
     if (life !== 'active' || !owner) return;
+    if (unbound?.fallback) this.open.add(owner.uid, unbound.fallback.join(), amount);
     if (pin) this.pinned.add(owner.uid, JSON.stringify([pin, groups]), amount);
     else if (groups) this.placed.add(owner.uid, groups, amount);
   }

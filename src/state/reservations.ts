@@ -22,7 +22,12 @@ export interface Reservation {
   /** On the monotonic clock. */
   at: number;
   /** For a gated pod: the pin that has been sent, the seat for its deletion cost, and what it will ask of a node. */
-  pin?: { hash: string; seat: number; requirements: PodRequirements };
+  pin?: {
+    hash: string;
+    fallback: readonly string[] | undefined;
+    seat: number;
+    requirements: PodRequirements;
+  };
 }
 
 // Far more than the scheduler can ask about after they have gone.

@@ -16,6 +16,8 @@ export class Store<R extends Identity> implements ReflectorStore {
   unreadable: string | undefined;
   /** Set while the API server keeps refusing its watch, so that new objects are not seen. */
   isLost = false;
+  /** Set while its watch is broken, or is listing again. */
+  isBehind = false;
   private readonly records = new Map<string, R>();
   /** For each record that is ahead of the watch, what tells that the watch has caught up. */
   private readonly assumed = new Map<string, (seen: R) => boolean>();

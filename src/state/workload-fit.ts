@@ -5,7 +5,7 @@ import { isEmptySelector } from '../api/selector.js';
 import { type GroupRecord, isClusterPolicy, type PolicyRecord } from '../objects/custom-resources.js';
 import { haveSameLabelsAndTaints, type NodeRecord } from '../objects/node.js';
 import type { PodTemplate } from '../objects/pod-template.js';
-import type { CompiledPolicy } from '../seats/compiled-policy.js';
+import { type CompiledPolicy, NO_ENTRY } from '../seats/compiled-policy.js';
 import { contradicts, lastingTaint, selectsNodes } from '../seats/constraints.js';
 import { type Constraints, whyExcluded } from '../seats/fit.js';
 import { placingOf } from '../seats/placing.js';
@@ -114,19 +114,23 @@ export class WorkloadFit {
 
   private fitsNoNode(policy: PolicyRecord, compiled: CompiledPolicy, template: PodTemplate): boolean {
     const usable = compiled.entries.flatMap(({ max }, entry) => (max > 0 ? entry : []));
-    const hasFit = usable.some((entry) => {
+    const hasFit = (entry: number): boolean => {
       const constraints = this.constraintsIn(policy, entry, template);
       const fits = (node: NodeRecord): boolean =>
         !whyExcluded(node, constraints) && !lastingTaint(node, constraints);
       return this.searches.some(compiled, entry, JSON.stringify(constraints), fits);
-    });
-    if (hasFit) return false;
+    };
+    if (usable.some(hasFit)) return false;
+    if (compiled.groups.every(({ name }) => isEmptySelector(this.cluster.groups.get(name)?.spec)))
+      return true;
+    // Its first node may yet come in one of the groups. If it cannot, an open pin lets its pods have any other.
+    const mayOpen = compiled.spillAfterMs !== undefined && placingOf(policy.inject, template) === 'Pinned';
+    if (mayOpen && !hasFit(NO_ENTRY)) return false;
     const { 'kubernetes.io/os': os, ...others } = template.nodeSelector;
     // Groups that an autoscaler has yet to fill say nothing against a workload that asks for no particular node.
     return (
       selectsNodes({ ...template, nodeSelector: os === 'linux' ? others : template.nodeSelector }) ||
-      usable.some((entry) => this.hasNodes(compiled, entry)) ||
-      compiled.groups.every(({ name }) => isEmptySelector(this.cluster.groups.get(name)?.spec))
+      usable.some((entry) => this.hasNodes(compiled, entry))
     );
   }
 

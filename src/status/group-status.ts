@@ -63,7 +63,6 @@ function groupStatusOf(
     readyNodeCount: containedNodes.filter((node) => state.nodes.get(node)?.ready).length,
     conditions: conditionsOf(supply, name).map((one) => withTransitionTime(one, status.conditions, now)),
     shortages: shortages.length > 0 ? shortages : null,
-    ...(!(now < Date.parse(status.probe?.retryAt ?? '')) && { probe: null }),
   };
 }
 

@@ -3,7 +3,7 @@ import { inTurns } from '../kube/turns.js';
 import { WorkQueue } from '../kube/work-queue.js';
 import { type Context, recordOnPolicy } from '../leader/context.js';
 import { checkQueue, onCurrent, writeQueue } from '../leader/queues.js';
-import { isStored, patchPolicyStatus } from '../leader/writes.js';
+import { isStored } from '../leader/writes.js';
 import type { Rebalancer } from '../moves/rebalancer.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { OwnerRecord } from '../objects/owner.js';
@@ -15,16 +15,18 @@ import { WorkloadEvents } from './workload-events.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
+// A fleet's status is dear to count and to store, and changes most while the API server is busiest with pods.
+const RESTS_PER_WRITE = 10;
+const LONGEST_REST_MS = 5000;
 // A policy of thousands of workloads takes a while to count, and must not keep the others waiting.
 const PLANS_AT_ONCE = 4;
 
 /** Whether the policy has changed in nothing but taking on this status. */
 function isEcho(status: object, before: PolicyRecord, after: PolicyRecord): boolean {
-  const inputsOf = ({ uid, generation, status: { rounds, shortages, unpinned } }: PolicyRecord): object => ({
+  const inputsOf = ({ uid, generation, status: { rounds, unpinned } }: PolicyRecord): object => ({
     uid,
     generation,
     rounds,
-    shortages,
     unpinned,
   });
   return isStored(status, after.status) && isDeepStrictEqual(inputsOf(before), inputsOf(after));
@@ -35,10 +37,14 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
   const { state, clock, signal } = context;
   const workloadEvents = new WorkloadEvents(context);
   const planned = new Map<string, StatusPlan>();
+  const restsUntil = new Map<string, number>();
   const writes = writeQueue(context, 'policy status', WRITES_PER_SECOND, async (key) => {
     const plan = state.sync === 'current' && planned.get(key);
-    if (plan && (await patchPolicyStatus(context, plan.policy, plan.status)))
-      for (const transition of plan.transitions) recordOnPolicy(context, plan.policy, ...transition);
+    const began = clock.monotonic();
+    if (!plan || !(await context.statusWriter.write(plan.policy, plan.status))) return;
+    const now = clock.monotonic();
+    restsUntil.set(key, now + Math.min(RESTS_PER_WRITE * (now - began), LONGEST_REST_MS));
+    for (const transition of plan.transitions) recordOnPolicy(context, plan.policy, ...transition);
   });
   const options = { name: 'policy status check', perSecond: Infinity, concurrency: PLANS_AT_ONCE };
   const queue = new WorkQueue(context, options, async (key) => {
@@ -49,7 +55,8 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
     planned.set(key, plan);
     writes.add(key);
   });
-  const check = (key: string): void => queue.add(key, SETTLE_MS);
+  const check = (key: string): void =>
+    queue.add(key, Math.max(SETTLE_MS, (restsUntil.get(key) ?? 0) - clock.monotonic()));
   const checkWorkload = (workload: Workload): void => state.resolver.keysFor(workload).forEach(check);
   const checkOwner = (owner: OwnerRecord | undefined): void => {
     if (owner) checkWorkload(state.workloads.workloadOf(owner));
@@ -61,6 +68,7 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
   state.policies.changes.add((policy, before, after) => {
     const key = keyOf(policy);
     const status = planned.get(key)?.status;
+    if (before?.generation !== after?.generation) restsUntil.delete(key);
     if (status && before && after && isEcho(status, before, after)) planned.delete(key);
     else check(key);
   }, signal);

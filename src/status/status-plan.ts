@@ -6,6 +6,7 @@ import {
   type PolicyStatus,
   type WorkloadStatus,
 } from '../api/policy-status.js';
+import { triedPinsPatch } from '../api/tried-pins-migration.js';
 import { clip } from '../kube/text.js';
 import type { Context } from '../leader/context.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
@@ -32,21 +33,9 @@ export interface StatusPlan {
   transitions: Transition[];
 }
 
-/** An older CRD drops a list that it does not know. An empty one would then be written again and again. */
-const unlessEmpty = <T>(list: T[]): T[] | null => (list.length > 0 ? list : null);
-
-function backOffsOf({ status }: PolicyRecord): Cause[] {
-  return status.shortages.flatMap(({ workload, tried, retryAt }) => {
-    const groups = [...new Set(tried.flatMap(({ nodeGroupNames }) => nodeGroupNames))];
-    return retryAt
-      ? causeOf('Scheduled', workload, { code: 'EveryPinTried', groups, until: Date.parse(retryAt) })
-      : [];
-  });
-}
-
 /** Undefined if the policy has gone, or was edited during the count, which has then asked for another. */
 export async function planStatus(
-  { state, clock, notes, schedulerNames, noExtender }: Context,
+  { state, clock, notes, schedulerNames, noExtender, lease }: Context,
   key: string,
   rebalancer: Rebalancer,
 ): Promise<[StatusPlan, Troubles] | undefined> {
@@ -67,7 +56,6 @@ export async function planStatus(
   const noted = [
     ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(policy, workload), { code: 'NoExtender' })),
     ...notes.causesFor(policy),
-    ...backOffsOf(policy),
   ];
   const rebalancing = rebalancer.causesFor(policy);
   const problems = problemsOf(report);
@@ -84,13 +72,15 @@ export async function planStatus(
   const status = {
     observedGeneration: policy.generation,
     schedulerNames,
+    lease: lease ?? null,
+    ...triedPinsPatch(policy.status),
     ...report.total,
     split: clip(split.join(', '), 80),
     workloadCount: report.placings.size,
     workloads: listed.flat().slice(0, most),
-    moves: unlessEmpty(moves.map((move) => moveStatusOf(move))),
+    moves: moves.length > 0 ? moves.map((move) => moveStatusOf(move)) : null,
     conditions: conditionsFrom(),
-    causes: unlessEmpty(causes.flatMap((some) => some.slice(0, MOST_LISTED))),
+    causes: causes.flatMap((some) => some.slice(0, MOST_LISTED)),
     ...(isClusterPolicy(policy) && {
       ownNamespace: state.scope.ownNamespace,
       leftAloneCount: report.leftAlone.length,

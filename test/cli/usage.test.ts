@@ -120,6 +120,7 @@ t.test('status ends with a total, shows only what is wrong on request, and fits 
   const objects = [
     ...FLEET.filter((one) => one !== lost),
     merge(moved, { spec: { nodeName: 'on-demand-0' } }),
+    node('gpu-0', 'gpu', 1, { metadata: { labels: { gpu: 'true' } } }),
     deployment(
       'train',
       1,
@@ -147,13 +148,13 @@ t.test('status ends with a total, shows only what is wrong on request, and fits 
 });
 
 t.test(
-  'a stored message is shown one workload a line, and only for the namespace that is asked for',
+  'stored causes are shown one workload a line, and only for the namespace that is asked for',
   async (t) => {
-    const message = 'shop/Deployment/a: 1 pod gated: no; really; mail/Deployment/b: 1 pod gated: no';
-    const conditions = [
-      { type: 'Scheduled', status: 'False', reason: 'PodsGated', message, lastTransitionTime: '' },
-    ];
-    const stored = { ...policy('other'), kind: 'ClusterPropagationPolicy', status: { conditions } };
+    const causes = [
+      ['shop/Deployment/a', '1 pod gated: no; really'],
+      ['mail/Deployment/b', '1 pod gated: no'],
+    ].map(([workload, message]) => ({ condition: 'Scheduled', reason: 'PodsGated', workload, message }));
+    const stored = { ...policy('other'), kind: 'ClusterPropagationPolicy', status: { causes } };
     const objects = [...FLEET, merge(stored, { spec: { namespaceSelector: {} } })];
     t.match(
       await text(['status', 'other'], objects),

@@ -26,6 +26,10 @@ t.test("two replicas pin with the chart's rights, through a renewal and a change
   await release.helm('install', ...CHART, NO_SCHEDULER);
   await untilEqual('admitted pods', async () => (await release.api.list('Pod')).length, 2);
   t.equal((await release.containers()).length, 1);
+  t.has(await release.api.list('Pod'), [
+    { spec: { priority: 1_000_000 } },
+    { spec: { priority: 1_000_000 } },
+  ]);
   for (const question of [
     'create pods',
     'delete pods',
@@ -121,6 +125,10 @@ t.test("two replicas pin with the chart's rights, through a renewal and a change
   await cluster.expectSplit([77, 33]);
   t.equal(cluster.pods().filter(pinOf).length, 110);
 
+  await cluster.api.create(nodeGroup('empty'));
+  await cluster.setPolicy('waiting', { empty: 1 }, PINNING);
+  await cluster.api.create(deployment('waiting', 2));
+  await untilEqual('firm pins', () => cluster.pods('waiting').filter(pinOf).length, 2);
   await cluster.setPolicy('web', { missing: 1 });
   await cluster.scale(115);
   await untilEqual('gated pods', () => metric(standby.url, 'pods_gated'), 5);
@@ -130,9 +138,9 @@ t.test("two replicas pin with the chart's rights, through a renewal and a change
   await deleted.scene.expectSettled([0, 0], 0);
   for (const { extender } of [leader, standby]) t.notMatch(extender.stderr, /forbidden/i);
   await standby.extender.stop('SIGTERM');
-  t.match(await release.uninstall(), '1 pod put back\n5 pods ungated');
+  t.match(await release.uninstall(), '2 pods replaced\n1 pod put back\n5 pods ungated');
   await open.scene.expectSettled([0, 2], 2);
-  t.equal(await untilEqual('bound pods', () => cluster.bound, 115), 115);
+  t.equal(await untilEqual('bound pods', () => cluster.bound, 117), 117);
 });
 
 t.test("the webhook serves a Secret of the user's, follows it, and has no right to any", async (t) => {
@@ -268,10 +276,12 @@ t.test('every pod of ours is admitted where the platform assigns user IDs', asyn
     },
   ]);
   await until('a fixed ID to be refused', () =>
-    release.api.create(pod('fixed', { spec }), { dryRun: 'All' }).then(
-      () => false,
-      (error) => String(error).includes('assigned-ids'),
-    ),
+    release.api
+      .create(pod('fixed', { spec: { ...spec, priorityClassName: undefined } }), { dryRun: 'All' })
+      .then(
+        () => false,
+        (error) => String(error).includes('assigned-ids'),
+      ),
   );
   await until("OpenShift's API", async () => (await plane.kubectl('api-versions')).includes('openshift'));
 

@@ -12,16 +12,25 @@ droughtCases(
   async (t) => {
     t.match(
       await shared.plane.kubectl('get', 'ng'),
-      /AVAILABLE +SHORT-FOR +SOURCE +NEXT-PROBE.*\non-demand .* True .*\nspot .* False +\d+s +karpenter +20\S+Z /,
+      /AVAILABLE +SHORT-FOR +SOURCE +NEXT-PROBE.*\non-demand .* True .*\nspot .* False +\w+ +(karpenter|cluster-autoscaler) +20\S+Z /,
     );
   },
 );
 
-t.test("under Karpenter, a Job's pod reaches each of its fallbacks", async (t) => {
+const skip = process.env.CLUSTER_AUTOSCALER && 'Cluster Autoscaler keeps no order';
+
+t.test("under Karpenter, a Job's pod reaches each of its fallbacks", { skip }, async (t) => {
   const cluster = await PinningCluster.open(t, shared, { groups: { spot: [], 'on-demand': [], last: [] } });
   const weights = { spot: 1, 'on-demand': 0, last: 0 };
-  const drought = await Drought.over(t, cluster, { weights, spec: JOBS, scanMs: 300, bootMs: 0, size: 1 });
-  drought.pools.push(node('last', 'last', 1));
+  const pools = [node('last', 'last', 1)];
+  const drought = await Drought.over(t, cluster, {
+    weights,
+    pools,
+    spec: JOBS,
+    scanMs: 300,
+    bootMs: 0,
+    size: 1,
+  });
   for (const [name, split] of [
     ['spot', [1, 0, 0]],
     ['on-demand', [0, 1, 0]],
@@ -29,7 +38,7 @@ t.test("under Karpenter, a Job's pod reaches each of its fallbacks", async (t) =
   ]) {
     await cluster.api.create(job(name, 1));
     await cluster.expectSplit(split, name);
-    drought.autoscaler.dry.add(name);
+    await drought.setDry(name, ...drought.autoscaler.dry);
   }
   t.equal(cluster.evictions, 0);
 });

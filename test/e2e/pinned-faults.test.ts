@@ -100,7 +100,11 @@ t.test(
   'a StatefulSet that is scaled down while a pinned pod waits still spills, and so shrinks',
   async (t) => {
     const cluster = await PinningCluster.open(t, shared, { groups: { spot: [100], 'on-demand': [100] } });
-    await cluster.setPolicy('db', undefined, merge(PINNING, spill(2), selecting('StatefulSet', 'db')));
+    await cluster.setPolicy(
+      'db',
+      undefined,
+      merge(PINNING, spill(2), { placement: { spillEarly: false } }, selecting('StatefulSet', 'db')),
+    );
     await cluster.api.create(workload('StatefulSet', 'db', 4));
     await cluster.expectSplit([3, 1]);
     await cluster.api.patch('Node', 'on-demand-0', { spec: { unschedulable: true } });

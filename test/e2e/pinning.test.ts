@@ -168,7 +168,8 @@ t.test(
     ]);
     t.strictSame(
       termsOf(cluster.pods().find((one) => pinOf(one) === 'b')),
-      own.map((one) => ({ matchExpressions: [one, isIn('pool', 'b')] })),
+      // The webhook has repeated them for each group that an open pin might admit.
+      [...own, ...own].map((one) => ({ matchExpressions: [one, isIn('pool', 'b')] })),
     );
 
     // Only the scheduler knows that a node is ruled out by a host port, so the pod must try it to find out.

@@ -17,7 +17,7 @@ import {
   workload,
 } from '../support/objects.js';
 import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
-import { isGated, pinOf } from '../support/test-cluster.js';
+import { fallbackOf, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const shared = await startPinningPlane(t);
@@ -242,9 +242,9 @@ t.test(
     await until('its status', status);
     await scene.api.createAll([deployment('web', 4), job('batch', 1)]);
     await untilBound(scene, 5);
-    await expectEventOnEachPod(t, scene, 'EveryEntryFailed');
-    const scheduled = async () => (await status()).conditions.find(({ type }) => type === 'Scheduled');
-    await untilEqual('the reason', async () => (await scheduled()).reason, 'EveryEntryFailed');
-    t.notOk(scene.pods().some(isGated));
+    t.same(
+      scene.pods().map((one) => fallbackOf(one).split(',').at(-1)),
+      Array(5).fill('*'),
+    );
   },
 );

@@ -75,3 +75,19 @@ t.test('a success starts the back-off afresh', async (t) => {
   await clock.advance(250);
   t.equal(runs, 8);
 });
+
+t.test('namespaces take turns, and one whose jobs hang leaves workers to the others', async (t) => {
+  const started = [];
+  const options = { name: 'test', perSecond: Infinity, concurrency: 8, namespaceOf: (key) => key[0] };
+  const queue = new WorkQueue(fakeRuntime(t, clock), options, (key) => {
+    started.push(key);
+    return key[0] === 'a' ? new Promise(() => undefined) : undefined;
+  });
+  for (const namespace of 'abc') for (let at = 0; at < 20; at++) queue.add(`${namespace}${at}`);
+  await clock.advance(0);
+  t.same(started.slice(0, 6), ['a0', 'b0', 'c0', 'a1', 'b1', 'c1']);
+  t.same(
+    [...'abc'].map((one) => started.filter((key) => key[0] === one).length),
+    [4, 20, 20],
+  );
+});

@@ -1,4 +1,6 @@
 import t from 'tap';
+import { StatusWriter } from '../../src/leader/status-writer.js';
+import { patchPolicyStatus } from '../../src/leader/writes.js';
 import { RELEASED } from '../../src/api/annotations.js';
 import { Metrics } from '../../src/metrics/metrics.js';
 import { Rebalancer } from '../../src/moves/rebalancer.js';
@@ -27,6 +29,7 @@ function rebalancing(t, cluster, client) {
     client,
     schedulerNames: [],
     recorder: { record() {} },
+    statusWriter: new StatusWriter((...write) => patchPolicyStatus(context, ...write)),
     metrics: new Metrics(cluster.state, cluster.clock),
   };
   return {

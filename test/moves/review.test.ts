@@ -2,8 +2,8 @@ import t from 'tap';
 import { evictionsOf, surgesIn } from '../../src/moves/move.js';
 import { reviewMove } from '../../src/moves/review.js';
 import { isSpent, Rounds } from '../../src/moves/rounds.js';
-import { PinChooser } from '../../src/pinning/chooser.js';
-import { decideGate } from '../../src/pinning/gate-decision.js';
+import { planGated } from '../../src/pinning/gated.js';
+import { storedView } from '../../src/pinning/view.js';
 import { explainPod } from '../../src/reports/explanation.js';
 import { word } from '../../src/reasons/reason.js';
 import { planPolicy } from '../../src/reports/plan-report.js';
@@ -120,9 +120,8 @@ t.test("a released pod counts towards its entry's maximum until it has gone", as
   cluster.put(policy('web', { spot: 1, 'on-demand': { weight: 9, maxReplicas: 3 } }, PINNING));
   cluster.scale(4);
   const pod = state.pods.get(cluster.put(cluster.pod(GATED)).metadata.uid);
-  const gate = () =>
-    decideGate(state, new PinChooser(state), { pod, now: 0, patientUntil: 0, triedIn: () => [] });
-  t.equal(gate().action, 'wait');
+  const gate = () => planGated(storedView(state, 0), pod, false);
+  t.equal(gate().kind, 'wait');
   t.match(word(gate().why), 'at its maximum');
   t.match(await cluster.post('filter?dryRun=true', { Pod: cluster.pod(), NodeNames: NODES }), {
     NodeNames: { length: 0 },
@@ -168,8 +167,11 @@ t.test(
     const { cluster, pods, policy, round, moveWith, review } = evicted();
     const { state, clock } = cluster;
     t.match(review(29), { phase: 'Evicting', outcome: undefined });
-    const client = { json: async () => ({ metadata: { name: 'web' } }) };
-    const rounds = new Rounds({ ...fakeRuntime(t, clock), state, client });
+    const rounds = new Rounds({
+      ...fakeRuntime(t, clock),
+      state,
+      statusWriter: { write: async () => policy },
+    });
     await rounds.put(policy, { ...round, startedAt: at(clock.now() / 1000 - 29) });
     await rounds.tidy(policy);
     t.equal(rounds.of(policy).length, 1);

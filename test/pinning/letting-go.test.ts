@@ -217,7 +217,7 @@ async function mislabelled(t, Cluster, spec) {
 }
 
 t.test(
-  "a cluster policy's pods leave its groups when each has failed them, and later ones need not wait",
+  "a cluster policy's pods leave its groups after one try, and later ones once probes have failed too",
   async (t) => {
     const cluster = await mislabelled(t, SimulatedPinningCluster, merge(PINNING, spill(30)));
     await cluster.api.create(deployment('web', 10));
@@ -225,6 +225,12 @@ t.test(
       (await secondsUntil(cluster, 'ten pods', () => cluster.bound === 10)) < 35,
       'both groups were tried at once',
     );
+    for (const group of ['spot', 'on-demand'])
+      await until(
+        'a probe',
+        async () => (await cluster.api.get('NodeGroup', group)).status.shortages[0].probedAt,
+      );
+    await cluster.pass(30_000);
     await cluster.api.create(deployment('api', 3));
     t.equal(await secondsUntil(cluster, 'three more', () => cluster.bound === 13), 0);
 

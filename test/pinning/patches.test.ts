@@ -38,6 +38,8 @@ t.test("overrides yield to the pod's own values, and never take it from its owne
     annotations: {
       cost: 'low',
       'kube-apportion/node-groups': 'spot',
+      'kube-apportion/fallback': null,
+      'kube-apportion/urgent': null,
       'kube-apportion/pinned': `uid/${pin.hash}/5`,
     },
   });

@@ -69,22 +69,25 @@ for (const [what, replicas, constraint, more, wanted] of [
   });
 }
 
-t.test('a pod that the scheduler refuses in the zone that it was sent to is given another', async (t) => {
-  const cluster = await open(t, ['spot-a', 'spot-b', 'on-demand-a', 'on-demand-b', 'on-demand-c'], {});
-  const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
-  const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
-  await cluster.api.create(
-    deployment('rival', 1, template({ spec: { affinity, nodeSelector: { zone: 'c' } } })),
-  );
-  await untilEqual('the rival', () => cluster.bound, 1);
-  await cluster.setPolicy('web', { spot: 1, 'on-demand': { weight: 0, minReplicas: 1 } }, PINNING);
-  const seen = cluster.trackPods();
-  await cluster.api.create(deployment('web', 3, template(spreading('web', { maxSkew: 2 }))));
-  await untilEqual('bound pods', () => cluster.bound, 4);
-  const zones = [...seen.values()].filter((pod) => pinOf(pod) === 'on-demand').map(zoneOf);
-  t.match(zones, { length: 2, 0: 'c', 1: /[ab]/ });
-  t.same((await cluster.api.get('NodeGroup', 'on-demand')).status.shortages, undefined);
-});
+t.test(
+  'a pod that the scheduler refuses in the zone that it was sent to is left free to have another',
+  async (t) => {
+    const cluster = await open(t, ['spot-a', 'spot-b', 'on-demand-a', 'on-demand-b', 'on-demand-c'], {});
+    const term = { topologyKey: 'kubernetes.io/hostname', labelSelector: { matchLabels: { app: 'web' } } };
+    const affinity = { podAntiAffinity: { requiredDuringSchedulingIgnoredDuringExecution: [term] } };
+    await cluster.api.create(
+      deployment('rival', 1, template({ spec: { affinity, nodeSelector: { zone: 'c' } } })),
+    );
+    await untilEqual('the rival', () => cluster.bound, 1);
+    await cluster.setPolicy('web', { spot: 1, 'on-demand': { weight: 0, minReplicas: 1 } }, PINNING);
+    const seen = cluster.trackPods();
+    await cluster.api.create(deployment('web', 3, template(spreading('web', { maxSkew: 2 }))));
+    await untilEqual('bound pods', () => cluster.bound, 4);
+    const zones = [...seen.values()].filter((pod) => pinOf(pod) === 'on-demand').map(zoneOf);
+    t.strictSame(zones, ['c', undefined]);
+    t.same((await cluster.api.get('NodeGroup', 'on-demand')).status.shortages, undefined);
+  },
+);
 
 t.test(
   'a refused pod is made again with its own spread, if a selector came after ours was widened',

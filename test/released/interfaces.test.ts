@@ -11,6 +11,8 @@ const ROUTES = [
   ...['POST /filter?dryRun=true', 'POST /filter?dryRun=All', 'POST /filter?dryRun=false'],
   ...['GET /healthz', 'GET /readyz', 'GET /metrics'],
 ];
+// Each of these is in the changelog.
+const REMOVED = /^NodeGroup \.status\.probe\b/;
 const readJson = (file) => JSON.parse(readFileSync(file, 'utf8'));
 
 t.test('every name that a release offered is still there', async (t) => {
@@ -24,7 +26,7 @@ t.test('every name that a release offered is still there', async (t) => {
   t.has(releases, ['0.1.0.json', '0.2.0.json', '0.3.0.json']);
   for (const release of releases) {
     for (const [kind, names] of Object.entries(readJson(`${FOLDER}/${release}`))) {
-      const gone = names.filter((name) => !present[kind].includes(name));
+      const gone = names.filter((name) => !present[kind].includes(name) && !REMOVED.test(name));
       t.strictSame(gone, [], `none of the ${kind} in ${release} has gone`);
     }
   }

@@ -1,5 +1,5 @@
 import t from 'tap';
-import { ALL_SPOT, app, Drought, MINUTE, NO_NODES, selected } from '../support/drought.js';
+import { ALL_SPOT, app, Drought, MINUTE, selected } from '../support/drought.js';
 import { isReleased } from '../support/move-scene.js';
 import {
   deployment,
@@ -142,12 +142,12 @@ t.test('a new leader remembers the shortage, and removes the probe that was left
   const [left] = await until('a probe', () => drought.liveProbes.length > 0 && drought.liveProbes);
   const { since } = await until('the shortage', async () => (await drought.groupStatus()).shortages[0]);
   await cluster.restartExtender();
-  t.ok((await drought.run(app('late', 1))) < 2);
   await until('the old probe to go', () =>
     drought.liveProbes.every(({ metadata }) => metadata.uid !== left.metadata.uid),
   );
   t.match(await drought.untilProbed(), { since });
   t.equal(drought.mostProbes, 1);
+  t.ok((await drought.run(app('late', 1))) < 2);
 
   await until('the next probe', () => drought.liveProbes.length > 0, 6 * MINUTE);
   await cluster.extender.stop('SIGTERM');
@@ -201,6 +201,7 @@ t.test(
     drought.autoscaler.dry.add('spot');
     await drought.run(app('web', 10));
     await drought.untilProbed();
+    await until('the probe to go', () => drought.liveProbes.length === 0);
     const replaced = cluster.evictions;
     await cluster.setRoom('spot-0', 6);
     await cluster.scale(20);
@@ -223,26 +224,6 @@ t.test("an edit of the group's selector ends its shortage", async (t) => {
   await drought.untilProbed();
   await cluster.api.patch('NodeGroup', 'spot', { spec: { matchLabels: { group: 'other' } } });
   t.ok(await drought.condition('Available', 'spot', 3000));
-});
-
-t.test('a back-off that 0.2.0 stored holds, and is then removed', async (t) => {
-  const cluster = await SimulatedPinningCluster.open(t, NO_NODES);
-  const now = cluster.shared.plane.clock.now();
-  const [startedAt, retryAt] = [now, now + 20 * MINUTE].map((time) => new Date(time).toISOString());
-  await cluster.api.patch(
-    'NodeGroup',
-    'spot',
-    { status: { probe: { failures: 3, startedAt, retryAt } } },
-    '/status',
-  );
-  const drought = await Drought.over(t, cluster, { weights: { spot: 0, 'on-demand': 1 } });
-  await drought.run(app('web', 1));
-  await wantSpot(cluster);
-  t.match(await cluster.condition('Rebalancing', 'NoRoom'), `the next probe is at ${retryAt}`);
-  await cluster.pass(19 * MINUTE);
-  t.equal(drought.probes.size, 0);
-  await cluster.expectSplit([1, 0]);
-  t.equal((await drought.groupStatus()).probe, undefined);
 });
 
 t.test('moves to nodes that are soon taken away become rarer, down to one an hour', async (t) => {

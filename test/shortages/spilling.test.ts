@@ -30,7 +30,10 @@ for (const [source, scanMs] of [
     for (const make of [app, deployment]) {
       await t.test(make.name, async (t) => {
         const { cluster, drought } = await open(t, { source, scanMs });
+        // Without a policy it must start on spot too, or it would lose nothing.
+        if (make === deployment) await drought.setDry('on-demand');
         await drought.run(make('web', 10, ONE_AT_A_TIME));
+        await drought.setDry();
         const reclaim = await drought.timeUntilReady({ web: 10 }, () => drought.reclaim());
         await cluster.pass(10_000);
         const replaced = cluster.evictions;
@@ -50,19 +53,20 @@ for (const [source, scanMs] of [
     );
   });
 
-t.test('if no autoscaler says anything, the wait is paid once in the cluster', async (t) => {
+t.test('if no autoscaler says anything, no pod waits once a probe has', async (t) => {
   const { cluster, drought } = await open(t, { source: undefined });
   await drought.run(app('web', 10, ONE_AT_A_TIME));
   const first = await drought.timeUntilReady({ web: 10 }, () => drought.reclaim());
   t.ok(first > 300 && first < 310, `${first} s`);
   t.match(await drought.condition('TimedOut'), 'none came in time');
-  for (const pause of [0, 20 * MINUTE]) {
+  await drought.untilProbed(6 * MINUTE);
+  for (const pause of [0, 80 * MINUTE]) {
     await cluster.pass(pause);
     await cluster.roll(`v${pause}`);
     await cluster.untilRolledOut();
     t.ok((await drought.run(app(`other-${pause}`, 10))) < 10);
   }
-  t.equal(cluster.evictions, 7);
+  t.equal(cluster.evictions, 6, 'the seventh lost pod took free room');
 });
 
 for (const source of ['karpenter', undefined])
@@ -284,7 +288,7 @@ t.test('a pod whose affinity another webhook has added spills once, and its shor
   await drought.run(app('web', 10));
   await drought.timeUntilReady({ web: 10 }, () => drought.reclaim());
   await cluster.pass(6 * MINUTE);
-  t.equal(cluster.evictions, 7);
+  t.equal(cluster.evictions, 6, 'the seventh lost pod took free room');
   t.match((await drought.groupStatus()).shortages, [
     { shape: { affinity: [{ matchExpressions: { length: 1 } }] } },
   ]);

@@ -1,8 +1,9 @@
-/** Pods that have tried every group, or whose shape does not tell all that they need. */
+/** Pods for which no group has a node, or whose shape does not tell all that they need. */
 import t from 'tap';
-import { ALL_SPOT, app, Drought, MINUTE, NO_NODES, selected } from '../support/drought.js';
+import { ALL_SPOT, app, Drought, MINUTE, NO_NODES, README_POLICY, selected } from '../support/drought.js';
 import {
   avoiding,
+  deployment,
   isIn,
   localVolume,
   merge,
@@ -12,8 +13,6 @@ import {
   workload,
 } from '../support/objects.js';
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
-import { pinOf } from '../support/test-cluster.js';
-import { until } from '../support/until.js';
 
 const APART = avoiding({ app: 'web' });
 
@@ -94,30 +93,15 @@ t.test('a rollout with anti-affinity finds the one node that it frees', async (t
 
 t.test('when every group is short, a pod goes where it can preempt', async (t) => {
   const { cluster, drought } = await open(t, { spot: [8], 'on-demand': [2] });
-  drought.autoscaler.dry.add('spot').add('on-demand');
+  await drought.setDry('spot', 'on-demand');
   await drought.run(app('batch', 10));
   await drought.removeNodes();
-  await cluster.pass(MINUTE);
-  await cluster.api.patch('PropagationPolicy', 'web', {
-    spec: {
-      placement: {
-        staticWeightList: Object.entries(ALL_SPOT).map(([group, weight]) => ({
-          nodeGroupNames: [group],
-          weight,
-        })),
-      },
-    },
-  });
-  for (const [priority, pin] of [
-    [0, 'spot'],
-    [1000, 'on-demand'],
-  ]) {
-    await cluster.api.create(app(`at-${priority}`, 1, template({ spec: { priority } })));
-    t.equal(await until('its pin', () => pinOf(cluster.pods(`at-${priority}`)[0])), pin);
-  }
+  await cluster.setPolicy('first', ALL_SPOT, README_POLICY);
+  t.ok((await drought.run(deployment('first', 1, template({ spec: { priority: 1000 } })))) < 5);
+  t.same(cluster.split('first'), [0, 1]);
 });
 
-t.test('a pod that can use no node stops having nodes bought for it', async (t) => {
+t.test('a pod that can use no node has none bought for it', async (t) => {
   const { cluster, drought } = await open(t, NO_NODES.groups, { scanMs: 10_000 });
   await cluster.api.create(app('stuck', 1, template({ spec: { affinity: { podAffinity: {} } } })));
   const bought = [];
@@ -126,7 +110,7 @@ t.test('a pod that can use no node stops having nodes bought for it', async (t) 
     for (const group of ['spot', 'on-demand']) await drought.removeNodes(group);
     bought.push(drought.autoscaler.added.length);
   }
-  t.ok(bought[1] <= 4 && bought.at(-1) === bought[1], `${bought}`);
+  t.same([bought.at(-1), cluster.evictions], [0, 1]);
 });
 
 t.test('workloads that fit nowhere hardly delay one that is down', async (t) => {
@@ -145,19 +129,16 @@ t.test('workloads that fit nowhere hardly delay one that is down', async (t) => 
 });
 
 for (const group of ['spot', 'on-demand'])
-  t.test(
-    `a workload that has no pod left follows the first node of ${group}, behind one probe`,
-    async (t) => {
-      const { cluster, drought } = await open(t, NO_NODES.groups, { weights: ALL_SPOT });
-      await drought.run(app('web', 4));
-      drought.autoscaler.dry.add('on-demand');
-      await drought.reclaim();
-      await cluster.pass(4 * MINUTE);
-      t.equal(drought.probes.size, 1);
-      await cluster.pass(12 * MINUTE);
-      const seconds = await drought.timeUntilReady({ web: 4 }, async () =>
-        drought.autoscaler.dry.delete(group),
-      );
-      t.ok(seconds < 16, `${seconds} s`);
-    },
-  );
+  t.test(`a workload that has no pod left follows the first node of ${group}, with no probe`, async (t) => {
+    const { cluster, drought } = await open(t, NO_NODES.groups, { weights: ALL_SPOT });
+    await drought.run(app('web', 4));
+    drought.autoscaler.dry.add('on-demand');
+    await drought.reclaim();
+    await cluster.pass(4 * MINUTE);
+    t.equal(drought.probes.size, 0);
+    await cluster.pass(12 * MINUTE);
+    const seconds = await drought.timeUntilReady({ web: 4 }, async () =>
+      drought.autoscaler.dry.delete(group),
+    );
+    t.ok(seconds < 16, `${seconds} s`);
+  });

@@ -1,89 +1,91 @@
 /** Under Spill, a workload is never worse off than its twin in a cluster without the product. */
 import t from 'tap';
-import { MINUTE, README_POLICY } from '../support/drought.js';
-import { Dice } from '../support/soak/dice.js';
+import { MINUTE } from '../support/drought.js';
 import { groupOf, siteOf } from '../support/test-cluster.js';
-import { worstExcess } from '../support/twin/excess.js';
+import { longestTime, mostReplacements } from '../support/twin/judge.js';
 import { scriptOf, STEPS_IN_A_DECK } from '../support/twin/script.js';
-import { BOOT_MS, SCAN_MS, Stage } from '../support/twin/stage.js';
-import { APPS, OWNED, POOL, splitOf } from '../support/twin/workloads.js';
+import { BOOT_MS, Stage } from '../support/twin/stage.js';
+import { APPS, JOB, OWNED, POOL, splitOf } from '../support/twin/workloads.js';
 
-const steps = Number(process.env.SOAK_STEPS ?? 2 * STEPS_IN_A_DECK);
-const seed = process.env.SOAK_SEED ?? '1';
+const steps = Number(process.env.SOAK_STEPS ?? STEPS_IN_A_DECK);
+const firstSeed = Number(process.env.SOAK_SEED ?? 1);
+const seeds = Array.from({ length: Number(process.env.SOAK_SEEDS ?? 6) }, (_, at) => firstSeed + at);
 
-// The twin may find free room, or run on on-demand and lose nothing, where our pod needs a new node. That pod waits a
-// scan for the autoscaler's refusal, a moment to be replaced, a scan for the next group's node, and that node's boot.
-const REPLACING_MS = 2000;
-const TOLD_BOUND_MS = SCAN_MS + REPLACING_MS + SCAN_MS + BOOT_MS;
-// If the autoscaler says nothing, the policy's wait takes the place of the first scan.
-const SILENT_BOUND_MS = TOLD_BOUND_MS - SCAN_MS + README_POLICY.placement.spillAfterSeconds * 1000;
+const VOICES = ['karpenter', 'cluster-autoscaler', undefined];
+const BESIDE_ROOM_MS = 2000;
 // Failed moves and probes back off, by doubling.
 const RETURN_MS = 180 * MINUTE;
 
-/** Plays the script in a new cluster, ends the drought, and returns the record. One clock can be stepped at a time. */
+/** Plays the script in a new cluster, ends the drought, and returns the stage. One clock can be stepped at a time. */
 async function play(t, name, script, options, check) {
-  let record;
+  let played;
   await t.test(name, async (t) => {
     const stage = await Stage.open(t, options);
     await stage.play(script);
     stage.drought.autoscaler.dry.clear();
-    // Longer than a drain.
-    await stage.cluster.pass(3 * MINUTE);
-    await check(t, stage);
-    record = { samples: stage.samples, endMs: stage.nowMs };
+    // Longer than a drain, a broken watch, or the policy's wait.
+    await stage.cluster.pass(8 * MINUTE);
+    stage.sample();
+    t.notOk(Object.values(stage.samples.at(-1).lacks).some(Boolean), 'in the end it lacks no pod');
+    await check?.(t, stage);
+    played = stage;
   });
-  return record;
+  return played;
 }
-
-// Nothing there reads the autoscaler's Events, so one twin serves for every voice.
-const playTwin = (t, script) =>
-  play(t, 'the twin', script, {}, (t, { samples }) =>
-    t.notOk(Object.values(samples.at(-1).lacks).some(Boolean), 'in the end it lacks no pod'),
-  );
 
 async function checkOurs(t, { cluster, sizes, seen }: Stage) {
   for (const app of OWNED) await cluster.expectSplit(splitOf(sizes[app]), app, RETURN_MS);
-  const removals = cluster.proxy
-    .writes(new RegExp(`/pods/${POOL}-`))
-    .filter(({ method }) => method !== 'PATCH');
-  t.same(removals, [], "no pool's pod is evicted");
-  const sited = [...seen.values()].filter((pod) => siteOf(pod) && groupOf(pod));
-  t.equal(new Set(sited.map(siteOf)).size, 2, 'pods ran with the values of each entry');
+  const evictions = cluster.proxy.writes(/\/eviction/).filter(({ body }) => !body.includes('dryRun'));
+  const evicted = new Set(evictions.map(({ body }) => JSON.parse(body).deleteOptions.preconditions.uid));
+  const { sited, ...others } = mostReplacements(cluster.shared.plane.storage, evicted);
+  t.same([others[POOL], others[JOB]], [0, 0], "no Job's or pool's pod is replaced");
+  t.ok(
+    Math.max(...Object.values(others)) <= 1,
+    `no other is replaced twice, but with values of its own (${sited})`,
+    others,
+  );
+  const valued = [...seen.values()].filter((pod) => siteOf(pod) && groupOf(pod));
+  t.equal(new Set(valued.map(siteOf)).size, 2, 'pods ran with the values of each entry');
   t.same(
-    sited.filter((pod) => siteOf(pod) !== groupOf(pod)).map(({ metadata }) => metadata.name),
+    valued.filter((pod) => siteOf(pod) !== groupOf(pod)).map(({ metadata }) => metadata.name),
     [],
     "none ran with another entry's",
   );
 }
 
-const excessesOf = (ours, twin) =>
-  APPS.map((app) => worstExcess(app, ours.samples, twin.samples, ours.endMs));
+/** How long more of a workload's lost pods had no node than of its twin's, while a node had room. */
+function timeBesideRoom(app, ours: Stage, twin: Stage) {
+  const isWorse = (one, other) => one.hasRoom && one.lost[app] > other.lost[app];
+  return longestTime(isWorse, [ours.samples, twin.samples], ours.leaderless);
+}
 
-t.test(`${steps} random steps from seed ${seed}`, async (t) => {
-  const script = scriptOf(seed, steps);
-  t.teardown(
-    () => t.passing() || t.comment(script.map(({ atMs, name }) => `${atMs / 1000} ${name}`).join(', ')),
-  );
-  const twin = await playTwin(t, script);
-  for (const [source, boundMs] of [
-    [new Dice(seed).pick(['karpenter', 'cluster-autoscaler']), TOLD_BOUND_MS],
-    [undefined, SILENT_BOUND_MS],
-  ]) {
-    const voice = source ?? 'a silent autoscaler';
-    const ours = await play(t, `with policies, under ${voice}`, script, { source, placement: {} }, checkOurs);
-    for (const { app, ms, fromMs } of ours ? excessesOf(ours, twin) : [])
-      t.ok(ms <= boundMs, `under ${voice}, ${app} is at most ${ms / 1000} s behind, from ${fromMs / 1000} s`);
-  }
-});
+for (const seed of seeds) {
+  const source = VOICES[seed % VOICES.length];
+  t.test(`${steps} random steps from seed ${seed}, under ${source ?? 'a silent autoscaler'}`, async (t) => {
+    const script = scriptOf(String(seed), steps);
+    t.teardown(
+      () => t.passing() || t.comment(script.map(({ atMs, name }) => `${atMs / 1000} ${name}`).join(', ')),
+    );
+    const twin = await play(t, 'the twin', script, { source });
+    const ours = await play(t, 'with policies', script, { source, placement: {} }, checkOurs);
+    for (const app of ours && twin ? APPS : []) {
+      const { ms, fromMs } = timeBesideRoom(app, ours, twin);
+      t.ok(
+        ms <= BESIDE_ROOM_MS,
+        `a lost pod of ${app} waits ${ms / 1000} s beside room, from ${fromMs / 1000} s`,
+      );
+    }
+  });
+}
 
-t.test('a policy that does not spill early breaks the tight bound, and keeps the other', async (t) => {
-  const script = [
-    { name: 'loseSpot', atMs: MINUTE, seed },
-    { name: 'regainSpot', atMs: 10 * MINUTE, seed },
-  ];
-  const twin = await playTwin(t, script);
-  const options = { source: 'karpenter', placement: { spillEarly: false } };
-  const ours = await play(t, 'with policies', script, options, checkOurs);
-  const { ms } = excessesOf(ours, twin).find(({ app }) => app === 'web');
-  t.ok(ms > TOLD_BOUND_MS && ms <= SILENT_BOUND_MS, `web is ${ms / 1000} s behind`);
+t.test('a policy that does not spill early is judged worse', async (t) => {
+  const names = [...Array(9).fill('addRoom'), 'loseSpot'];
+  const script = names.map((name, at) => ({ name, atMs: MINUTE, seed: `${at}` }));
+  const twin = await play(t, 'the twin', script, { source: 'karpenter' });
+  const ours = await play(t, 'with policies', script, {
+    source: 'karpenter',
+    placement: { spillEarly: false },
+  });
+  const worst = Math.max(...OWNED.map((app) => timeBesideRoom(app, ours, twin).ms));
+  t.ok(worst >= BOOT_MS, `by ${worst / 1000} s`);
 });

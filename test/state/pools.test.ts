@@ -56,23 +56,6 @@ for (const Cluster of [SimulatedCluster, SimulatedPinningCluster]) {
   });
 }
 
-t.test('a pool may grow to any size, so its pods get no fallback that has a maximum', async (t) => {
-  const cluster = await SimulatedPinningCluster.open(t);
-  const fallbacksWith = async (name, maxReplicas) => {
-    await cluster.setPolicy(
-      'web',
-      { spot: 1, 'on-demand': { weight: 0, maxReplicas } },
-      merge(PINNING, spill(300), pooling(STEP)),
-    );
-    await cluster.api.createAll(steps(1, name));
-    const { spec } = await until('the pin', () => cluster.pods(name).find(pinOf));
-    return (
-      spec.affinity.nodeAffinity.requiredDuringSchedulingIgnoredDuringExecution.nodeSelectorTerms.length - 1
-    );
-  };
-  t.same([await fallbacksWith('free', undefined), await fallbacksWith('capped', 5)], [1, 0]);
-});
-
 t.test(
   'no pod joins a pool by naming it as its owner, and a namespace has 50 pod selectors at most',
   async (t) => {
@@ -194,7 +177,7 @@ t.test(
   },
 );
 
-t.test("a pool's pods skip a short group, and one that is stuck is not evicted", async (t) => {
+t.test("a pool's pods fall back from a short group, and one that is stuck is not evicted", async (t) => {
   const cluster = await SimulatedPinningCluster.open(t, NO_NODES);
   const drought = await Drought.over(t, cluster);
   await drought.run(app('web', 10));
@@ -206,7 +189,6 @@ t.test("a pool's pods skip a short group, and one that is stuck is not evicted",
   await cluster.setPolicy('pool', undefined, merge(PINNING, spill(300), pooling(STEP)));
   await cluster.api.createAll(steps(10));
   await cluster.expectSplit([0, 10], 'step');
-  t.same(new Set(cluster.pods('step').map(pinOf)), new Set(['on-demand']));
   await until('an Event on the policy', async () =>
     (await cluster.events('Spilled')).some(
       ({ involvedObject, message }) =>

@@ -1,4 +1,6 @@
 import t from 'tap';
+import { StatusWriter } from '../../src/leader/status-writer.js';
+import { patchPolicyStatus } from '../../src/leader/writes.js';
 import { PolicyReport } from '../../src/reports/policy-report.js';
 import { Listeners } from '../../src/state/listeners.js';
 import { keepPolicyStatus } from '../../src/status/policy-status.js';
@@ -42,6 +44,7 @@ async function keeping(t) {
     client,
     schedulerNames: [],
     recorder: { record() {} },
+    statusWriter: new StatusWriter((...write) => patchPolicyStatus(context, ...write)),
     notes: { changes: new Listeners(), causesFor: () => [] },
   };
   const counted = { plans: 0 };

@@ -12,9 +12,24 @@ import { inParallel } from './until.js';
 export type Source = 'karpenter' | 'eks-auto-mode/compute' | 'cluster-autoscaler';
 
 const repeatMs = (reason: string): number => (reason === 'Nominated' ? 2 : 5) * 60_000;
-const NOMINATIONS = { perSecond: 5, burst: 10 };
+// Karpenter drops its nominations beyond this rate. Cluster Autoscaler queues all of its requests behind it.
+const RATE = { perSecond: 5, burst: 10 };
 
-export function eventAbout({ metadata = {} }: V1Pod, source: string, reason: string): KubeObject {
+export interface Outcome {
+  pod: V1Pod;
+  hasNode: boolean;
+  /** This scan has asked for that node. */
+  isNew?: boolean;
+  /** What the Event says, if more than its reason. */
+  message?: string;
+}
+
+export function eventAbout(
+  { metadata = {} }: V1Pod,
+  source: string,
+  reason: string,
+  message = reason,
+): KubeObject {
   const { namespace, name, uid } = metadata;
   return {
     apiVersion: 'v1',
@@ -23,7 +38,7 @@ export function eventAbout({ metadata = {} }: V1Pod, source: string, reason: str
     involvedObject: { apiVersion: 'v1', kind: 'Pod', namespace, name, uid },
     type: reason === 'FailedScheduling' ? 'Warning' : 'Normal',
     reason,
-    message: reason,
+    message,
     source: { component: source },
     reportingComponent: source,
   };
@@ -36,7 +51,7 @@ export class Voice {
   drops: (pod: V1Pod, reason: string) => boolean = () => false;
   private readonly lastSaid = new Map<string, number>();
   private unsent: { event: KubeObject; at: number }[] = [];
-  private bucket = { tokens: NOMINATIONS.burst, at: 0 };
+  private bucket = { tokens: RATE.burst, at: 0 };
 
   constructor(
     private readonly source: Source,
@@ -44,31 +59,34 @@ export class Voice {
     private readonly clock: Clock,
   ) {}
 
-  /** Takes what one scan has found for each pod: whether it has a node, and whether the scan has asked for that one. */
-  async tell(outcomes: readonly { pod: V1Pod; hasNode: boolean; isNew?: boolean }[]): Promise<void> {
+  /** Takes what one scan has found. */
+  async tell(outcomes: readonly Outcome[]): Promise<void> {
     const hasScaled = outcomes.some(({ isNew }) => isNew);
-    for (const { pod, hasNode, isNew } of outcomes) {
-      if (this.source !== 'cluster-autoscaler') this.say(pod, hasNode ? 'Nominated' : 'FailedScheduling');
-      else if (isNew) this.say(pod, 'TriggeredScaleUp');
-      else if (!hasNode && !hasScaled) this.say(pod, 'NotTriggerScaleUp');
+    const isKarpenter = this.source !== 'cluster-autoscaler';
+    for (const outcome of outcomes) {
+      const { hasNode, isNew } = outcome;
+      if (isKarpenter) this.say(outcome, hasNode ? 'Nominated' : 'FailedScheduling');
+      else if (isNew) this.say(outcome, 'TriggeredScaleUp');
+      else if (!hasNode && !hasScaled) this.say(outcome, 'NotTriggerScaleUp');
     }
-    const due = this.unsent.filter(({ at }) => at <= this.clock.now());
+    const now = this.clock.now();
+    const due = this.unsent.filter(({ at }) => at <= now && (isKarpenter || this.takeToken(now)));
     this.unsent = this.unsent.filter((one) => !due.includes(one));
     await inParallel(due, ({ event }) => this.cluster.api.create(event));
   }
 
-  private say(pod: V1Pod, reason: string): void {
+  private say({ pod, message }: Outcome, reason: string): void {
     const now = this.clock.now();
     const key = `${pod.metadata?.uid} ${reason}`;
     if (now < (this.lastSaid.get(key) ?? -Infinity) + repeatMs(reason)) return;
     // An Event that is over the rate still counts as said.
     this.lastSaid.set(key, now);
     if ((reason === 'Nominated' && !this.takeToken(now)) || this.drops(pod, reason)) return;
-    this.unsent.push({ event: eventAbout(pod, this.source, reason), at: now + this.delayMs });
+    this.unsent.push({ event: eventAbout(pod, this.source, reason, message), at: now + this.delayMs });
   }
 
   private takeToken(now: number): boolean {
-    const { perSecond, burst } = NOMINATIONS;
+    const { perSecond, burst } = RATE;
     const tokens = Math.min(this.bucket.tokens + ((now - this.bucket.at) / 1000) * perSecond, burst);
     this.bucket = { tokens: tokens >= 1 ? tokens - 1 : tokens, at: now };
     return tokens >= 1;

@@ -1,20 +1,35 @@
 /**
  * Stands in for a node autoscaler. Like the real ones, it acts only on Unschedulable pods, knows nothing but their
- * specs, and adds a node only for a pod that fits none of the present or coming ones. Of resources it counts only CPU.
+ * specs, and adds a node only for a pod that fits none of the present or coming ones. Of resources it counts only CPU,
+ * and asks whether a node has the others.
  */
 import type { V1Node, V1Pod } from '@kubernetes/client-node';
 import { PROBE } from '../../src/api/annotations.js';
 import { hasStatus } from '../../src/kube/errors.js';
 import type { Api } from './api.js';
-import { type Source, Voice } from './autoscaler-voice.js';
+import { type Outcome, type Source, Voice } from './autoscaler-voice.js';
 import { type KubeObject, merge } from './objects.js';
-import { admits, avoids, hasPodAffinity, termsOf } from './reference-affinity.js';
+import {
+  admits,
+  avoids,
+  claimsOf,
+  hasPodAffinity,
+  hasResources,
+  isUnbound,
+  termsOf,
+} from './reference-affinity.js';
 import { testClock } from './until.js';
 
 const SCAN_MS = 200;
 // Karpenter leaves out what the cloud has refused for this long, and Cluster Autoscaler for longer.
 const REFUSED_OFFERING_MS = 3 * 60_000;
+// Cluster Autoscaler passes over pods below this priority, and those younger than this.
 const LOWEST_PRIORITY = -10;
+const YOUNGEST_MS = 2000;
+// Karpenter looks again this long after it has refused a pod for a limit.
+const LIMIT_RETRY_MS = 10_000;
+
+export const DISRUPTED = { key: 'karpenter.sh/disrupted', effect: 'NoSchedule' };
 
 export interface AutoscalerOptions {
   /** Whose Events it writes, and whose ways it follows. Without one it says nothing. */
@@ -22,6 +37,10 @@ export interface AutoscalerOptions {
   scanMs?: number;
   /** How long a node takes to come. */
   bootMs?: number;
+  /** The CPUs that a node can have, the smallest first. Without it each is as large as its pool. */
+  sizes?: number[];
+  /** The CPUs that each pool may have. As in Karpenter, the nodes of one scan all count as the largest. */
+  limit?: number;
   /** Where it gets the pods, if not from the API server. */
   pods?: () => V1Pod[];
 }
@@ -42,8 +61,8 @@ interface Room {
   node: V1Node;
   pods: V1Pod[];
   free: number;
-  /** This scan has asked for it. */
-  isNew?: true;
+  /** Set if this scan has asked for it. */
+  launch?: Launch;
 }
 
 function roomOn(node: V1Node, all: readonly V1Pod[]): Room {
@@ -59,8 +78,17 @@ const takes = ({ node, pods, free }: Room, pod: V1Pod): boolean =>
   free > 0 &&
   free >= cpuOf(pod) &&
   admits(node, pod) &&
+  hasResources(node, pod) &&
   !hasPodAffinity(pod) &&
   !pods.some((other) => avoids(pod, other));
+
+const namesHosts = (pod: V1Pod): boolean =>
+  JSON.stringify(termsOf(pod) ?? []).includes('kubernetes.io/hostname');
+
+function resized(node: KubeObject, cpu: number): KubeObject {
+  const amounts = { cpu: String(cpu) };
+  return merge(node, { status: { allocatable: amounts, capacity: amounts } });
+}
 
 /**
  * The pod as Karpenter tries it, in order. It requires the first term and the heaviest preference. Then it drops
@@ -88,16 +116,27 @@ function relaxations(pod: V1Pod): V1Pod[] {
   });
 }
 
-export class Autoscaler {
+/** What a test can do to a real autoscaler too. */
+export interface Scaler {
+  source: Source | undefined;
+  /** The pools that it knows to be out of nodes, by name. */
+  dry: Set<string>;
+  /** Resolves when it runs, with the pools and `dry` as they are now. */
+  apply(): Promise<void>;
+  stop(): Promise<void>;
+}
+
+export class Autoscaler implements Scaler {
   /** The names of the nodes that it has added. */
   readonly added: string[] = [];
-  /** The pools that it knows to be out of nodes, by name. */
   readonly dry = new Set<string>();
   /** The pools that turn out to be so only when it asks the cloud for a node. */
   readonly failing = new Set<string>();
   readonly voice: Voice | undefined;
   private readonly clock = testClock();
   private readonly refusedUntil = new Map<KubeObject, number>();
+  /** By the pod's UID. */
+  private readonly limitedUntil = new Map<string | undefined, number>();
   private readonly launches = new Set<Launch>();
   /** Counts failed attempts too, because one whose reply was lost may have taken its name. */
   private serial = 100;
@@ -106,7 +145,8 @@ export class Autoscaler {
 
   /**
    * It sees probes, and the pods of the namespace of `cluster.api`, which is read at each scan. Each pool is a node,
-   * whose name is the prefix of its copies. Earlier pools are preferred.
+   * whose name is the prefix of its copies. Karpenter prefers earlier pools. Cluster Autoscaler goes by neither price
+   * nor a pod's order, so it gets the worst case, and prefers later ones.
    */
   constructor(
     private readonly cluster: { readonly api: Api },
@@ -115,6 +155,14 @@ export class Autoscaler {
   ) {
     this.voice = options.source && new Voice(options.source, cluster, this.clock);
     this.running = this.run();
+  }
+
+  get source(): Source | undefined {
+    return this.options.source;
+  }
+
+  apply(): Promise<void> {
+    return Promise.resolve();
   }
 
   stop(): Promise<void> {
@@ -139,21 +187,32 @@ export class Autoscaler {
     return [...own, ...probes.filter(({ metadata }) => metadata?.namespace !== api.namespace)];
   }
 
+  private get isKarpenter(): boolean {
+    return this.source !== undefined && this.source !== 'cluster-autoscaler';
+  }
+
+  private largest(pool: KubeObject): KubeObject {
+    const size = this.options.sizes?.at(-1);
+    return size ? resized(pool, size) : pool;
+  }
+
   private poolFor(pod: V1Pod): KubeObject | undefined {
-    const { source } = this.options;
     const isOffered = (pool: KubeObject): boolean =>
       !this.dry.has(pool.metadata.name) && this.clock.now() >= (this.refusedUntil.get(pool) ?? 0);
-    const tries = source && source !== 'cluster-autoscaler' ? relaxations(pod) : [pod];
-    return tries.flatMap((one) =>
-      this.pools.filter((pool) => isOffered(pool) && takes(roomOn(pool, []), one)),
+    const pools = this.source === 'cluster-autoscaler' ? this.pools.toReversed() : this.pools;
+    return (this.isKarpenter ? relaxations(pod) : [pod]).flatMap((one) =>
+      pools.filter((pool) => isOffered(pool) && takes(roomOn(this.largest(pool), []), one)),
     )[0];
   }
 
-  private launch(pool: KubeObject): KubeObject {
+  private launch(pool: KubeObject): Room {
     const name = `${pool.metadata.name}-${this.serial++}`;
-    const node = merge(pool, { metadata: { name, labels: { 'kubernetes.io/hostname': name } } });
-    this.launches.add({ pool, node, at: this.clock.now() + (this.options.bootMs ?? 0) });
-    return node;
+    const node = merge(this.largest(pool), {
+      metadata: { name, labels: { 'kubernetes.io/hostname': name } },
+    });
+    const launch = { pool, node, at: this.clock.now() + (this.options.bootMs ?? 0) };
+    this.launches.add(launch);
+    return { ...roomOn(node, []), launch };
   }
 
   private async finishLaunches(): Promise<void> {
@@ -167,20 +226,58 @@ export class Autoscaler {
     }
   }
 
+  /** The pods that it finds a node for. Karpenter also plans for those on a node that has its notice. */
+  private wanting(nodes: readonly V1Node[], pods: readonly V1Pod[]): V1Pod[] {
+    const now = this.clock.now();
+    const leaving = nodes.filter(({ spec }) => spec?.taints?.some(({ key }) => key === DISRUPTED.key));
+    const isLeaving = ({ spec }: V1Pod): boolean =>
+      leaving.some((one) => one.metadata?.name === spec?.nodeName);
+    if (this.isKarpenter)
+      return pods.filter(
+        (pod) => (isRefused(pod) || isLeaving(pod)) && now >= (this.limitedUntil.get(pod.metadata?.uid) ?? 0),
+      );
+    const ageOf = ({ metadata }: V1Pod): number => now - new Date(metadata?.creationTimestamp ?? 0).getTime();
+    const isSeen = (pod: V1Pod): boolean =>
+      (pod.spec?.priority ?? 0) >= LOWEST_PRIORITY && (!this.source || ageOf(pod) >= YOUNGEST_MS);
+    return pods.filter((pod) => isRefused(pod) && isSeen(pod));
+  }
+
+  private place(pod: V1Pod, rooms: Room[]): Outcome {
+    if (this.isKarpenter && namesHosts(pod)) return { pod, hasNode: false };
+    let room = rooms.find((one) => takes(one, pod));
+    const pool = room ? undefined : this.poolFor(pod);
+    if (pool) {
+      const ofPool = rooms.filter(({ node }) => node.metadata?.name?.startsWith(pool.metadata.name));
+      const cpus = ofPool.reduce((sum, { node }) => sum + Number(node.status?.allocatable?.cpu), 0);
+      if (cpus >= (this.options.limit ?? Infinity)) {
+        this.limitedUntil.set(pod.metadata?.uid, this.clock.now() + LIMIT_RETRY_MS);
+        return { pod, hasNode: false, message: 'all available instance types exceed limits for nodepool' };
+      }
+      rooms.push((room = this.launch(pool)));
+    }
+    if (room) room.free -= cpuOf(pod);
+    room?.pods.push(pod);
+    return { pod, hasNode: room !== undefined, isNew: room?.launch !== undefined };
+  }
+
   private async scan(): Promise<void> {
-    const nodes = await this.cluster.api.list<V1Node>('Node');
+    const { api } = this.cluster;
+    const nodes = await api.list<V1Node>('Node');
     const pods = this.options.pods?.() ?? (await this.listPods());
+    const wanting = this.wanting(nodes, pods).filter(({ status }) => !status?.nominatedNodeName);
+    const claims = wanting.flatMap(claimsOf).length > 0 ? await api.list('PersistentVolumeClaim') : [];
+    const unbound = claims.filter(isUnbound).map(({ metadata }) => metadata.name);
     const coming = [...this.launches].map(({ node }) => node);
     const rooms = [...nodes, ...coming].map((node) => roomOn(node, pods));
-    const outcomes = [];
-    for (const pod of pods.filter(isRefused)) {
-      if ((pod.spec?.priority ?? 0) < LOWEST_PRIORITY) continue;
-      let room = rooms.find((one) => takes(one, pod));
-      const pool = room ? undefined : this.poolFor(pod);
-      if (pool) rooms.push((room = { ...roomOn(this.launch(pool), []), isNew: true }));
-      if (room) room.free -= cpuOf(pod);
-      room?.pods.push(pod);
-      outcomes.push({ pod, hasNode: room !== undefined, isNew: room?.isNew });
+    const outcomes = wanting.map((pod) =>
+      claimsOf(pod).some((name) => unbound.includes(name))
+        ? { pod, hasNode: false, message: 'failed to validate pvc' }
+        : this.place(pod, rooms),
+    );
+    for (const { launch, pods } of rooms) {
+      const used = pods.reduce((sum, pod) => sum + cpuOf(pod), 0);
+      const size = this.options.sizes?.find((cpus) => cpus >= used);
+      if (launch && size) launch.node = resized(launch.node, size);
     }
     await this.finishLaunches();
     await this.voice?.tell(outcomes);

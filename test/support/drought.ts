@@ -3,8 +3,20 @@ import type { V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
 import { PROBE } from '../../src/api/annotations.js';
 import { Autoscaler, type AutoscalerOptions } from './autoscaler.js';
+import { ControlPlane } from './control-plane.js';
 import { isReady } from './kubelet.js';
-import { deployment, type Json, merge, node, PINNING, REBALANCE, selecting, spill } from './objects.js';
+import {
+  deployment,
+  type Json,
+  type KubeObject,
+  merge,
+  node,
+  PINNING,
+  REBALANCE,
+  selecting,
+  spill,
+} from './objects.js';
+import { RealScaler } from './real-autoscalers.js';
 import { removeNodes } from './reclaim.js';
 import type { TestCluster } from './test-cluster.js';
 import { testClock, until, untilEqual } from './until.js';
@@ -21,6 +33,8 @@ export interface DroughtOptions extends AutoscalerOptions {
   weights?: Json;
   /** The CPUs of a node. */
   size?: number;
+  /** Beside those of spot and on-demand. */
+  pools?: KubeObject[];
 }
 
 const SPLIT = { split: 'true' };
@@ -40,7 +54,8 @@ export const app = (name: string, replicas: number, more?: Json) =>
   selected(deployment(name, replicas, more));
 
 export class Drought {
-  readonly autoscaler: Autoscaler;
+  /** On a real control plane, a real one if a variable names it. */
+  readonly autoscaler;
   readonly pools;
   /** Every probe there has been, as it was last seen. */
   readonly probes = new Map<string, V1Pod>();
@@ -48,15 +63,15 @@ export class Drought {
 
   private constructor(
     readonly cluster: TestCluster,
-    { size = 4, ...options }: DroughtOptions,
+    { size = 4, pools = [], ...options }: DroughtOptions,
   ) {
-    this.pools = [node('spot', 'spot', size), node('on-demand', 'on-demand', size)];
-    this.autoscaler = new Autoscaler(cluster, this.pools, {
-      source: 'karpenter',
-      scanMs: 1000,
-      bootMs: 3000,
-      ...options,
-    });
+    this.pools = [node('spot', 'spot', size), node('on-demand', 'on-demand', size), ...pools];
+    const { plane } = cluster.shared;
+    const settings = { source: 'karpenter', scanMs: 1000, bootMs: 3000, ...options };
+    this.autoscaler =
+      RealScaler && plane instanceof ControlPlane
+        ? new RealScaler(plane, this.pools, settings)
+        : new Autoscaler(cluster, this.pools, settings);
     cluster.shared.kubelet.observers.add((pod) => {
       if (!pod.metadata.labels?.[PROBE]) return;
       this.probes.set(pod.metadata.uid, pod);
@@ -72,6 +87,7 @@ export class Drought {
 
   static async over(t: Test, cluster: TestCluster, options: DroughtOptions = {}): Promise<Drought> {
     const drought = Drought.withoutPolicy(t, cluster, options);
+    await drought.autoscaler.apply();
     await cluster.setPolicy(
       'web',
       options.weights ?? README_WEIGHTS,
@@ -103,9 +119,17 @@ export class Drought {
     return removeNodes(this.cluster.api, this.cluster.shared.kubelet, group);
   }
 
-  reclaim(): Promise<void> {
-    this.autoscaler.dry.add('spot');
-    return this.removeNodes();
+  /** From then on, no node of these groups can be had, and one of any other can. */
+  setDry(...groups: string[]): Promise<void> {
+    const { dry } = this.autoscaler;
+    dry.clear();
+    for (const group of groups) dry.add(group);
+    return this.autoscaler.apply();
+  }
+
+  async reclaim(): Promise<void> {
+    await this.setDry('spot', ...this.autoscaler.dry);
+    await this.removeNodes();
   }
 
   async groupStatus(group = 'spot') {

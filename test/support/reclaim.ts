@@ -1,4 +1,5 @@
 import type { Api } from './api.js';
+import { DISRUPTED } from './autoscaler.js';
 import type { Kubelet } from './kubelet.js';
 import { inParallel, until } from './until.js';
 
@@ -6,10 +7,23 @@ import { inParallel, until } from './until.js';
 export async function removeNodes(api: Api, kubelet: Kubelet, group: string): Promise<void> {
   const nodes = await api.list('Node', { labelSelector: `group=${group}` });
   const names = nodes.map(({ metadata }) => metadata.name);
+  // Karpenter's finalizer keeps a node for a moment.
+  const kept = nodes.filter(({ metadata }) => metadata.finalizers);
+  await inParallel(kept, ({ metadata }) =>
+    api.patch('Node', metadata.name, { spec: { unschedulable: true } }),
+  );
   await inParallel(names, (name) => api.delete('Node', name));
   const lost = [...kubelet.pods.values()].filter(({ spec }) => names.includes(spec?.nodeName ?? ''));
   await inParallel(lost, ({ metadata }) =>
     api.in(metadata?.namespace ?? '').delete('Pod', metadata?.name ?? '', { gracePeriodSeconds: 0 }),
   );
   await until('the pods to go', () => lost.every(({ metadata }) => !kubelet.pods.has(metadata?.uid ?? '')));
+}
+
+/** Marks a group's nodes as Karpenter does at an interruption notice. */
+export async function giveNotice(api: Api, group: string): Promise<void> {
+  const nodes = await api.list('Node', { labelSelector: `group=${group}` });
+  await inParallel(nodes, ({ metadata }) =>
+    api.patch('Node', metadata.name, { spec: { taints: [DISRUPTED] } }),
+  );
 }

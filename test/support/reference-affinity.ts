@@ -4,6 +4,7 @@ import type {
   V1NodeSelectorRequirement,
   V1NodeSelectorTerm,
   V1ObjectMeta,
+  V1PersistentVolumeClaim,
   V1Pod,
   V1Taint,
 } from '@kubernetes/client-node';
@@ -59,3 +60,13 @@ export function avoids({ metadata, spec }: V1Pod, other: V1Pod): boolean {
 
 /** The stand-ins meet no pod affinity, so such a pod fits nowhere. */
 export const hasPodAffinity = ({ spec }: V1Pod): boolean => spec?.affinity?.podAffinity !== undefined;
+
+export const claimsOf = ({ spec }: V1Pod): string[] =>
+  (spec?.volumes ?? []).flatMap(({ persistentVolumeClaim }) => persistentVolumeClaim?.claimName ?? []);
+
+/** The stand-ins take every claim to be `Immediate`. */
+export const isUnbound = (claim: V1PersistentVolumeClaim | undefined): boolean =>
+  claim !== undefined && !claim.spec?.volumeName;
+
+export const hasResources = ({ status }: V1Node, { spec }: V1Pod): boolean =>
+  Object.keys(spec?.containers[0]?.resources?.requests ?? {}).every((name) => status?.allocatable?.[name]);

@@ -1,7 +1,7 @@
 /** What a test does to its namespace and expects of it, whether the control plane is real or simulated. */
 import type { CoreV1Event, V1Deployment, V1Pod } from '@kubernetes/client-node';
 import type { Test } from 'tap';
-import { DELETION_COST, GATE, NODE_GROUPS } from '../../src/api/annotations.js';
+import { DELETION_COST, FALLBACK, GATE, NODE_GROUPS } from '../../src/api/annotations.js';
 import type { Condition, PolicyStatus } from '../../src/api/policy-status.js';
 import type { Api } from './api.js';
 import { isReady, type Kubelet } from './kubelet.js';
@@ -18,7 +18,10 @@ export interface ClusterOptions {
   bare?: boolean;
 }
 
-export const groupOf = ({ spec }: V1Pod): string | undefined => spec?.nodeName?.replace(/-\d+$/, '');
+/** A real autoscaler's nodes are called `kwok-<group>-<random>`. */
+export const groupOf = ({ spec }: V1Pod): string | undefined =>
+  spec?.nodeName?.replace(/^kwok-(.+?)-\w{5}(-.*)?$|-\d+$/, '$1');
+export const fallbackOf = ({ metadata }: V1Pod): string | undefined => metadata?.annotations?.[FALLBACK];
 export const pinOf = ({ metadata }: V1Pod): string | undefined => metadata?.annotations?.[NODE_GROUPS];
 export const siteOf = ({ spec }: V1Pod): string | undefined =>
   spec?.containers[0]?.env?.find(({ name }) => name === 'SITE')?.value;

@@ -1,8 +1,8 @@
 import t from 'tap';
-import { PinChooser } from '../../src/pinning/chooser.js';
-import { decideGate } from '../../src/pinning/gate-decision.js';
+import { planGated } from '../../src/pinning/gated.js';
 import { pinRequest } from '../../src/pinning/patches.js';
-import { reviewPins } from '../../src/pinning/review.js';
+import { planRefusedPods } from '../../src/pinning/plan.js';
+import { storedView } from '../../src/pinning/view.js';
 import { PolicyReport } from '../../src/reports/policy-report.js';
 import { policyOf } from '../../src/split/governed.js';
 import { FakeCluster, refused } from '../support/fake-cluster.js';
@@ -17,6 +17,7 @@ import {
   nodeGroup,
   ownedBy,
   PINNING,
+  policy,
   requiring,
   spill,
   SPOT_TAINT,
@@ -28,12 +29,7 @@ function withJob(weights?, spec = {}, more = {}) {
   cluster.owner = cluster.put(job('batch', 10, more));
   const pinFor = (...more) => {
     const pod = state.pods.get(cluster.put(cluster.pod(GATED, ...more)).metadata.uid);
-    const { pin } = decideGate(state, new PinChooser(state), {
-      pod,
-      now: 0,
-      patientUntil: 0,
-      triedIn: () => [],
-    }).option;
+    const { pin } = planGated(storedView(state, 0), pod, false).option;
     const { spec } = pinRequest(pod.unbound.toPin, { pod, pin, annotations: {}, now: 0 }).body;
     const {
       requiredDuringSchedulingIgnoredDuringExecution: required,
@@ -143,7 +139,7 @@ t.test("with Spill, a Job's pin admits the fallback groups and prefers its seat'
 
 t.test('a fallback that no pin can admit is taken only when the seat has no room', async (t) => {
   const cases = {
-    'a maximum': [{ spot: 7, 'on-demand': { weight: 3, maxReplicas: 5 } }, {}],
+    'a maximum': [{ spot: 7, 'on-demand': { weight: 3, maxReplicas: 3 } }, {}],
     'another registry': [undefined, { imageRegistry: 'mirror.example' }],
   };
   for (const [name, [weights, podOverrides]] of Object.entries(cases)) {
@@ -151,7 +147,7 @@ t.test('a fallback that no pin can admit is taken only when the seat has no room
     cluster.put(merge(nodeGroup('on-demand'), { spec: { podOverrides } }));
     t.same(pinFor().required, ['spot'], name);
     for (const spot of ['spot-0', 'spot-1']) cluster.put(node(spot, 'spot', 0));
-    cluster.run({ 'on-demand-0': 4 });
+    cluster.run({ 'on-demand-0': 2 });
     t.same(pinFor().groups, ['on-demand']);
     cluster.run({ 'on-demand-0': 1 });
     t.same(pinFor().required, [weights ? 'spot' : 'on-demand']);
@@ -162,15 +158,16 @@ t.test("a Job's refused pod is not replaced, even for a pin that is out of date"
   const { cluster, state } = withJob(undefined, spill(0));
   const annotations = { 'kube-apportion/node-groups': 'spot', 'kube-apportion/pinned': 'p/outdated/0' };
   cluster.put(cluster.pod({ metadata: { uid: 'p', annotations } }, refused('no room')));
-  const revision = state.workloads.revision('Job/batch');
-  const evictions = (revision) =>
-    reviewPins(state, new PinChooser(state), { revision, refusedSince: () => 0, now: 1e9 }).evictions.size;
-  t.equal(evictions(revision), 0);
-  t.equal(evictions({ ...revision, adapter: { ...revision.adapter, runsToCompletion: false } }), 1);
+  const plan = (owner) => [...planRefusedPods(storedView(state, 1e9), owner)].map(({ kind }) => kind);
+  t.same(plan('Job/batch'), []);
+  cluster.put(policy('web', undefined, PINNING));
+  cluster.owner = cluster.scale(10);
+  cluster.put(cluster.pod({ metadata: { uid: 'p', annotations } }, refused('no room')));
+  t.same(plan('ReplicaSet/web-1'), ['replace'], "as a ReplicaSet's is");
 });
 
 t.test('with no room anywhere, such a pod waits where a node would suit it', async (t) => {
-  const { cluster, pinFor } = withJob({ spot: 7, 'on-demand': { weight: 3, maxReplicas: 5 } }, spill());
+  const { cluster, pinFor } = withJob({ spot: 7, 'on-demand': { weight: 3, maxReplicas: 3 } }, spill());
   cluster.put(node('on-demand-0', 'on-demand', 1, { metadata: { labels: { gpu: 'yes' } } }));
   cluster.run({ 'on-demand-0': 1 });
   t.same(pinFor({ spec: { nodeSelector: { gpu: 'yes' } } }).groups, ['on-demand']);

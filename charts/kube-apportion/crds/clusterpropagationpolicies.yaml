@@ -251,8 +251,14 @@ spec:
                         and the default is 0. For a pinned pod it is counted from when the scheduler finds no
                         node, and the default is 300.
                     spillEarly:
-                      description: Whether a pinned pod goes on at once when no node can come for it, or its service is down. The
-                        default is true. With false, it waits all of spillAfterSeconds.
+                      description: Whether a pinned pod goes on at once when no node can come for it, or when it replaces a running
+                        pod and another entry has room. The default is true. With false, it waits all of
+                        spillAfterSeconds.
+                      type: boolean
+                    spillOnScaleUp:
+                      description: If true, the pinned pods of a scale-up take free room in any entry, as the replacements of lost
+                        pods do. Those of a rollout still wait for their own entry's node. The default is
+                        false.
                       type: boolean
                   required:
                     - staticWeightList
@@ -387,6 +393,16 @@ spec:
                   items:
                     type: string
                   description: The schedulers that call kube-apportion, if it has been told.
+                lease:
+                  type: object
+                  properties:
+                    namespace:
+                      type: string
+                      description: The Lease's namespace.
+                    name:
+                      type: string
+                      description: The Lease's name.
+                  description: The Lease of the replica that wrote this status, if replicas elect a leader.
                 split:
                   type: string
                   description: Placed and desired pods of each entry, for people to read.
@@ -646,7 +662,7 @@ spec:
                         description: That move was for a drain. Only then do drains back off too.
                         type: boolean
                   description: Each workload's open evictions, or its back-off from moves.
-                shortages:
+                failedPins:
                   type: array
                   items:
                     type: object
@@ -654,6 +670,33 @@ spec:
                       workload:
                         type: string
                         description: The workload's kind and name, and in a cluster policy its namespace.
+                      nodeGroupNames:
+                        type: array
+                        items:
+                          type: string
+                        description: The pin's node groups.
+                      pinHash:
+                        type: string
+                        description: The hash of its affinity and tolerations.
+                      domain:
+                        type: string
+                        description: The domain of the topology spread that it named.
+                      reason:
+                        type: string
+                        description: One of AutoscalerRefused, TimedOut, Unschedulable.
+                      at:
+                        type: string
+                        description: When a pod with this pin was last replaced.
+                        format: date-time
+                  description: Up to 200 pins under which a pod lately got no node.
+                shortages:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      workload:
+                        type: string
+                        description: The workload's kind and name.
                       revisionUID:
                         type: string
                         description: The UID of the pods' owner.
@@ -676,24 +719,24 @@ spec:
                               description: The hash of its affinity and tolerations.
                             full:
                               type: boolean
-                              description: No node had room, so it is tried again when one has.
+                              description: No node had room.
                             refused:
                               description: An autoscaler said that it could add no node.
                               type: boolean
-                        description: The pins that the revision's new pods avoid.
+                        description: The pins under which it did.
                       failures:
                         type: integer
-                        description: How many times every pin has been tried.
+                        description: How many times every pin was tried.
                         format: int64
                       reliefs:
                         type: integer
-                        description: How many times a pin was tried again because a probe had got a node.
+                        description: How many times a pin was tried again.
                         format: int64
                       retryAt:
                         type: string
-                        description: When they are all tried again.
+                        description: When they were all to be tried again.
                         format: date-time
-                  description: Where each revision's pinned pods found no node.
+                  description: Left by 0.3.0 or earlier. It is moved to failedPins.
                 unpinned:
                   type: array
                   items:

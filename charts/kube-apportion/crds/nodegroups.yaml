@@ -340,18 +340,3 @@ spec:
                         description: When the next probe is due.
                         format: date-time
                   description: The shapes of pod for which no node can be had, up to 20.
-                probe:
-                  description: A back-off that 0.2.0 left. It is removed when it is over.
-                  type: object
-                  properties:
-                    failures:
-                      type: integer
-                      description: Failed probes in a row.
-                    retryAt:
-                      type: string
-                      description: No probe for a move starts before this time.
-                      format: date-time
-                    startedAt:
-                      type: string
-                      description: When the last probe began.
-                      format: date-time

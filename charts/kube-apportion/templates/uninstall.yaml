@@ -19,6 +19,9 @@ metadata:
   annotations: {{ toJson $hook }}
 rules:
   - { apiGroups: [''], resources: [pods], verbs: [list, patch] }
+  {{- if .Values.rbac.allowEviction }}
+  - { apiGroups: [''], resources: [pods/eviction], verbs: [create] }
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Labels } from '../../api/selector.js';
 import { FIRST_FAULT, isObject, validate } from '../../api/validation.js';
 import { RequestError } from '../../http/request-error.js';
-import { wholeTolerations } from '../../objects/gated-pod.js';
+import { wholeTerms, wholeTolerations } from '../../objects/gated-pod.js';
 import { metadataSchema, ownerOf } from '../../objects/metadata.js';
 import { whyTooLarge } from '../../objects/pod-limits.js';
 import { requestsAndLimits } from '../../objects/pod-requirements.js';
@@ -42,7 +42,10 @@ const containers = listOf(
     resources: requestsAndLimits,
   }),
 ).catch(undefined);
+const required = z.object({ nodeSelectorTerms: wholeTerms }).nullish();
+const nodeAffinity = z.object({ requiredDuringSchedulingIgnoredDuringExecution: required }).nullish();
 const specSchema = z.object({
+  affinity: z.object({ nodeAffinity }).nullish().catch(undefined),
   containers,
   initContainers: containers,
   nodeName: text,

@@ -15,6 +15,7 @@ import type { ClusterState } from '../../state/cluster-state.js';
 import { mayCountEveryNode } from '../spread.js';
 import type { AdmittedSpec, NewPod, PodChanges } from './admission.js';
 import { specWithValues } from './containers.js';
+import { specWithTerms, withOwnTerms } from './own-terms.js';
 import type { Proposer } from './proposer.js';
 
 export interface InjectorOptions extends Omit<Placers, 'hasWebhook'> {
@@ -63,13 +64,14 @@ function prepareForPin(
   options: InjectorOptions,
   proposer: Proposer,
   created: NewPod,
-  pod: PodRecord,
+  given: PodRecord,
   governed: Governed,
 ): Injection {
   const { metadata, spec, isDryRun } = created;
+  const pod = withOwnTerms(governed, given);
   // Another controller may add a node selector as it lifts its gate.
   const gated = gate(options, {
-    ...spec,
+    ...specWithTerms(spec, pod),
     ...(!spec.schedulingGates?.length && widenedSpreads(created, pod, governed)),
   });
   if (!gated.spec || governed.compiled.containers.length === 0) return gated;
@@ -114,7 +116,9 @@ export async function inject(
     const waitedMs = clock.monotonic() - began;
     const governed = policyOf(state, { pod, attempt: true });
     const hasValues = governed.kind === 'managed' && governed.compiled.containers.length > 0;
-    if (hasOurGate(spec.schedulingGates) && !hasValues) return FREE;
+    const hasTerms =
+      governed.kind === 'managed' && governed.placing === 'Pinned' && pod.requirements.affinity;
+    if (hasOurGate(spec.schedulingGates) && !hasValues && !hasTerms) return FREE;
     if (governed.kind === 'managed') {
       if (governed.placing === 'Unchanged') return FREE;
       if (bypassOf(governed, clock.now()) && !mustHold(governed, pod)) return { outcome: 'bypassed' };

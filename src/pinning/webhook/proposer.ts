@@ -12,10 +12,10 @@ import { isPool } from '../../seats/selection.js';
 import type { Governed } from '../../split/governed.js';
 import { occupancyOf } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
-import { MomentaryChooser, PinChooser, queryFor } from '../chooser.js';
-import { choosePin } from '../gate-decision.js';
-import { Losses } from '../losses.js';
-import { triedBy } from '../tried-pins.js';
+import { choosePin } from '../choice.js';
+import { optionsFor, queryFor } from '../options.js';
+import { Room } from '../room.js';
+import { storedView } from '../view.js';
 
 // A pod that has not been seen by then was refused, as by a quota.
 const STORED_WITHIN_MS = 5000;
@@ -30,13 +30,11 @@ type Parts = Pick<Runtime, 'clock' | 'signal'> & { state: ClusterState };
 export class Proposer {
   /** This replica's proposals that the watch has yet to show, by their annotation. */
   private readonly unseen = new Map<string, { revision: string; group: string }>();
-  private readonly losses: Losses;
-  private readonly chooser: MomentaryChooser;
+  private room: Room | undefined;
 
   constructor(private readonly parts: Parts) {
-    const { state, clock, signal } = parts;
-    this.losses = new Losses(parts);
-    this.chooser = new MomentaryChooser(clock, () => new PinChooser(state, undefined, true));
+    const { state, signal } = parts;
+    state.nodes.changes.add(() => (this.room = undefined), signal);
     state.pods.changes.add(
       ({ unbound }) => this.unseen.delete(unbound?.toPin?.metadata.annotations?.[PROPOSED] ?? ''),
       signal,
@@ -51,23 +49,21 @@ export class Proposer {
   /** Undefined if the pod would get no pin. */
   propose(governed: Governed, pod: PodRecord, isDryRun: boolean): Proposal | undefined {
     const { clock } = this.parts;
-    const { policy, compiled, revision } = governed;
-    const chooser = this.chooser.current();
-    const query = queryFor(
-      governed,
-      pod,
-      occupancyOf(governed, pod, undefined, this.proposedIn(governed)),
-      clock.now(),
-    );
-    const tried = triedBy(revision, policy.status.shortages);
-    const options = chooser.optionsFor(query) ?? [];
-    const choice = choosePin(chooser, query, options, tried, this.losses.isUnreplaced(revision));
-    if (choice.action !== 'pin') return undefined;
+    const { state, compiled, revision } = governed;
+    const now = clock.now();
+    if (!this.room?.isFreshAt(now)) this.room = new Room(state, now, true);
+    const proposed = this.proposedIn(governed);
+    const isUrgent = state.losses.of(revision.uid) > proposed.reduce((sum, pods) => sum + pods, 0);
+    const occupancy = occupancyOf(governed, pod, undefined, proposed);
+    const query = queryFor(storedView(state, now, this.room), governed, pod, occupancy, isUrgent);
+    const options = optionsFor(query);
+    const choice = options?.length ? choosePin(query, options) : undefined;
+    if (choice?.kind !== 'pin') return undefined;
     const { entry, pin } = choice.option;
     const group = compiled.entries[entry]?.groups[0] ?? '';
     const annotation = [group, pin.values?.hash, randomUUID().slice(0, 8)].join('/');
     if (!isDryRun) {
-      chooser.book(query, choice.option);
+      this.room.book(choice);
       this.unseen.set(annotation, { revision: revision.uid, group });
       clock.after(STORED_WITHIN_MS, () => this.unseen.delete(annotation));
     }

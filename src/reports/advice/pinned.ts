@@ -2,14 +2,15 @@
 import type { Capacity } from '../../capacity/capacity.js';
 import { when } from '../../kube/text.js';
 import type { PodRecord } from '../../objects/pod.js';
-import { PinChooser } from '../../pinning/chooser.js';
-import { decideGate, type GateQuery } from '../../pinning/gate-decision.js';
-import { reviewPins } from '../../pinning/review.js';
-import { triedBy } from '../../pinning/tried-pins.js';
+import { planGated } from '../../pinning/gated.js';
+import { planRefusedPods } from '../../pinning/plan.js';
+import { storedView } from '../../pinning/view.js';
 import { describeCause, type Reason, word } from '../../reasons/reason.js';
+import { NO_ENTRY } from '../../seats/compiled-policy.js';
+import { fallbacks } from '../../reasons/wording.js';
 import type { Managed } from '../../split/eligibility.js';
 import type { Governed } from '../../split/governed.js';
-import { entryOf, NO_ENTRY } from '../../split/occupancy.js';
+import { entryOf } from '../../split/occupancy.js';
 import type { ClusterState } from '../../state/cluster-state.js';
 import { spreadObstacle } from '../spread-obstacle.js';
 import { causesAbout } from '../stored-causes.js';
@@ -24,40 +25,34 @@ function refusalsOf({ policy, revision }: Governed, code: Reason['code']): strin
   return causes.map((cause) => `${describeCause(cause)}.`);
 }
 
+function describePin(groups: readonly string[] = [], fallback: readonly string[] | undefined): string {
+  return `pinned to ${groups.join('+')}${fallback ? `, with a fallback to ${fallbacks(fallback)}` : ''}`;
+}
+
 export function judgeGated(state: ClusterState, pod: PodRecord, now: number): Finding {
-  const triedIn: GateQuery['triedIn'] = ({ status }) => status.shortages;
-  const waitedMs = now - (pod.created ?? 0) * 1000;
-  const decision = decideGate(state, new PinChooser(state), { pod, now, waitedMs, triedIn });
-  if (decision.action === 'wait') return waiting(`It stays gated: ${word(decision.why)}.`);
-  if (decision.action === 'replace')
-    return waiting(`It is gated, and is to be replaced: ${word(decision.why)}.`, NO_LEADER);
-  if (decision.action !== 'pin')
-    return waiting(`It is gated, and is to be ungated without a pin: ${word(decision.why)}.`, NO_LEADER);
-  const refusal = refusalsOf(decision.query, 'PinRefused')[0];
-  return waiting(
-    `It is gated, and is to be pinned to ${decision.option.pin.groups.join('+')}.`,
-    refusal ?? NO_LEADER,
-  );
+  const action = planGated(storedView(state, now), pod, false);
+  if (action.kind === 'wait') return waiting(`It stays gated${action.why ? `: ${word(action.why)}` : ''}.`);
+  if (action.kind === 'replace')
+    return waiting(`It is gated, and is to be replaced: ${word(action.why)}.`, NO_LEADER);
+  if (action.kind === 'ungate')
+    return waiting(`It is gated, and is to be ungated without a pin: ${word(action.why)}.`, NO_LEADER);
+  const { groups, fallback } = action.option.pin;
+  const [refusal = NO_LEADER] = refusalsOf(action.query, 'PinRefused');
+  return waiting(`It is gated, and is to be ${describePin(groups, fallback)}.`, refusal);
 }
 
 export function judgePinned(capacity: Capacity, managed: Managed): Finding {
-  const { state, query, policy, compiled, revision } = managed;
+  const { state, query, compiled, revision } = managed;
   const { pod, now } = query;
-  const pinned = `It is pinned to ${pod.pin?.join('+')}`;
-  if (pod.unbound?.gated) return waiting(`${pinned}, and has another scheduling gate.`, OTHER_GATES);
+  const { gated, fallback, refusal, refusedSince = 0 } = pod.unbound ?? {};
+  const pinned = `It is ${describePin(pod.pin, fallback)}`;
+  if (gated) return waiting(`${pinned}, and has another scheduling gate.`, OTHER_GATES);
 
-  const known = triedBy(revision, policy.status.shortages);
-  const refusedSince = ({ unbound }: PodRecord): number => unbound?.refusedSince ?? 0;
-  const { evictions, tried } = reviewPins(state, new PinChooser(state), {
-    revision,
-    tried: known,
-    refusedSince,
-    now,
-  });
-  const why = evictions.get(pod);
-  if (why)
+  const plan = [...planRefusedPods(storedView(state, now), revision.uid)];
+  const action = plan.find((one) => 'pod' in one && one.pod === pod);
+  if (action?.kind === 'replace')
     return waiting(
-      `${pinned}, and is to be replaced: ${word(why)}.`,
+      `${pinned}, and is to be replaced: ${word(action.why)}.`,
       ...refusalsOf(managed, 'ReplacementRefused'),
     );
 
@@ -71,15 +66,12 @@ export function judgePinned(capacity: Capacity, managed: Managed): Finding {
     (entry !== NO_ENTRY && adviceByCause(managed, entry)) ||
       'A node autoscaler should add a node that meets its affinity. Without one, add a node or make room.',
   ];
-  const dueAt = Math.max(refusedSince(pod) + compiled.pinnedWaitMs, now);
+  const dueAt = refusedSince + compiled.pinnedWaitMs;
   if (revision.adapter.runsToCompletion)
     advice.push('A pod of a Job or a pool keeps its pin, since replacing it can lose its work.');
-  else if (tried?.retryAt)
-    advice.push(
-      `No other entry took its pods either. They are tried again ${when('at', Date.parse(tried.retryAt), now)}.`,
-    );
+  else if (fallback) advice.push('It takes the first room that comes in any of these.');
   else if (compiled.spillAfterMs === undefined) advice.push(SET_SPILL);
-  else if (pod.unbound?.refusal !== undefined)
-    advice.push(`Or wait: a pod in another entry may replace it ${when('at', dueAt, now)}.`);
+  else if (refusal !== undefined && now < dueAt)
+    advice.push(`Or wait: a pod that may use other entries replaces it ${when('at', dueAt, now)}.`);
   return waiting(`${pinned}, where no node can take it (${found}).`, ...advice);
 }

@@ -12,6 +12,7 @@ export function droughtCases(t: Test, open, inspect?): void {
       const cluster = await open(t, NO_NODES);
       const spec = { rebalance: { retryAfterSeconds: 5 } };
       const drought = await Drought.over(t, cluster, { spec, scanMs: 500, bootMs: 0 });
+      const { source } = drought.autoscaler;
       await drought.run(
         app('web', 10),
         selected(workload('StatefulSet', 'db', 3, { spec: { podManagementPolicy: 'Parallel' } })),
@@ -23,15 +24,18 @@ export function droughtCases(t: Test, open, inspect?): void {
       await drought.untilProbed();
       t.match(
         await drought.condition('AutoscalerRefused'),
-        /^no node for pods with cpu 1 since 20.* \(karpenter can add none\); the next probe is at 20/,
+        new RegExp(
+          `^no node for pods with cpu 1 since 20.* \\(${source} can add none\\); the next probe is at 20`,
+        ),
       );
-      const told =
-        /spot is short: no node for pods with cpu 1 for \d+s \(karpenter can add none\); the next probe is (now|in \ds)/;
+      const told = new RegExp(
+        `spot is short: no node for pods with cpu 1 for \\w+ \\(${source} can add none\\); the next probe is (now|in \\ds)`,
+      );
       t.match(await cluster.command('status'), told);
       t.match(await cluster.command('explain', 'db-0'), told);
       t.match(
         await cluster.scrape(),
-        /group_available{group="spot"} 0[^]*group_shortage_start_timestamp_seconds{group="spot",source="karpenter"} 1\d{9}\n[^]*group_next_probe_timestamp_seconds{group="spot"} 1\d{9}\n/,
+        /group_available{group="spot"} 0[^]*group_shortage_start_timestamp_seconds{group="spot",source="[a-z-]+"} 1\d{9}\n[^]*group_next_probe_timestamp_seconds{group="spot"} 1\d{9}\n/,
       );
       await inspect?.(t);
       const isAboutSpot = ({ involvedObject }) => involvedObject.name === 'spot';
@@ -49,7 +53,7 @@ export function droughtCases(t: Test, open, inspect?): void {
       // Counted together, a surge's extra pod could hide the gap.
       const [ofWeb, ofDb] = ['web', 'db'].map((name) => cluster.trackFewestAvailable(0, name));
       const refusedProbes = drought.probes.size - drought.liveProbes.length;
-      drought.autoscaler.dry.clear();
+      await drought.setDry();
       await cluster.expectSplit([8, 4], 'web');
       await cluster.expectSplit([1, 2], 'db');
       t.same([ofWeb(), ofDb()], [12, 2], "only the StatefulSet's pod was ever missing");

@@ -28,8 +28,8 @@ export function replacementCases(t: Test, open): void {
       body.includes('schedulingGates') ? new Promise(() => undefined) : undefined;
     await cluster.setPolicy('web', undefined, merge(PINNING, spill(10)));
     await untilEqual('gated replacements', () => cluster.pods().filter(isGated).length, 3);
-    t.match((await cluster.status()).shortages, [
-      { workload: 'Deployment/web', tried: [{ nodeGroupNames: ['spot'] }] },
+    t.match(await until('the record', async () => (await cluster.status()).failedPins), [
+      { workload: 'Deployment/web', nodeGroupNames: ['spot'], reason: 'TimedOut' },
     ]);
     await cluster.extender.process.stop();
     cluster.proxy.hold = () => undefined;
@@ -47,8 +47,8 @@ export function replacementCases(t: Test, open): void {
         'not before the deadline',
       );
 
-    await until('the shortage to be forgotten', async () => !(await cluster.status()).shortages);
     await cluster.api.create(node('spot-1', 'spot'));
+    await until('the node', async () => (await cluster.api.get('NodeGroup', 'spot')).status.nodeCount === 2);
     await cluster.scale(20);
     await cluster.expectSplit([14, 6]);
   });

@@ -5,6 +5,7 @@
 import type { ApiRequest } from '../../../src/kube/client.js';
 import { ApiError } from '../../../src/kube/errors.js';
 import { merge } from '../objects.js';
+import { termsOf } from '../reference-affinity.js';
 import { budgetsOf, budgetStatus } from './budgets.js';
 import { timeOf } from './objects.js';
 import { applyPatch } from './patch.js';
@@ -65,6 +66,8 @@ export class ApiServer {
     if (changed.metadata.uid !== object.metadata.uid)
       throw new ApiError(422, 'metadata.uid: field is immutable', 0, [{ field: 'metadata.uid' }]);
     checkVersion(object, changed.metadata);
+    if (plural === 'pods' && termsOf(object) && termsOf(object).length !== termsOf(changed)?.length)
+      throw new ApiError(422, 'no additions/deletions to non-empty NodeSelectorTerms list are allowed');
     const [rest, { status }] = subresource === 'status' ? [object, changed] : [changed, object];
     return storage.replace(plural, { ...rest, status });
   }

@@ -8,7 +8,10 @@ import type { SimulatedPlane } from './plane.js';
 export class SimulatedClient extends ApiClient {
   /** Nothing more reaches the server, as after SIGKILL. */
   isCut = false;
-  private readonly watches = new Set<() => void>();
+  /** The resources whose lists and watches fail. */
+  readonly broken = new Set<string>();
+  /** What ends each, with its path. */
+  private readonly watches = new Map<() => void, string>();
 
   constructor(
     private readonly plane: Pick<SimulatedPlane, 'server' | 'clock'>,
@@ -19,8 +22,8 @@ export class SimulatedClient extends ApiClient {
   }
 
   /** As the server does every minute. Only then does a withdrawn right show. */
-  endWatches(): void {
-    for (const end of this.watches) end();
+  endWatches(plural = ''): void {
+    for (const [end, path] of this.watches) if (path.endsWith(plural)) end();
   }
 
   protected override async send(request: ApiRequest) {
@@ -33,6 +36,8 @@ export class SimulatedClient extends ApiClient {
     const response = Object.assign(new PassThrough(), { statusCode: 200, headers: {} });
     try {
       const refusal = await this.traffic.intercept(exchange);
+      if (method === 'GET' && this.broken.has(path.split('/').at(-1)))
+        throw new ApiError(500, 'broken by the test');
       if (refusal) throw new ApiError(refusal, 'refused by the test', 1000);
       if (query.watch) return this.watch(request, response);
       const reply = await this.plane.server.handle({ ...request, body: body ? JSON.parse(body) : undefined });
@@ -58,7 +63,7 @@ export class SimulatedClient extends ApiClient {
       stop();
       later(() => response.end());
     };
-    this.watches.add(end);
+    this.watches.set(end, request.path);
     // It lasts as long as its caller, so that a quiet hour costs the test nothing.
     request.signal.addEventListener('abort', end);
     return response;

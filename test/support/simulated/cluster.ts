@@ -16,7 +16,7 @@ import { Scheduler } from './scheduler.js';
 export class SimulatedCluster extends TestCluster {
   override proxy = new Traffic();
   scheduler!: Scheduler;
-  protected readonly replicas: SimulatedReplica[] = [];
+  readonly replicas: SimulatedReplica[] = [];
 
   static async open(t: Test, options: ClusterOptions = {}) {
     const plane = new SimulatedPlane(t);
@@ -59,7 +59,7 @@ export class SimulatedCluster extends TestCluster {
     await listInto(state.stores, { client: api.client, clock, onProgress() {}, warn: this.t.fail });
     state.sync = 'fixed';
     const show = { status: showStatus, explain: showExplanation }[command];
-    return show({ state, namespace }, name, { output: 'table' }, clock.now());
+    return show({ state, namespace, live: { client: api.client } }, name, { output: 'table' }, clock.now());
   }
 
   protected startScheduler(): void {

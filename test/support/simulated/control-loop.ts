@@ -4,6 +4,8 @@ import type { Storage } from './storage.js';
 // So that nothing happens in no time at all, and a loop that never ends lets the test give up.
 const REACTION_MS = 20;
 
+const UNWATCHED = ['leases', 'events'];
+
 /** Runs a pass over the whole cluster a moment after each change, and at the times that a pass asks for. */
 export class ControlLoop {
   private wakeUp = () => undefined;
@@ -15,7 +17,7 @@ export class ControlLoop {
     storage: Storage,
     pass: () => Promise<void>,
   ) {
-    const wake = () => this.wake();
+    const wake = ({ plural }) => UNWATCHED.includes(plural) || this.wake();
     storage.listeners.add(wake);
     runtime.signal.addEventListener('abort', () => storage.listeners.delete(wake));
     void this.run(pass);

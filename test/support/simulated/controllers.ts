@@ -1,6 +1,6 @@
 /**
- * The controllers of Deployments, ReplicaSets, StatefulSets and budgets, and the garbage collector. Left out: scaling in
- * the middle of a rollout, the rollout of a StatefulSet, and Jobs.
+ * The controllers of Deployments, ReplicaSets, StatefulSets, Jobs and budgets, and the garbage collector. Left out: scaling in
+ * the middle of a rollout, the rollout of a StatefulSet, and the end of a Job.
  */
 import { createHash } from 'node:crypto';
 import type { Runtime } from '../../../src/kube/runtime.js';
@@ -44,6 +44,7 @@ export class Controllers {
       for (const deployment of storage.all('deployments')) this.syncDeployment(deployment);
       for (const replicaSet of storage.all('replicasets')) await this.syncReplicaSet(replicaSet);
       for (const statefulSet of storage.all('statefulsets')) await this.syncStatefulSet(statefulSet);
+      for (const job of storage.all('jobs')) await this.syncJob(job);
       for (const budget of storage.all('poddisruptionbudgets'))
         storage.patch('poddisruptionbudgets', budget, { status: budgetStatus(storage, budget) });
     });
@@ -159,6 +160,15 @@ export class Controllers {
     }
     for (const pod of pods.filter((one) => !names.includes(one.metadata.name)))
       this.storage.delete('pods', pod);
+  }
+
+  private async syncJob(job): Promise<void> {
+    const pods = this.childrenOf(job, 'pods').filter(isActive);
+    this.storage.patch('jobs', job, { status: { active: pods.length } });
+    for (const pod of inOrderOfRemoval(pods).slice(0, Math.max(pods.length - job.spec.parallelism, 0)))
+      this.storage.delete('pods', pod);
+    for (let count = pods.length; count < job.spec.parallelism; count++)
+      await this.createPod(job, { generateName: `${job.metadata.name}-` });
   }
 
   /** Returns the refusal, if there is one. */

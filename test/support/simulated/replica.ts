@@ -60,6 +60,20 @@ export class SimulatedReplica {
     this.ended = followCluster({ ...parts, client, metrics, election }, options);
   }
 
+  get isLeader(): boolean {
+    return (
+      this.isRunning &&
+      this.stderr.lastIndexOf('became the leader') > this.stderr.lastIndexOf('no longer the')
+    );
+  }
+
+  /** Has one resource's lists and watches answered with 500, until the function that it returns is called. */
+  breakWatch(plural: string): () => void {
+    this.client.broken.add(plural);
+    this.client.endWatches(`/${plural}`);
+    return () => this.client.broken.delete(plural);
+  }
+
   get isRunning(): boolean {
     return !this.runtime.signal.aborted;
   }

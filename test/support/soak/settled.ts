@@ -50,7 +50,7 @@ async function troublesOfStatus({ cluster }: Soak, { name, policyKind, replicas,
     status?.observedGeneration === metadata.generation &&
     status.conditions.find(({ type }) => type === 'Balanced').reason === balance &&
     [status.desired, status.placed, status.ready].every((pods) => pods === replicas) &&
-    !(status.rounds ?? status.moves ?? status.shortages) &&
+    !(status.rounds ?? status.moves) &&
     !status.unpinned?.some(({ retryAt }) => Date.parse(retryAt) > Date.now());
   return isSettled ? [] : [`the status of ${name} is ${JSON.stringify(status)}`];
 }

@@ -1,11 +1,24 @@
 /** What happens to both clusters, and when. Kinds are dealt from shuffled decks, so that a short run has every one. */
 import { isReady } from '../kubelet.js';
+import { node } from '../objects.js';
 import { Dice } from '../soak/dice.js';
 import { drain } from './drain.js';
 import type { Stage } from './stage.js';
 import { APPS, POOL } from './workloads.js';
 
 const SIZABLE = APPS.filter((app) => app !== 'single');
+const WATCHED = [
+  'pods',
+  'nodes',
+  'replicasets',
+  'deployments',
+  'statefulsets',
+  'jobs',
+  'cronjobs',
+  'nodegroups',
+  'propagationpolicies',
+  'events',
+];
 const running = ({ cluster }: Stage, app) => cluster.pods(app).filter(isReady);
 
 /** The two clusters have other pods and nodes, so the same throws pick the like in each, and not the same. */
@@ -42,7 +55,11 @@ const ACTIONS = {
   dryUp: ({ drought }) => drought.autoscaler.dry.add('spot'),
   loseSpot: ({ drought }) => drought.reclaim(),
   regainSpot: ({ drought }) => drought.autoscaler.dry.clear(),
-  restartLeader: ({ cluster }) => cluster.extender && cluster.restartExtender(),
+  /** As a scale-down of somebody else's would leave it. */
+  addRoom: ({ cluster }, dice) =>
+    cluster.api.create(node(`on-demand-${dice.between(1e6, 1e9)}`, 'on-demand', dice.between(1, 8))),
+  killLeader: (stage) => stage.killLeader(),
+  breakWatch: (stage, dice) => stage.breakWatch(dice.pick(WATCHED), dice.pick([10, 60, 400]) * 1000),
 } satisfies Record<string, (stage: Stage, dice: Dice) => unknown>;
 
 export interface Step {
@@ -52,7 +69,10 @@ export interface Step {
   seed: string;
 }
 
-const DECK = [...Object.keys(ACTIONS), 'flap', 'scale', 'scale', 'roll', 'regainSpot'];
+const DECK = [...Object.keys(ACTIONS), 'flap', 'scale', 'scale', 'roll', 'regainSpot', 'addRoom'];
+const FAULTS = ['killLeader', 'breakWatch'];
+// One step in so many comes together with a fault of ours.
+const FAULTY_STEPS = 6;
 /** Some steps meet the effects of the one before, and some come after every timer has run out. */
 const GAPS_SECONDS = [1, 3, 10, 30, 60, 120, 420];
 const FLAPS = 4;
@@ -66,8 +86,12 @@ export function scriptOf(seed: string, length: number): Step[] {
   const cards = Array.from({ length: Math.ceil(length / DECK.length) }, () => dice.shuffle(DECK)).flat();
   const script = [];
   let atMs = 0;
-  const add = (name, seconds) =>
-    script.push({ name, atMs: (atMs += seconds * 1000), seed: `${seed}/${script.length}` });
+  const push = (name) => script.push({ name, atMs, seed: `${seed}/${script.length}` });
+  const add = (name, seconds) => {
+    atMs += seconds * 1000;
+    if (dice.between(1, FAULTY_STEPS) === 1) push(dice.pick(FAULTS));
+    push(name);
+  };
   for (const card of cards.slice(0, length)) {
     if (card !== 'flap') add(card, dice.pick(GAPS_SECONDS));
     // Spot stays for less time than a node takes to come, or for just enough to start a move.

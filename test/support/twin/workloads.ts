@@ -1,13 +1,14 @@
 /** What runs in both clusters, and the policies that only one of them has. */
 import { README_POLICY } from '../drought.js';
-import { budget, merge, pooling, selecting, withSite, workload } from '../objects.js';
+import { budget, job, JOBS, merge, pooling, selecting, withSite, workload } from '../objects.js';
 import { walkSeats } from '../reference-seats.js';
 
 export const POOL = 'steps';
-export const FIRST_SIZES = { web: 8, single: 1, sited: 4, db: 4, [POOL]: 4 };
+export const JOB = 'batch';
+export const FIRST_SIZES = { web: 8, single: 1, sited: 4, db: 4, ordered: 3, [JOB]: 3, [POOL]: 4 };
 export const APPS = Object.keys(FIRST_SIZES);
-export const OWNED = APPS.filter((app) => app !== POOL);
-export const kindOf = (app) => (app === 'db' ? 'StatefulSet' : 'Deployment');
+export const OWNED = APPS.filter((app) => app !== POOL && app !== JOB);
+export const kindOf = (app) => (['db', 'ordered'].includes(app) ? 'StatefulSet' : 'Deployment');
 
 // No seat is a tie, so only one split is right.
 const WEIGHTS = { spot: 7, 'on-demand': 4 };
@@ -19,16 +20,18 @@ const SPECS = {
   db: { podManagementPolicy: 'Parallel' },
 };
 
-export const manifests = () =>
-  OWNED.flatMap((app) => [
+export const manifests = () => [
+  job(JOB, FIRST_SIZES[JOB]),
+  ...OWNED.flatMap((app) => [
     workload(kindOf(app), app, FIRST_SIZES[app], { spec: SPECS[app] ?? {} }),
     budget(app, app, app === 'single' ? { minAvailable: 1 } : { maxUnavailable: 1 }),
-  ]);
+  ]),
+];
 
 export async function setPolicies(cluster, placement): Promise<void> {
   const spec = merge(README_POLICY, { placement, rebalance: { surgeOnDrain: true } });
   for (const app of APPS) {
-    const selector = app === POOL ? pooling({ app }) : selecting(kindOf(app), app);
+    const selector = { [POOL]: pooling({ app }), [JOB]: JOBS }[app] ?? selecting(kindOf(app), app);
     await cluster.setPolicy(app, app === 'sited' ? SITES : WEIGHTS, merge(spec, selector));
   }
 }

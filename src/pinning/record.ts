@@ -1,43 +1,44 @@
-/** The leader's record of why pods were let go without a pin. Every replica's webhook reads it from the policy's status. */
+/**
+ * All that is remembered of a policy's workloads: the pins that lately got no node, and why pods were let go without a
+ * pin. It is copied to the policy's status, where every replica's webhook and the next leader read it.
+ */
+import { type FailedPin, forgottenAt, withFailure } from '../api/failed-pins.js';
 import type { Unpinned } from '../api/policy-status.js';
 import { timestamp } from '../kube/text.js';
 import type { WorkQueue } from '../kube/work-queue.js';
 import type { Context } from '../leader/context.js';
-import { onCurrent, writeQueue } from '../leader/queues.js';
+import { onAnyChange, writeQueue } from '../leader/queues.js';
 import { StatusField } from '../leader/status-field.js';
 import { nameIn, type PolicyRecord, RETRY_AFTER_SECONDS } from '../objects/custom-resources.js';
-import type { OwnerRecord } from '../objects/owner.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf, RESOURCES } from '../objects/resources.js';
 import { type Reason, word } from '../reasons/reason.js';
-import { bypassOf, isInForce, MOST_UNPINNED, type Subject } from '../split/unpinned.js';
+import { bypassOf, isExpected, isInForce, MOST_UNPINNED, type Subject } from '../split/unpinned.js';
+import type { PinRecord } from './view.js';
 
 const SETTLE_MS = 500;
 const WRITES_PER_SECOND = 20;
+// Status must stay small. One that a new leader does not find costs its workload one more firm try.
+const MOST_FAILED_PINS = 200;
 // Long enough for an owner to replace the pods that were stuck.
 const SHORTEST_BYPASS_MS = 30_000;
 
 /** These concern one pod or one moment, and so are no reason to expect the same of a replacement. */
 const PASSING: Reason['code'][] = ['VolumeOutside', 'EveryEntryFailed'];
 
-/** The fields that the webhook adds, as a refusal to create the pod would name them. */
-const INJECTED = {
-  NodeAffinity: /scheduling.?gate|kube-apportion\/placement|nodeAffinityPolicy/i,
-  SchedulerName: /toleration|scheduler.?name/i,
-};
-
-/** As a LimitRange, or a pod's own resources, refuse an entry's. A quota may be used up whatever those are. */
-const WRONG_SIZE = /usage per (Container|Pod)|limit to request ratio|spec\.\S*resources/;
-
-export class UnpinnedRevisions {
-  private readonly field: StatusField<'unpinned'>;
+export class Records {
+  private readonly failedPins: StatusField<'failedPins'>;
+  private readonly unpinned: StatusField<'unpinned'>;
   private readonly saves: WorkQueue;
 
   constructor(private readonly context: Context) {
     const { state, clock, signal } = context;
+    this.failedPins = new StatusField<'failedPins'>(context, 'failedPins', (all) =>
+      all.slice(-MOST_FAILED_PINS),
+    );
     // A bypass has no effect unless it is stored.
     const rankOf = (one: Unpinned): number => (isInForce(one, clock.now()) ? Number(!one.bypassed) : 2);
-    this.field = new StatusField<'unpinned'>(context, 'unpinned', (all) =>
+    this.unpinned = new StatusField<'unpinned'>(context, 'unpinned', (all) =>
       all.length > MOST_UNPINNED
         ? all.toSorted((a, b) => rankOf(a) - rankOf(b)).slice(0, MOST_UNPINNED)
         : all,
@@ -49,31 +50,33 @@ export class UnpinnedRevisions {
         !pod.unbound?.toPin &&
         (!before || after?.life !== 'active') &&
         this.subjectOf(pod.owner?.uid);
-      if (!subject || this.field.of(subject.policy).length === 0) return;
+      if (!subject || this.unpinned.of(subject.policy).length === 0) return;
       const bypass = !before && bypassOf(subject, clock.now());
       if (bypass) this.announce(pod, bypass);
       this.saves.add(keyOf(subject.policy), SETTLE_MS);
     }, signal);
-    state.workloads.changes.add(
-      (owner, _, after) => (after ? this.noteRefusedCreation(owner) : this.tidyAll()),
-      signal,
-    );
-    state.resolver.changes.add(() => this.tidyAll(), signal);
-    onCurrent(context, () => {
-      this.tidyAll();
-      for (const owner of state.workloads.owners()) this.noteRefusedCreation(owner);
-    });
+    state.workloads.changes.add((_, __, after) => after ?? this.tidyAll(), signal);
+    onAnyChange(context, [state.resolver], () => this.tidyAll());
   }
 
-  /** Whether the revision's pods were lately let go for this reason. */
-  isExpected({ policy, revision }: Subject, code: Reason['code']): boolean {
-    const known = this.field.of(policy).find(({ revisionUID }) => revisionUID === revision.uid);
-    return known?.reason === code && isInForce(known, this.context.clock.now());
+  of(policy: PolicyRecord): PinRecord {
+    return { failedPins: this.failedPins.of(policy), unpinned: this.unpinned.of(policy) };
+  }
+
+  /** They are in force at once. A webhook that proposes an entry must know them too, so then this waits a moment. */
+  async noteFailures(policy: PolicyRecord, failed: readonly FailedPin[]): Promise<void> {
+    const { clock, signal } = this.context;
+    const all = failed.reduce(withFailure, this.failedPins.of(policy));
+    this.failedPins.set(policy, all);
+    this.saves.add(keyOf(policy), SETTLE_MS);
+    if (policy.compiled?.containers.length)
+      await Promise.race([this.failedPins.trySave(policy, all), clock.sleep(SETTLE_MS, signal)]);
   }
 
   noteLetGo(subject: Subject, pod: PodRecord, why: Reason): void {
     this.announce(pod, { reason: why.code, message: word(why) });
-    if (!this.isExpected(subject, why.code)) this.put(subject, why, false);
+    const all = this.unpinned.of(subject.policy);
+    if (!isExpected(all, subject.revision, why.code, this.context.clock.now())) this.put(subject, why, false);
   }
 
   /** Has every webhook leave the revision's new pods as they are, for a while. */
@@ -84,7 +87,7 @@ export class UnpinnedRevisions {
   private put(subject: Subject, why: Reason, bypassed: boolean): void {
     const { policy, revision } = subject;
     const now = this.context.clock.now();
-    const all = this.field.of(policy);
+    const all = this.unpinned.of(policy);
     if (bypassOf({ revision, policy: { ...policy, status: { ...policy.status, unpinned: all } } }, now))
       return;
     const retryMs = policy.rebalance?.retryAfterMs ?? RETRY_AFTER_SECONDS * 1000;
@@ -96,7 +99,7 @@ export class UnpinnedRevisions {
       ...(!PASSING.includes(why.code) && { retryAt: timestamp(now + retryMs) }),
       ...(bypassed && { bypassed, retryAt: timestamp(now + Math.max(retryMs, SHORTEST_BYPASS_MS)) }),
     };
-    this.field.set(policy, [...all.filter(({ revisionUID }) => revisionUID !== revision.uid), record]);
+    this.unpinned.set(policy, [...all.filter(({ revisionUID }) => revisionUID !== revision.uid), record]);
     this.saves.add(keyOf(policy));
   }
 
@@ -110,17 +113,6 @@ export class UnpinnedRevisions {
     this.context.recorder.record({ ...event, type: 'Warning' });
   }
 
-  private noteRefusedCreation({ uid, replicaFailure: message }: OwnerRecord): void {
-    const subject = message && this.subjectOf(uid);
-    if (!subject) return;
-    const { inject, compiled } = subject.policy;
-    if (
-      (inject && INJECTED[inject].test(message)) ||
-      (compiled?.containers.length && WRONG_SIZE.test(message))
-    )
-      this.bypass(subject, { code: 'CreationRefused', because: { code: 'Quoted', message } });
-  }
-
   private subjectOf(uid: string | undefined): Subject | undefined {
     const { workloads, resolver } = this.context.state;
     const revision = workloads.revision(uid);
@@ -130,7 +122,7 @@ export class UnpinnedRevisions {
 
   private tidyAll(): void {
     for (const policy of this.context.state.policies.values())
-      if (this.field.of(policy).length > 0) this.saves.add(keyOf(policy), SETTLE_MS);
+      if (Object.values(this.of(policy)).flat().length > 0) this.saves.add(keyOf(policy), SETTLE_MS);
   }
 
   /** A record stays while it is in force, and then for as long as it explains some pod. */
@@ -145,9 +137,11 @@ export class UnpinnedRevisions {
     const { state, clock } = this.context;
     const policy = state.policies.get(key);
     if (!policy) return;
-    const needed = this.field.of(policy).filter((one) => this.isNeeded(policy, one));
+    const needed = this.unpinned.of(policy).filter((one) => this.isNeeded(policy, one));
     for (const { retryAt = '' } of needed.filter((one) => isInForce(one, clock.now())))
       this.saves.add(key, Date.parse(retryAt) - clock.now());
-    await this.field.save(policy, needed);
+    const failed = this.failedPins.of(policy).filter((one) => clock.now() < forgottenAt(one));
+    for (const one of failed) this.saves.add(key, forgottenAt(one) - clock.now());
+    await Promise.all([this.unpinned.save(policy, needed), this.failedPins.save(policy, failed)]);
   }
 }

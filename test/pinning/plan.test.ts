@@ -1,7 +1,7 @@
 import t from 'tap';
-import { PinChooser } from '../../src/pinning/chooser.js';
-import { decideGate } from '../../src/pinning/gate-decision.js';
-import { reviewPins } from '../../src/pinning/review.js';
+import { planGated } from '../../src/pinning/gated.js';
+import { planRefusedPods } from '../../src/pinning/plan.js';
+import { storedView } from '../../src/pinning/view.js';
 import { word } from '../../src/reasons/reason.js';
 import { pinsOfEntry } from '../../src/split/pod-forms.js';
 import { FakeCluster, NODES, refused } from '../support/fake-cluster.js';
@@ -42,17 +42,10 @@ function full(weights, spec) {
       cluster.pod({ metadata: { name, uid: name, annotations } }, refused('no room'), ...more),
     );
   };
-  let tried;
   const review = (now) => {
-    const revision = state.workloads.revision(cluster.owner.metadata.uid);
-    const result = reviewPins(state, new PinChooser(state), {
-      revision,
-      tried,
-      refusedSince: () => 0,
-      now,
-    });
-    ({ tried } = result);
-    return { ...result, evicted: [...result.evictions.keys()].map(({ name }) => name) };
+    const actions = [...planRefusedPods(storedView(state, now), cluster.owner.metadata.uid)];
+    const replaced = actions.filter(({ kind }) => kind === 'replace');
+    return { actions, evicted: replaced.map(({ pod }) => pod.name) };
   };
   return { cluster, pinned, review };
 }
@@ -62,7 +55,7 @@ t.test(
   async (t) => {
     const { pinned, review } = full(undefined, { placement: { whenFull: 'Spill' } });
     pinned('spot', 'a');
-    t.match(review(5 * MINUTE - 1), { evicted: { length: 0 }, checkAt: 5 * MINUTE });
+    t.match(review(5 * MINUTE - 1), { actions: [{ kind: 'wait', forMs: 1 }] });
     t.same(review(5 * MINUTE).evicted, ['a']);
 
     const waiting = full({ spot: 1, 'on-demand': 0 }, {});
@@ -71,30 +64,13 @@ t.test(
   },
 );
 
-t.test('a pod that is bound, preempting, or a copy of a pinned one is never replaced', async (t) => {
+t.test('a pod that is bound or preempting, or has a pin from its template, is never replaced', async (t) => {
   const { pinned, review } = full(undefined, spill(1));
   pinned('spot', 'bound', { spec: { nodeName: 'spot-0' } });
   pinned('spot', 'preempting', { status: { nominatedNodeName: 'spot-0' } });
-  pinned('spot', 'restored', { metadata: { uid: 'another' } });
+  pinned('spot', 'pasted', { metadata: { uid: 'another' } });
   pinned('spot', 'refused');
   t.same(review(MINUTE).evicted, ['refused']);
-});
-
-t.test('each round in vain doubles the back-off, up to an hour', async (t) => {
-  const { cluster, pinned, review } = full({ spot: 7, 'on-demand': 3 }, spill(1));
-  cluster.scale(1);
-  const groups = ['spot', 'on-demand'];
-  const waits = [];
-  for (let now = MINUTE; waits.length < 6; groups.reverse()) {
-    pinned(groups[0], 'a');
-    t.same(review(now).evicted, ['a']);
-    pinned(groups[1], 'a');
-    const retryAt = Date.parse(review(now).tried.retryAt);
-    t.same(review(retryAt - 1).evicted, []);
-    waits.push((retryAt - now) / MINUTE);
-    now = retryAt;
-  }
-  t.same(waits, [5, 10, 20, 40, 60, 60]);
 });
 
 t.test('no more pods are replaced than a maximum lets spill', async (t) => {
@@ -127,8 +103,8 @@ t.test('a pod spills by its own affinity, also one that its template lacks', asy
   cluster.put(node('on-demand-0', 'on-demand', 9, { metadata: { labels: { arch: 'amd64' } } }));
   pinned('spot', 'a', requiring({ matchExpressions: [isIn('arch', 'amd64'), isIn('group', 'spot')] }));
   t.match(
-    [...review(MINUTE).evictions.values()].map((why) => word(why)),
-    ['so on-demand is tried next'],
+    review(MINUTE).actions.map(({ why }) => word(why)),
+    ['so its replacement may use on-demand'],
   );
 });
 
@@ -148,8 +124,7 @@ t.test("a pooled entry's pod is pinned to the group of its volume, even while th
   );
   for (const object of localVolume('data', 'on-demand-0')) cluster.put(object);
   const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'))).metadata.uid);
-  const gate = { pod, now: 0, patientUntil: 0, triedIn: () => [] };
-  t.same(decideGate(state, new PinChooser(state), gate).option.pin.groups, ['on-demand']);
+  t.same(planGated(storedView(state, 0), pod, false).option.pin.groups, ['on-demand']);
 });
 
 t.test('a volume does not pin a pod to an entry that its affinity rules out', async (t) => {
@@ -158,8 +133,8 @@ t.test('a volume does not pin a pod to an entry that its affinity rules out', as
   for (const object of localVolume('data', 'spot-0')) cluster.put(object);
   const notSpot = requiring({ matchExpressions: [{ key: 'group', operator: 'NotIn', values: ['spot'] }] });
   const pod = state.pods.get(cluster.put(cluster.pod(GATED, mounting('data'), notSpot)).metadata.uid);
-  t.match(decideGate(state, new PinChooser(state), { pod, now: 0, waitedMs: 0, triedIn: () => [] }), {
-    action: 'letGo',
+  t.match(planGated(storedView(state, 0), pod, false), {
+    kind: 'ungate',
     why: { code: 'VolumeOutside' },
   });
 });

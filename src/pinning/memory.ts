@@ -1,0 +1,88 @@
+/** What the leader knows of each waiting pod, and does not store. Times are on the monotonic clock. */
+import type { Context } from '../leader/context.js';
+import type { PodRecord } from '../objects/pod.js';
+import type { Reason } from '../reasons/reason.js';
+import type { Progress, Replacing } from './view.js';
+
+// A webhook whose watch is broken makes the same mistake each time, and the right to evict may be missing.
+const MISPROPOSED_MS = 10_000;
+const FORGET_MS = 30_000;
+
+export interface Attempts {
+  /** When it was first seen gated, or else refused. */
+  since: number;
+  failures: number;
+  /** Since when its patches have been refused, and since when it has been stuck. */
+  refusedSince?: number;
+  stuckSince?: number;
+  stuck?: Reason;
+  /** No patch is sent before `at`, unless the last was out of date for a `version` that has been superseded. */
+  retry?: { at: number; version?: bigint };
+  /** Set while its eviction is under way. */
+  leaving?: Replacing;
+  /** After an eviction that was refused, the next is not tried before this. */
+  evictAt?: number;
+}
+
+export class Memory {
+  /** By UID. A pod starts afresh when its gate is lifted. */
+  private readonly pods = new Map<string, Attempts>();
+  /** By revision, the wrong proposals since the last that was right. */
+  private readonly streaks = new Map<string, { first: number; last: number }>();
+
+  constructor(private readonly context: Context) {
+    const { state, clock, signal } = context;
+    state.pods.changes.add((pod, before, after) => {
+      const wasUngated = before?.unbound?.toPin && !after?.unbound?.toPin;
+      if (!after?.unbound || after.life !== 'active' || wasUngated) this.pods.delete(pod.uid);
+      // The status of a pod that had a gate does not tell when the scheduler refused it.
+      else if (
+        pod.pin &&
+        before?.unbound &&
+        before.unbound.refusal === undefined &&
+        after.unbound.refusal !== undefined
+      )
+        if (!this.pods.has(pod.uid)) this.pods.set(pod.uid, { since: clock.monotonic(), failures: 0 });
+    }, signal);
+    state.workloads.changes.add(({ uid }, _, after) => after ?? this.streaks.delete(uid), signal);
+  }
+
+  of({ uid, unbound }: PodRecord): Attempts {
+    const known = this.pods.get(uid);
+    if (known) return known;
+    const { clock } = this.context;
+    const waitedMs = unbound?.refusal === undefined ? 0 : Math.max(clock.now() - unbound.refusedSince, 0);
+    const attempts = { since: clock.monotonic() - waitedMs, failures: 0 };
+    this.pods.set(uid, attempts);
+    return attempts;
+  }
+
+  progressOf(pod: PodRecord): Progress {
+    const now = this.context.clock.monotonic();
+    const { since, retry, stuck, leaving } = this.of(pod);
+    const isBackingOff = retry && now < retry.at && (retry.version ?? pod.version) === pod.version;
+    const retryInMs = isBackingOff ? retry.at - now : undefined;
+    return { waitedMs: now - since, retryInMs, stuck, isLeaving: leaving !== undefined };
+  }
+
+  /** An edit of a policy or a group may be the answer to a refusal. */
+  endBackOffs(): void {
+    for (const attempts of this.pods.values()) attempts.retry = attempts.evictAt = undefined;
+  }
+
+  isMisproposed(revision: string): boolean {
+    const { first = Infinity, last = 0 } = this.streaks.get(revision) ?? {};
+    const now = this.context.clock.monotonic();
+    return now >= first + MISPROPOSED_MS && now < last + FORGET_MS;
+  }
+
+  noteProposal(revision: string, wasRight: boolean): void {
+    if (wasRight) return void this.streaks.delete(revision);
+    const now = this.context.clock.monotonic();
+    const known = this.streaks.get(revision);
+    this.streaks.set(revision, {
+      first: known && now < known.last + FORGET_MS ? known.first : now,
+      last: now,
+    });
+  }
+}

@@ -1,0 +1,53 @@
+/** Gives pods their seats as they are pinned. Use one for one turn of one revision. */
+import type { ApiRequest } from '../kube/client.js';
+import type { Context } from '../leader/context.js';
+import type { PodRecord } from '../objects/pod.js';
+import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
+import { withPin } from '../split/pod-forms.js';
+import { pinRequest } from './patches.js';
+import type { Pinning } from './view.js';
+
+export class Seating {
+  /** The revision's pods, once they are needed. */
+  private siblings: { seats: Set<number | undefined>; haveOldCosts: boolean } | undefined;
+
+  constructor(private readonly context: Context) {}
+
+  /**
+   * Returns the patches to try in order: the pin with its deletion cost, then the pin alone. The seat stays reserved
+   * while they are refused. Otherwise every other pod would be sent to it, and refused.
+   */
+  reserve({ query, option: { pin }, landing: { entry } }: Pinning): (() => ApiRequest)[] {
+    const { podIndex, reservations, workloads } = this.context.state;
+    const { pod, revision, occupancy, now, isUrgent } = query;
+    const seatOf = (one: PodRecord): number | undefined =>
+      one.unbound?.toPin ? reservations.of(one.uid)?.pin?.seat : one.seat;
+    if (!this.siblings) {
+      const pods = revision.adapter.usesDeletionCost ? [...podIndex.byOwner.get(revision.uid)] : [];
+      this.siblings = {
+        seats: new Set(pods.map(seatOf)),
+        haveOldCosts: pods.some(({ hasOldCost }) => hasOldCost),
+      };
+    }
+    const { seats: held, haveOldCosts } = this.siblings;
+    held.delete(seatOf(pod));
+    const seat = freeSeat((taken) => occupancy.seats.next(entry, taken), occupancy.taken[entry] ?? 0, held);
+    held.add(seat);
+    reservations.reserve(pod.uid, {
+      revision: revision.uid,
+      group: pin.groups[0] ?? '',
+      domain: pin.domain,
+      byPreemption: false,
+      at: this.context.clock.monotonic(),
+      pin: { hash: pin.hash, fallback: pin.fallback, seat, requirements: withPin(pod, pin).requirements },
+    });
+    const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
+    // While a sibling has a deletion cost from 0.1.0, leave this pod's cost to the migration.
+    const costs = hasCost && !haveOldCosts ? [seatAnnotations(seat)] : [];
+    const { selector } = workloads.get(pod.controller?.uid) ?? {};
+    const toPin = pod.unbound?.toPin ?? { metadata: {}, spec: {} };
+    return [...costs, {}].map(
+      (annotations) => () => pinRequest(toPin, { pod, pin, selector, annotations, now, isUrgent }),
+    );
+  }
+}

@@ -1,0 +1,36 @@
+/** A new pod's own required node affinity, which can only be narrowed once the pod is stored. */
+import { isClusterPolicy } from '../../objects/custom-resources.js';
+import type { PodRecord } from '../../objects/pod.js';
+import { distinctTerms } from '../../seats/pins.js';
+import { isPool } from '../../seats/selection.js';
+import type { Governed } from '../../split/governed.js';
+import { changeRequirements } from '../../split/pod-forms.js';
+import type { AdmittedSpec } from './admission.js';
+
+// The scheduler matches each term against each node.
+const MOST_TERMS = 100;
+
+/**
+ * The pod with one copy of its terms for each group that an open pin may have to admit, which changes nothing until the
+ * pin narrows each copy. A pod that was restored from a backup first loses the pin that it had.
+ */
+export function withOwnTerms({ policy, compiled, revision: { owner } }: Governed, pod: PodRecord): PodRecord {
+  const isRestored = pod.pin !== undefined && !isPool(owner);
+  const { affinity } = isRestored ? owner.template : pod.requirements;
+  if (!affinity?.length && !isRestored) return pod;
+  const terms = distinctTerms(affinity ?? []);
+  const groups =
+    compiled.spillAfterMs === undefined
+      ? Math.max(...compiled.entries.map(({ groups }) => groups.length))
+      : compiled.groups.length + Number(isClusterPolicy(policy));
+  const copies = Math.max(Math.min(groups, Math.floor(MOST_TERMS / terms.length)), 1);
+  const repeated = affinity && Array.from({ length: copies }, () => terms).flat();
+  return changeRequirements({ ...pod, pin: undefined }, { affinity: repeated });
+}
+
+export function specWithTerms(spec: AdmittedSpec, { requirements: { affinity } }: PodRecord): AdmittedSpec {
+  if (!spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution) return spec;
+  const required = affinity && { nodeSelectorTerms: affinity };
+  const changed = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+  return { ...spec, affinity: changed as AdmittedSpec['affinity'] };
+}

@@ -64,13 +64,14 @@ export class Losses {
     if (current) this.add(current.uid, pods, current.replicas);
   }
 
-  /** A revision lacks no more pods than it asks for. */
+  /** A revision lacks no more pods than it asks for, but may have grown while its watch was broken. */
   private add(uid: string, pods: number, replicas?: number): void {
     const { workloads, podIndex } = this.state;
     const revision = workloads.revision(uid);
     const bound = podIndex.byOwner.get(uid).size - podIndex.unbound.get(uid).size;
     const size = revision && !revision.adapter.runsToCompletion ? (replicas ?? revision.owner.replicas) : 0;
-    const count = Math.min(this.of(uid) + pods, pods < 0 ? Infinity : size - bound);
+    const mayHaveGrown = pods > 0 && revision && size > 0 && workloads.storeOf(revision.owner)?.isBehind;
+    const count = Math.min(this.of(uid) + pods, pods < 0 || mayHaveGrown ? Infinity : size - bound);
     if (count > 0) this.counts.set(uid, count);
     else this.counts.delete(uid);
   }

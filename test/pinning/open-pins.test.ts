@@ -437,3 +437,14 @@ t.test('a replica that starts after a loss takes the missing pods for urgent', a
   await cluster.pass(1000);
   t.ok((await drought.timeUntilReady({ web: 10 }, () => cluster.startExtender())) < 2);
 });
+
+t.test('the lost pods of a ReplicaSet that has grown unseen are urgent', async (t) => {
+  const { cluster, drought } = await open(t, IDLE_ON_DEMAND, { ...SLOW, ...STAYING, source: undefined });
+  await drought.run(app('web', 2));
+  cluster.extender.breakWatch('replicasets');
+  await cluster.pass(5000);
+  await drought.timeUntilReady({ web: 10 }, () => cluster.scale(10));
+  await cluster.pass(1000);
+  await drought.timeUntilReady({ web: 10 }, () => drought.reclaim());
+  t.equal(cluster.pods().filter(({ metadata }) => metadata.annotations['kube-apportion/urgent']).length, 7);
+});

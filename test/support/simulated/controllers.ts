@@ -32,22 +32,36 @@ function inOrderOfRemoval(pods) {
 }
 
 export class Controllers {
-  readonly loop: ControlLoop;
+  /** One for each controller, so that a slow admission of one kind's pods holds up no other's. */
+  readonly loops: ControlLoop[];
 
   constructor(
     private readonly runtime: Runtime,
     private readonly storage: Storage,
     private readonly server: ApiServer,
   ) {
-    this.loop = new ControlLoop(runtime, storage, async () => {
-      this.collectGarbage();
-      for (const deployment of storage.all('deployments')) this.syncDeployment(deployment);
-      for (const replicaSet of storage.all('replicasets')) await this.syncReplicaSet(replicaSet);
-      for (const statefulSet of storage.all('statefulsets')) await this.syncStatefulSet(statefulSet);
-      for (const job of storage.all('jobs')) await this.syncJob(job);
-      for (const budget of storage.all('poddisruptionbudgets'))
-        storage.patch('poddisruptionbudgets', budget, { status: budgetStatus(storage, budget) });
-    });
+    const passes = [
+      async () => {
+        this.collectGarbage();
+        for (const deployment of storage.all('deployments')) this.syncDeployment(deployment);
+        for (const replicaSet of storage.all('replicasets')) await this.syncReplicaSet(replicaSet);
+      },
+      async () => {
+        for (const statefulSet of storage.all('statefulsets')) await this.syncStatefulSet(statefulSet);
+      },
+      async () => {
+        for (const job of storage.all('jobs')) await this.syncJob(job);
+      },
+      async () => {
+        for (const budget of storage.all('poddisruptionbudgets'))
+          storage.patch('poddisruptionbudgets', budget, { status: budgetStatus(storage, budget) });
+      },
+    ];
+    this.loops = passes.map((pass) => new ControlLoop(runtime, storage, pass));
+  }
+
+  private wakeAt(time: number): void {
+    for (const loop of this.loops) loop.wakeAt(time);
   }
 
   private collectGarbage(): void {
@@ -178,7 +192,7 @@ export class Controllers {
     try {
       await this.server.create('pods', owner.metadata.namespace, pod);
     } catch (error) {
-      this.loop.wakeAt(this.runtime.clock.now() + RETRY_MS);
+      this.wakeAt(this.runtime.clock.now() + RETRY_MS);
       return error.message;
     }
   }
@@ -186,7 +200,7 @@ export class Controllers {
   private statusOf({ metadata, spec: { minReadySeconds = 0 } }, pods) {
     const now = this.runtime.clock.now();
     const availableAt = pods.map((pod) => readySince(pod) + minReadySeconds * 1000);
-    this.loop.wakeAt(Math.min(...availableAt.filter((time) => time > now)));
+    this.wakeAt(Math.min(...availableAt.filter((time) => time > now)));
     return {
       observedGeneration: metadata.generation,
       replicas: pods.length,

@@ -27,6 +27,7 @@ export class SimulatedPlane {
 
   /** Until the function that it returns is called. */
   pauseControllers(): () => void {
-    return this.controllers.loop.pause();
+    const resumes = this.controllers.loops.map((loop) => loop.pause());
+    return () => resumes.forEach((resume) => resume());
   }
 }

@@ -67,7 +67,7 @@ export async function benchPools(): Promise<void> {
       const pinned = async (): Promise<number> =>
         (
           await api.list<V1Pod>('Pod', { labelSelector: `burst=${name}-${round}`, resourceVersion: '0' })
-        ).filter(({ spec }) => spec?.affinity).length;
+        ).filter(({ spec }) => spec?.nodeSelector).length;
       await untilEqual('the pins', pinned, BURST, PATIENCE_MS);
       // The status and the deletion costs follow.
       await sleep(SETTLE_MS);

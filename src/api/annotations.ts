@@ -25,6 +25,8 @@ export const FALLBACK = 'kube-apportion/fallback';
 /** Among those, any node outside the policy's groups. */
 export const OUTSIDE = '*';
 
+/** On a pod whose pin is in its `nodeSelector`, set by us: those keys, joined by commas. The others are its own. */
+export const SELECTOR_KEYS = 'kube-apportion/selector-keys';
 /** On a pod, set by us with its pin: it replaces a pod that was running, so it takes free room in any entry. */
 export const URGENT = 'kube-apportion/urgent';
 

@@ -36,6 +36,7 @@ const gatedPodSchema = z.object({
     containers,
     initContainers: containers,
     tolerations: wholeTolerations,
+    nodeSelector: textMap,
     affinity: z
       .object({
         nodeAffinity: z

@@ -10,6 +10,7 @@ import {
 import { antiAffinitySchema } from './anti-affinity.js';
 import { interner } from './intern.js';
 import { listOf, NO_LABELS, nodeSelectorSchema, quantities, resourcesOf, text, textMap } from './schema.js';
+import { withPinAsAffinity } from './selector-pin.js';
 
 const resourcesSchema = z.object({ requests: quantities }).nullish();
 export const requestsAndLimits = z.object({ requests: quantities, limits: quantities }).nullish();
@@ -83,6 +84,7 @@ const known = interner<PodRequirements>();
 
 export function requirementsOf(
   spec: RequirementSpec,
+  selectorKeys: string | undefined,
   statuses: readonly ContainerStatus[] = [],
 ): PodRequirements {
   const { containers, initContainers, resources, overhead, nodeSelector, tolerations, affinity } = spec;
@@ -97,11 +99,13 @@ export function requirementsOf(
   const initSizes = (initContainers ?? []).map(
     (one) => [sizesOf(one), one.restartPolicy === 'Always'] as const,
   );
+  const terms = affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const rest = {
     tolerations: tolerations ?? [],
-    nodeSelector: nodeSelector ?? NO_LABELS,
-    affinity:
-      affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms ?? undefined,
+    ...withPinAsAffinity(
+      { nodeSelector: nodeSelector ?? NO_LABELS, affinity: terms ?? undefined },
+      selectorKeys,
+    ),
     priority: spec.priority ?? 0,
     preempts: spec.preemptionPolicy !== 'Never',
     claimsDevices: Boolean(spec.resourceClaims?.length),

@@ -1,5 +1,6 @@
 /** What a workload's next pod will be like, in the fields in which a running pod may differ from it. */
 import { z } from 'zod';
+import { SELECTOR_KEYS } from '../api/annotations.js';
 import { isPassing } from '../seats/constraints.js';
 import type { Constraints, PodRequirements, Toleration } from '../seats/fit.js';
 import { tolerationsBeyond } from '../seats/pins.js';
@@ -49,8 +50,12 @@ const known = interner<PodTemplate>();
 export function templateOf(template: z.infer<typeof templateSchema>): PodTemplate {
   const spec = template?.spec ?? {};
   const spreads = spreadsOf(spec.topologySpreadConstraints, template?.metadata?.labels ?? NO_LABELS);
-  return known(JSON.stringify({ ...spec, topologySpreadConstraints: spreads }), () => {
-    const { nodeSelector, affinity, tolerations, requests, containers, podLevel } = requirementsOf(spec);
+  const selectorKeys = template?.metadata?.annotations?.[SELECTOR_KEYS];
+  return known(JSON.stringify({ ...spec, topologySpreadConstraints: spreads, selectorKeys }), () => {
+    const { nodeSelector, affinity, tolerations, requests, containers, podLevel } = requirementsOf(
+      spec,
+      selectorKeys,
+    );
     return {
       nodeSelector,
       affinity,

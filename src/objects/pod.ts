@@ -9,6 +9,7 @@ import {
   REQUIRE_POLICY,
   SAFE_TO_EVICT,
   SEAT,
+  SELECTOR_KEYS,
   UNCHANGED,
   URGENT,
 } from '../api/annotations.js';
@@ -247,10 +248,11 @@ function wholeRecord(pod: Pod): PodRecord {
     foreignCost: cost === undefined || costIsOurs ? undefined : Number(cost) || 0,
     doNotEvictUntil: doNotEvictUntil(annotations, secondsOf(startTime)),
     isSafeToEvict: SAFE_TO_EVICT in annotations ? annotations[SAFE_TO_EVICT] === 'true' : undefined,
-    requirements: requirementsOf(claim ? { ...spec, resourceClaims: [claim] } : spec, [
-      ...(containerStatuses ?? []),
-      ...(initContainerStatuses ?? []),
-    ]),
+    requirements: requirementsOf(
+      claim ? { ...spec, resourceClaims: [claim] } : spec,
+      annotations[SELECTOR_KEYS],
+      [...(containerStatuses ?? []), ...(initContainerStatuses ?? [])],
+    ),
     spread: spreadsOf(spec.topologySpreadConstraints, metadata.labels ?? NO_LABELS)[0],
     avoidsSiblings: avoidsSiblings(spec.affinity?.podAntiAffinity, metadata.labels ?? NO_LABELS),
     claims: claims?.length ? [...new Set(claims)] : NO_CLAIMS,

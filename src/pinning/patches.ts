@@ -1,5 +1,5 @@
 /** The strategic merge patches that lift our gate. They name only what they change. */
-import { FALLBACK, GATE, NODE_GROUPS, PINNED, URGENT } from '../api/annotations.js';
+import { FALLBACK, GATE, NODE_GROUPS, PINNED, SELECTOR_KEYS, URGENT } from '../api/annotations.js';
 import { labelOf, type Labels, matches, type Selector } from '../api/selector.js';
 import type { ApiRequest } from '../kube/client.js';
 import type { ObjectName } from '../kube/object-name.js';
@@ -32,7 +32,7 @@ export function ungateRequest(
 
 /** For a pod on which admission has left our annotations, but not its pin. */
 export const WITHOUT_PIN: Changes = {
-  metadata: { annotations: { [NODE_GROUPS]: null, [FALLBACK]: null, [PINNED]: null } },
+  metadata: { annotations: { [NODE_GROUPS]: null, [FALLBACK]: null, [PINNED]: null, [SELECTOR_KEYS]: null } },
 };
 
 /** After this, the pod's end is neither a success nor a failure of its Job. It fails if the pod has changed. */
@@ -75,25 +75,39 @@ function preferencesFor({ terms, preferred = [] }: Pin): object[] {
   ];
 }
 
+function affinityWith({ affinity }: GatedPod['spec'], pin: Pin): object {
+  const own = affinity?.nodeAffinity;
+  const ownTerms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
+  return {
+    nodeAffinity: {
+      requiredDuringSchedulingIgnoredDuringExecution: { nodeSelectorTerms: pinnedAffinity(ownTerms, pin) },
+      preferredDuringSchedulingIgnoredDuringExecution: pin.preferred && [
+        ...(own?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
+        ...preferencesFor(pin),
+      ],
+    },
+  };
+}
+
 export interface PinDetails {
   pod: Identity;
   pin: Pin;
   /** The selector of the pod's owner. */
   selector: Selector | undefined;
+  /** Set if the pin is written as these labels of a node selector, and not as affinity. */
+  nodeSelector?: Labels;
   /** Further annotations. */
-  annotations: object;
+  annotations?: object;
   now: number;
   isUrgent: boolean;
 }
 
 /** It fails if the pod has changed since we saw it. */
 export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): ApiRequest {
-  const { pod, pin, selector = {}, now } = details;
+  const { pod, pin, selector = {}, nodeSelector, now } = details;
   const { tolerations, labels, annotations } = pin.overrides;
   // Kueue deletes a pod whose containers no longer are those that it has admitted.
   const imageRegistry = !metadata.labels?.[KUEUE_MANAGED] && pin.overrides.imageRegistry;
-  const own = spec.affinity?.nodeAffinity;
-  const ownTerms = own?.requiredDuringSchedulingIgnoredDuringExecution?.nodeSelectorTerms;
   const images = (containers: GatedPod['spec']['containers']): object[] | undefined =>
     imageRegistry
       ? containers?.map(({ name, image }) => ({ name, image: inRegistry(image ?? '', imageRegistry) }))
@@ -111,22 +125,13 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
         [NODE_GROUPS]: pin.groups.join(','),
         // A null removes one that was copied from another pod.
         [FALLBACK]: pin.fallback?.join(',') ?? null,
+        [SELECTOR_KEYS]: nodeSelector ? Object.keys(nodeSelector).join(',') : null,
         [URGENT]: details.isUrgent ? 'true' : null,
         [PINNED]: [pod.uid, pin.hash, Math.floor(now / 1000), ...(pin.domain ? [pin.domain] : [])].join('/'),
       },
     },
     spec: {
-      affinity: {
-        nodeAffinity: {
-          requiredDuringSchedulingIgnoredDuringExecution: {
-            nodeSelectorTerms: pinnedAffinity(ownTerms, pin),
-          },
-          preferredDuringSchedulingIgnoredDuringExecution: pin.preferred && [
-            ...(own?.preferredDuringSchedulingIgnoredDuringExecution ?? []),
-            ...preferencesFor(pin),
-          ],
-        },
-      },
+      ...(nodeSelector ? { nodeSelector } : { affinity: affinityWith(spec, pin) }),
       tolerations: tolerations?.length ? withTolerations(spec.tolerations ?? [], tolerations) : undefined,
       containers: images(spec.containers),
       initContainers: images(spec.initContainers),

@@ -1,7 +1,9 @@
 /** Gives pods their seats as they are pinned. Use one for one turn of one revision. */
+import { isDeepStrictEqual } from 'node:util';
 import type { ApiRequest } from '../kube/client.js';
 import type { Context } from '../leader/context.js';
 import type { PodRecord } from '../objects/pod.js';
+import { asNodeSelector } from '../objects/selector-pin.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import { withPin } from '../split/pod-forms.js';
 import type { Reservation } from '../state/reservations.js';
@@ -24,8 +26,9 @@ export class Seating {
   }
 
   /**
-   * Returns the patches to try in order: the pin with its deletion cost, then the pin alone. The seat stays reserved
-   * while they are refused. Otherwise every other pod would be sent to it, and refused.
+   * Returns the patches to try in order, since admission may forbid a part: the pin as a node selector, then as affinity,
+   * then without its deletion cost. The seat stays reserved while they are refused. Otherwise every other pod would be
+   * sent to it, and refused.
    */
   reserve(pinning: Pinning): (() => ApiRequest)[] {
     const {
@@ -56,11 +59,15 @@ export class Seating {
     });
     const hasCost = revision.adapter.usesDeletionCost && pod.foreignCost === undefined && seat < COST_BASE;
     // While a sibling has a deletion cost from 0.1.0, leave this pod's cost to the migration.
-    const costs = hasCost && !haveOldCosts ? [seatAnnotations(seat)] : [];
+    const cost = hasCost && !haveOldCosts ? seatAnnotations(seat) : undefined;
     const { selector } = workloads.get(pod.controller?.uid) ?? {};
     const toPin = pod.unbound?.toPin ?? { metadata: {}, spec: {} };
-    return [...costs, {}].map(
-      (annotations) => () => pinRequest(toPin, { pod, pin, selector, annotations, now, isUrgent }),
+    const { nodeSelector: own } = revision.owner.template;
+    // Whatever has changed the node selector as the pod was made might overwrite ours.
+    const nodeSelector = isDeepStrictEqual(toPin.spec.nodeSelector ?? {}, own) && asNodeSelector(pin, own);
+    const forms = [nodeSelector && { nodeSelector, annotations: cost }, cost && { annotations: cost }, {}];
+    return forms.flatMap((form) =>
+      form ? () => pinRequest(toPin, { pod, pin, selector, now, isUrgent, ...form }) : [],
     );
   }
 }

@@ -186,7 +186,10 @@ export function mostTermsFor(own: readonly NodeTerm[] | undefined): number {
 }
 
 /** A pod's own terms, each copy narrowed to one of the pin's. */
-export function pinnedAffinity(own: readonly NodeTerm[] | null | undefined, { terms }: Pin): NodeTerm[] {
+export function pinnedAffinity(
+  own: readonly NodeTerm[] | null | undefined,
+  { terms }: Pick<Pin, 'terms'>,
+): NodeTerm[] {
   if (!own?.length) return terms.map((matchExpressions) => ({ matchExpressions }));
   const numbers = copyNumbers(own);
   return own.map((term, at) => {

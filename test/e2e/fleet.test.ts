@@ -84,7 +84,9 @@ t.test('a default under either way strands no workload that has constraints of i
     ]);
     t.match(
       cluster.pods(train),
-      [0, 1].map(() => ({ spec: { schedulerName: 'default-scheduler', affinity: undefined } })),
+      [0, 1].map(() => ({
+        spec: { schedulerName: 'default-scheduler', affinity: undefined, nodeSelector: undefined },
+      })),
     );
 
     const status = await until('a settled status', async () => {

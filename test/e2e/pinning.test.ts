@@ -21,6 +21,8 @@ import { termsOf } from '../support/reference-affinity.js';
 import { groupOf, isGated, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
+const selectsNodes = (pod) => termsOf(pod) ?? pod.spec.nodeSelector;
+
 const shared = await startPinningPlane(t);
 const { plane } = shared;
 const labelled = (labels) => ({ metadata: { labels } });
@@ -53,7 +55,7 @@ t.test('an autoscaler adds tainted spot nodes for an unedited Deployment', async
   const [onSpot, onDemand] = ['spot', 'on-demand'].map((group) =>
     cluster.pods().find((one) => groupOf(one) === group),
   );
-  t.strictSame(termsOf(onSpot), [{ matchExpressions: [isIn('group', 'spot')] }]);
+  t.strictSame([onSpot.spec.nodeSelector, onSpot.spec.affinity], [{ group: 'spot' }, undefined]);
   t.has(onSpot, {
     metadata: { labels: { centre: 'spot', app: 'web' }, annotations: { note: '$patch: "delete"' } },
     spec: {
@@ -166,10 +168,11 @@ t.test(
       'b-0',
       'on-demand-0',
     ]);
+    const inB = cluster.pods().find((one) => pinOf(one) === 'b');
     t.strictSame(
-      termsOf(cluster.pods().find((one) => pinOf(one) === 'b')),
+      [inB.spec.nodeSelector, termsOf(inB)],
       // The webhook has repeated them for each group that an open pin might admit.
-      [...own, ...own].map((one) => ({ matchExpressions: [one, isIn('pool', 'b')] })),
+      [{ pool: 'b' }, [...own, ...own].map((one) => ({ matchExpressions: [one] }))],
     );
 
     // Only the scheduler knows that a node is ruled out by a host port, so the pod must try it to find out.
@@ -263,7 +266,7 @@ t.test(
     await cluster.expectSplit([7, 3], 'api');
     await untilEqual('bound pods', () => cluster.bound, 22);
     await untilEqual('the Events', async () => (await cluster.events('PodsGated')).length, 3);
-    t.notOk(cluster.pods('free').some(termsOf));
+    t.notOk(cluster.pods('free').some(selectsNodes));
     await cluster.setPolicy('late');
     await cluster.expectSplit([2, 1], 'late');
   },
@@ -346,9 +349,9 @@ t.test(
     await cluster.api.create(deployment('web', 10));
     await cluster.expectSplit([10]);
     await untilEqual('the status', async () => (await cluster.status()).split, 'spot 7/7, listed 3/3');
-    t.same(termsOf(cluster.pods().find((one) => pinOf(one) === 'listed')), [
-      { matchExpressions: [isIn('kubernetes.io/hostname', 'short')] },
-    ]);
+    t.same(cluster.pods().find((one) => pinOf(one) === 'listed').spec.nodeSelector, {
+      'kubernetes.io/hostname': 'short',
+    });
   },
 );
 
@@ -376,5 +379,5 @@ t.test('inject: SchedulerName sends unedited pods to the extender, with the tole
   await cluster.untilRolledOut();
   await cluster.expectSplit([7, 3]);
   t.same([...new Set(cluster.pods().map(({ spec }) => spec.schedulerName))], ['kube-apportion']);
-  t.notOk(cluster.pods().some(termsOf));
+  t.notOk(cluster.pods().some(selectsNodes));
 });

@@ -18,6 +18,7 @@ import {
   workload,
 } from '../support/objects.js';
 import { PinningCluster, startPinningPlane } from '../support/pinning-cluster.js';
+import { termsOf } from '../support/reference-affinity.js';
 import { fallbackOf, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
@@ -51,10 +52,23 @@ async function expectEventOnEachPod(t, scene, reason, pods = scene.pods()) {
   t.equal(await untilEqual('pods without the Event', untold, 0), 0, `each pod has an Event ${reason}`);
 }
 
-t.test('where node affinity is refused, the pods run without a pin, and say why', async (t) => {
+t.test('where a node selector may not change, the pin is node affinity', async (t) => {
+  const { scene, own } = await open(t);
+  await enforce(scene.api, RULES.noNewSelector);
+  await scene.weigh(7, 3);
+  await scene.api.create(deployment('web', 10, own));
+  await scene.expectSplit([7, 3]);
+  t.equal(scene.pods().filter(termsOf).length, 10);
+});
+
+t.test('where both forms of a pin are refused, the pods run without a pin, and say why', async (t) => {
   const { scene, own } = await open(t);
   const seen = scene.trackPods();
-  const lift = await enforce(scene.api, RULES.noNewAffinity, 'no affinity here');
+  const lift = await enforce(
+    scene.api,
+    `(${RULES.noNewSelector}) && ${RULES.noAffinity}`,
+    'no affinity here',
+  );
   await scene.weigh(7, 3);
   await scene.api.create(deployment('web', 10, own));
   await untilBound(scene, 10);
@@ -164,7 +178,10 @@ t.test(
 t.test('pods whose pins a later webhook resets run, and count where they land', async (t) => {
   const { scene, own } = await open(t, { rebalance: {} });
   const seen = scene.trackPods();
-  await mutate(t, scene.api, (pod) => delete pod.spec.affinity);
+  await mutate(t, scene.api, (pod) => {
+    delete pod.spec.affinity;
+    delete pod.spec.nodeSelector?.group;
+  });
   await scene.api.patch('Node', `${scene.spot}-0`, { spec: { unschedulable: true } });
   await scene.weigh(7, 3);
   await scene.api.create(deployment('web', 10, own));
@@ -185,8 +202,8 @@ for (const [what, reason, change] of [
     (pod, old) => void (pod.spec.tolerations = old.spec.tolerations),
   ],
   [
-    'adds a selector against the pin',
-    'PinAltered',
+    'overwrites the selector',
+    'PinRemoved',
     (pod, old) =>
       old.spec.schedulingGates && (pod.spec.nodeSelector.group = `${pod.metadata.namespace}-on-demand`),
   ],

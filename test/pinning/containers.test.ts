@@ -21,7 +21,7 @@ import {
 import { cli } from '../support/processes.js';
 import { Traffic } from '../support/proxy.js';
 import { SimulatedPinningCluster } from '../support/simulated/cluster.js';
-import { groupOf, pinOf, siteOf } from '../support/test-cluster.js';
+import { groupOf, pinOf, siteOf, isPin } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const SITES = { spot: withSite(7, 'spot'), 'on-demand': withSite(3, 'on-demand') };
@@ -171,7 +171,7 @@ t.test("usage plans a pool's pods at their own size where an entry sets none", a
 
 t.test("a pod whose pin is refused is replaced by one with the template's values", async (t) => {
   const { cluster, seen } = await open(t);
-  cluster.proxy.refuse = ({ body }) => (body.includes('nodeSelectorTerms') ? 403 : undefined);
+  cluster.proxy.refuse = (request) => (isPin(request) ? 403 : undefined);
   await cluster.api.create(deployment('web', 4));
   await untilEqual('running pods', () => cluster.bound, 4);
   t.same([...seen.values()].filter(groupOf).map(siteOf), Array(4).fill(undefined));

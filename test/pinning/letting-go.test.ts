@@ -12,7 +12,7 @@ import {
   template,
 } from '../support/objects.js';
 import { SimulatedCluster, SimulatedPinningCluster } from '../support/simulated/cluster.js';
-import { groupOf, isGated, pinOf } from '../support/test-cluster.js';
+import { groupOf, isGated, isPin, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const MINUTE = 60_000;
@@ -20,7 +20,6 @@ const CAPPED = { spot: { weight: 7, maxReplicas: 100 }, 'on-demand': 3 };
 const REQUIRING_POLICY = template({ metadata: { annotations: { 'kube-apportion/require-policy': 'true' } } });
 const gatedBy = (name) => template({ spec: { schedulingGates: [{ name }] } });
 
-const isPin = ({ body }) => body.includes('nodeSelectorTerms');
 const isPodPatch = ({ method, url }) => method === 'PATCH' && url.includes('/pods/');
 const refusing = (cluster, test, status = 403) =>
   (cluster.proxy.refuse = (one) => (test(one) ? status : undefined));

@@ -28,7 +28,6 @@ t.test("overrides yield to the pod's own values, and never take it from its owne
     pod: { uid: 'uid', namespace: 'shop', name: 'web', version: 7n },
     pin,
     selector: { matchExpressions: [{ key: 'canary', operator: 'DoesNotExist' }] },
-    annotations: {},
     now: 5000,
   });
   t.strictSame(body.metadata, {
@@ -39,6 +38,7 @@ t.test("overrides yield to the pod's own values, and never take it from its owne
       cost: 'low',
       'kube-apportion/node-groups': 'spot',
       'kube-apportion/fallback': null,
+      'kube-apportion/selector-keys': null,
       'kube-apportion/urgent': null,
       'kube-apportion/pinned': `uid/${pin.hash}/5`,
     },

@@ -19,7 +19,9 @@ import { untilEqual } from '../support/until.js';
 
 const HOSTS = { topologyKey: 'kubernetes.io/hostname' };
 const IN_POOL = { spec: { nodeSelector: { pool: 'main' } } };
-const zoneOf = (pod) => termsOf(pod)?.[0].matchExpressions.find(({ key }) => key === 'zone')?.values[0];
+const zoneOf = (pod) =>
+  pod.spec.nodeSelector?.zone ??
+  termsOf(pod)?.[0].matchExpressions.find(({ key }) => key === 'zone')?.values[0];
 
 /** Each node is named by its group and its zone. Those of zone c are in another pool. */
 async function open(t, names, spec = spill(300)) {

@@ -17,8 +17,8 @@ const PODS = [
 
 /** What an admission policy may require of a pod, in CEL. */
 export const RULES = {
-  noNewAffinity:
-    "!has(object.spec.affinity) || (request.operation == 'UPDATE' && has(oldObject.spec.affinity))",
+  noNewSelector: "request.operation == 'CREATE' || object.spec.nodeSelector == oldObject.spec.nodeSelector",
+  noAffinity: '!has(object.spec.affinity)',
   noSpotToleration: "!object.spec.tolerations.exists(one, has(one.key) && one.key == 'spot')",
   noSpecChange: "request.operation == 'CREATE' || object.spec == oldObject.spec",
   noGate: '!has(object.spec.schedulingGates)',

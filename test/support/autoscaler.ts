@@ -92,7 +92,7 @@ const takes = ({ node, pods, free }: Room, pod: V1Pod): boolean =>
   !pods.some((other) => avoids(pod, other));
 
 const namesHosts = (pod: V1Pod): boolean =>
-  JSON.stringify(termsOf(pod) ?? []).includes('kubernetes.io/hostname');
+  JSON.stringify([termsOf(pod), pod.spec?.nodeSelector]).includes('kubernetes.io/hostname');
 
 function resized(node: KubeObject, cpu: number): KubeObject {
   const amounts = { cpu: String(cpu) };

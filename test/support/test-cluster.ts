@@ -18,6 +18,9 @@ export interface ClusterOptions {
   bare?: boolean;
 }
 
+/** Whether a request to the API server is the patch that pins a pod. */
+export const isPin = ({ body }: { body: string }) => body.includes('"kube-apportion/node-groups":"');
+
 /** A real autoscaler's nodes are called `kwok-<group>-<random>`. */
 export const groupOf = ({ spec }: V1Pod): string | undefined =>
   spec?.nodeName?.replace(/^kwok-(.+?)-\w{5}(-.*)?$|-\d+$/, '$1');

@@ -9,7 +9,7 @@ import { metadataSchema, ownerOf } from '../../objects/metadata.js';
 import { whyTooLarge } from '../../objects/pod-limits.js';
 import { requestsAndLimits } from '../../objects/pod-requirements.js';
 import type { PodOwnership } from '../../objects/pod.js';
-import { listOf, schedulingGates, text } from '../../objects/schema.js';
+import { listOf, schedulingGates, text, textMap } from '../../objects/schema.js';
 import { spreadConstraints } from '../../objects/spread.js';
 
 const ownershipSchema = z.object({
@@ -33,6 +33,7 @@ const specSchema = z.object({
   containers,
   initContainers: containers,
   nodeName: text,
+  nodeSelector: textMap,
   schedulerName: text,
   schedulingGates,
   tolerations: wholeTolerations,

@@ -33,9 +33,14 @@ export function withOwnTerms({ policy, compiled, revision: { owner } }: Governed
   }
 }
 
-export function specWithTerms(spec: AdmittedSpec, { requirements: { affinity } }: PodRecord): AdmittedSpec {
-  if (!spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution) return spec;
-  const required = affinity && { nodeSelectorTerms: affinity };
+/** The spec with the pod's affinity, and without the part of its node selector that was a pin. */
+export function specWithTerms(spec: AdmittedSpec, { requirements }: PodRecord): AdmittedSpec {
+  const required = requirements.affinity && { nodeSelectorTerms: requirements.affinity };
   const changed = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
-  return { ...spec, affinity: changed as AdmittedSpec['affinity'] };
+  const hasTerms = required ?? spec.affinity?.nodeAffinity?.requiredDuringSchedulingIgnoredDuringExecution;
+  return {
+    ...spec,
+    ...(spec.nodeSelector && { nodeSelector: requirements.nodeSelector }),
+    ...(hasTerms && { affinity: changed as AdmittedSpec['affinity'] }),
+  };
 }

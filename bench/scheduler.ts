@@ -3,7 +3,6 @@ import { ControlPlane } from '../test/support/control-plane.js';
 import { isReady, type Kubelet } from '../test/support/kubelet.js';
 import {
   deployment,
-  isIn,
   labelled,
   merge,
   node,
@@ -11,7 +10,6 @@ import {
   PINNING,
   pod,
   policy,
-  requiring,
   spreading,
   template,
 } from '../test/support/objects.js';
@@ -37,7 +35,7 @@ interface Way {
 
 const WAYS = {
   spread: { isExtender: false },
-  affinity: { isExtender: false, deployments: GROUPS.map((group) => `affinity-${group}`) },
+  selector: { isExtender: false, deployments: GROUPS.map((group) => `selector-${group}`) },
   pinned: { isExtender: false, start: serveWithWebhook },
   idle: { isExtender: true, start: () => startScript('baseline-server') },
   extender: { isExtender: true, start: (plane) => serveAsCharted(['--kubeconfig', plane.kubeconfig]) },
@@ -62,10 +60,10 @@ async function startCluster(nodes: number, runningPods: number): Promise<[Contro
     policy('extender', EQUAL_WEIGHTS),
     deployment('spread', 0, template(spreading('spread', { topologyKey: 'group' }))),
     ...GROUPS.map((group) => {
-      const app = { app: 'affinity', group };
-      const pods = merge(labelled(app), requiring({ matchExpressions: [isIn('group', group)] }));
+      const app = { app: 'selector', group };
+      const pods = merge(labelled(app), { spec: { nodeSelector: { group } } });
       return deployment(
-        `affinity-${group}`,
+        `selector-${group}`,
         0,
         merge(template(pods), { spec: { selector: { matchLabels: app } } }),
       );
@@ -161,10 +159,10 @@ async function benchCluster(
 
 export async function benchScheduler(): Promise<void> {
   await benchCluster(1000, 10_000, 'pinned', { spread: 0.9 });
-  await benchCluster(5000, 0, 'pinned', { affinity: 0.9, spread: null });
+  await benchCluster(5000, 0, 'pinned', { spread: 0.75, selector: null });
 }
 
 export async function benchExtender(): Promise<void> {
-  await benchCluster(1000, 10_000, 'extender', { idle: 0.8 });
-  await benchCluster(5000, 0, 'extender', { idle: 0.8 });
+  await benchCluster(1000, 10_000, 'extender', { idle: 0.85 });
+  await benchCluster(5000, 0, 'extender', { idle: 0.85 });
 }

@@ -109,7 +109,7 @@ async function takeTurn(plane: ControlPlane, kubelet: Kubelet, name: WayName): P
   const writesPerPod = ((await writes()) - writesBefore) / REPLICAS;
 
   await Promise.all([scheduler.stop(), server?.process.stop()]);
-  await plane.api.delete('MutatingWebhookConfiguration');
+  for (const kind of ['Mutating', 'Validating']) await plane.api.delete(`${kind}WebhookConfiguration`);
   await burst.scaleToZero();
   return { podsPerSecond: (REPLICAS * 1000) / ms, cpuMsPerPod, writesPerPod };
 }

@@ -10,14 +10,19 @@ import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
 import { nodesByGroup } from '../reports/cost.js';
-import { type PricedCell, UsageCounter } from '../reports/usage-counter.js';
+import { type UsageCell, UsageCounter } from '../reports/usage-counter.js';
 import { PROBE_OUTCOMES } from '../shortages/placeholders.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { GROUP_GAUGES } from './group-metrics.js';
-import { countPolicy, POLICY_GAUGES, type PolicyCounts } from './policy-metrics.js';
-import { FOLDED_GAUGE, SeriesCap } from './series-cap.js';
-import { type Labels, PREFIX, renderSliced } from './sliced-gauge.js';
-import { NODES_GAUGES, USAGE_GAUGES } from './usage-metrics.js';
+import { GROUP_TABLE, SHORTAGE_TABLE } from './group-metrics.js';
+import { countPolicy, ENTRY_TABLE, PHASE_TABLE, POLICY_TABLE, type PolicyCounts } from './policy-metrics.js';
+import { FOLDED_TABLE, SeriesCap } from './series-cap.js';
+import { type Labels, PREFIX, renderTable } from './table.js';
+import { NODES_TABLE, USAGE_TABLE } from './usage-metrics.js';
+
+/** These have too many series for the registry, which writes all of its own at once. */
+function policyCounter(name: string, help: string, ...labelNames: string[]): Counter {
+  return new Counter({ name, help, labelNames: ['policy', ...labelNames], registers: [] });
+}
 
 export class Metrics {
   /** Set once the watches have started. */
@@ -40,15 +45,14 @@ export class Metrics {
     'resource',
     'code',
   );
-  readonly evictions = this.counter('evictions_total', 'Pods evicted by rebalancing.', 'policy');
-  readonly holds = this.counter('evictions_held_total', 'Evictions that were held for a surge.', 'policy');
-  readonly pins = this.counter('pins_total', 'Pods pinned to node groups.', 'policy');
-  readonly replacements = this.counter(
+  readonly evictions = policyCounter('evictions_total', 'Pods evicted by rebalancing.');
+  readonly holds = policyCounter('evictions_held_total', 'Evictions that were held for a surge.');
+  readonly pins = policyCounter('pins_total', 'Pods pinned to node groups.');
+  readonly replacements = policyCounter(
     'replacements_total',
     'Pinned pods without a node that were evicted.',
-    'policy',
   );
-  readonly moves = this.counter('moves_total', 'Moves of a pod that have ended.', 'policy', 'outcome');
+  readonly moves = policyCounter('moves_total', 'Moves of a pod that have ended.', 'outcome');
   readonly probes = this.counter(
     'probes_total',
     'Placeholders that have had an outcome.',
@@ -119,19 +123,26 @@ export class Metrics {
     const policies = this.state.policies.values();
     const [counts, cells] = await this.count(policies);
     const cap = this.capOver(policies);
-    const fold = (labels: Labels): Labels | undefined => cap.fold(labels);
-    await this.updateCounters(counts, cap);
     this.updateGauges();
     yield await this.registry.metrics();
-    for (const gauge of POLICY_GAUGES) yield* renderSliced(gauge, counts, fold);
-    for (const gauge of GROUP_GAUGES) yield* renderSliced(gauge, [...this.state.groups.values()]);
-    for (const gauge of USAGE_GAUGES) yield* renderSliced(gauge, cells, fold);
-    const nodes = nodesByGroup(this.state);
-    for (const gauge of NODES_GAUGES) yield* renderSliced(gauge, nodes);
-    yield* renderSliced(FOLDED_GAUGE, [...cap.foldedIn]);
+    const labels = counts.map(({ policy }) => ({ policy }));
+    for (const counter of this.policyCounters) yield* this.renderCounter(counter, labels, cap);
+    const outcomes = counts.flatMap(({ policy, phases }) =>
+      phases.length > 0 ? MOVE_OUTCOMES.map((outcome) => ({ policy, outcome })) : [],
+    );
+    yield* this.renderCounter(this.moves, outcomes, cap);
+    const [entries, phases] = [counts.flatMap((one) => one.entries), counts.flatMap((one) => one.phases)];
+    yield* renderTable(ENTRY_TABLE, entries, cap.fold);
+    yield* renderTable(POLICY_TABLE, counts, cap.fold);
+    yield* renderTable(PHASE_TABLE, phases, cap.fold);
+    for (const table of [GROUP_TABLE, SHORTAGE_TABLE])
+      yield* renderTable(table, [...this.state.groups.values()]);
+    yield* renderTable(USAGE_TABLE, cells, cap.fold);
+    yield* renderTable(NODES_TABLE, nodesByGroup(this.state));
+    yield* renderTable(FOLDED_TABLE, [...cap.foldedIn]);
   }
 
-  private async count(policies: readonly PolicyRecord[]): Promise<[PolicyCounts[], PricedCell[]]> {
+  private async count(policies: readonly PolicyRecord[]): Promise<[PolicyCounts[], UsageCell[]]> {
     const { state, clock } = this;
     if (state.sync === 'loading') return [[], []];
     // A policy that is re-created meanwhile comes up twice.
@@ -150,28 +161,32 @@ export class Metrics {
   private capOver(counted: readonly PolicyRecord[]): SeriesCap {
     const { policies, groups } = this.state;
     const byKey = new Map([...policies.values(), ...counted].map((policy) => [keyOf(policy), policy]));
-    return new SeriesCap(groups, byKey.values(), [
-      ...[...POLICY_GAUGES, ...USAGE_GAUGES].map(({ labelNames }) => labelNames),
-      ...this.policyCounters.map(() => ['policy']),
-      ['policy', 'outcome'],
-    ]);
+    return new SeriesCap(groups, [...byKey.values()], this.policyCounters.length + MOVE_OUTCOMES.length);
   }
 
-  private async updateCounters(counts: readonly PolicyCounts[], cap: SeriesCap): Promise<void> {
-    for (const { policy, moves } of counts) {
-      const labels = cap.fold({ policy }) ?? { policy };
-      for (const counter of this.policyCounters) counter.inc(labels, 0);
-      for (const outcome of moves ? MOVE_OUTCOMES : []) this.moves.inc({ ...labels, outcome }, 0);
-    }
+  /** The `expected` series are shown even while they are 0, so that their first step counts as a rise. */
+  private async *renderCounter(
+    counter: Counter,
+    expected: readonly Labels[],
+    cap: SeriesCap,
+  ): AsyncGenerator<string> {
+    await inTurns(this.clock, expected, (labels) => counter.inc(cap.fold(labels) ?? labels, 0));
     // Counts are moved into the sum for good. Added up afresh, it would fall when a policy goes, which reads as a restart.
-    for (const counter of [...this.policyCounters, this.moves]) {
-      for (const { labels, value } of (await counter.get()).values) {
-        const policy = String(labels.policy);
-        const into = cap.fold({ policy });
-        if (into) counter.inc({ ...labels, ...into }, value);
-        if (into || !(cap.sums.has(policy) || this.state.policies.get(policy))) counter.remove(labels);
-      }
+    for (const { labels, value } of (await counter.get()).values) {
+      const policy = String(labels.policy);
+      const into = cap.fold({ policy });
+      if (into) counter.inc({ ...labels, ...into }, value);
+      if (into || !(cap.sums.has(policy) || this.state.policies.get(policy))) counter.remove(labels);
     }
+    const { name, help, values } = await counter.get();
+    yield* renderTable(
+      {
+        type: 'counter',
+        labelsOf: (row) => row.labels as Labels,
+        metrics: [[name, help, (row) => row.value]],
+      },
+      values,
+    );
   }
 
   private updateGauges(): void {

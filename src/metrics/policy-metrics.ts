@@ -1,5 +1,6 @@
 /** Each policy's pods, counted afresh for a scrape, and the gauges that show them. */
 import { MOVE_PHASES, type MovePhase } from '../api/move.js';
+import type { Counts, EntryStatus } from '../api/policy-status.js';
 import type { Clock } from '../kube/clock.js';
 import { reportMoves } from '../moves/move-status.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
@@ -9,16 +10,15 @@ import { PolicyReport } from '../reports/policy-report.js';
 import type { UsageCounter } from '../reports/usage-counter.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
-import type { SlicedGauge } from './sliced-gauge.js';
+import type { Table } from './table.js';
 
-type EntryFigure = 'desired' | 'placed' | 'below_minimum';
-type PolicyFigure = 'waiting' | 'misplaced' | 'gated' | 'pinned';
-
-export interface PolicyCounts extends Record<PolicyFigure, number> {
+export interface PolicyCounts extends Counts {
   policy: string;
-  entries: ({ entry: string } & Record<EntryFigure, number>)[];
-  /** The phase of each open move. Undefined without `rebalance`. */
-  moves: MovePhase[] | undefined;
+  gated: number;
+  pinned: number;
+  entries: (EntryStatus & { policy: string; belowMinimum: number })[];
+  /** The open moves in each phase. Empty without `rebalance`. */
+  phases: { policy: string; phase: MovePhase; pods: number }[];
 }
 
 /** Also adds the policy's workloads to `usage`. */
@@ -37,51 +37,43 @@ export async function countPolicy(
     gated += workload.status.gated ?? 0;
     pinned += workload.status.pinned ?? 0;
   });
-  const { entries, total } = report;
-  return {
-    policy: keyOf(policy),
-    entries: entries.map(({ name, desired, placed }) => ({
-      entry: name,
-      desired,
-      placed,
-      below_minimum: lacking.get(name) ?? 0,
-    })),
-    ...total,
-    gated,
-    pinned,
-    moves: policy.rebalance && reportMoves(state, policy, clock.now()).map(({ phase }) => phase),
-  };
+  const key = keyOf(policy);
+  const entries = report.entries.map((one) => ({
+    policy: key,
+    belowMinimum: lacking.get(one.name) ?? 0,
+    ...one,
+  }));
+  const moves = policy.rebalance && reportMoves(state, policy, clock.now());
+  const phases = moves
+    ? MOVE_PHASES.map((phase) => ({
+        policy: key,
+        phase,
+        pods: sum(moves, (one) => Number(one.phase === phase)),
+      }))
+    : [];
+  return { policy: key, gated, pinned, entries, phases, ...report.total };
 }
 
-const byEntry = (figure: EntryFigure, help: string): SlicedGauge<PolicyCounts> => ({
-  name: `pods_${figure}`,
-  help,
-  labelNames: ['policy', 'entry'],
-  seriesOf: ({ policy, entries }) => entries.map((one) => [{ policy, entry: one.entry }, one[figure]]),
-});
+export const ENTRY_TABLE: Table<PolicyCounts['entries'][number]> = {
+  labelsOf: ({ policy, name }) => ({ policy, entry: name }),
+  metrics: [
+    ['pods_desired', "An entry's share.", (row) => row.desired],
+    ['pods_placed', "Pods on an entry's nodes.", (row) => row.placed],
+    ['pods_below_minimum', "Pods that an entry lacks of its workloads' minimums.", (row) => row.belowMinimum],
+  ],
+};
 
-const byPolicy = (figure: PolicyFigure, help: string): SlicedGauge<PolicyCounts> => ({
-  name: `pods_${figure}`,
-  help,
-  labelNames: ['policy'],
-  seriesOf: (counts) => [[{ policy: counts.policy }, counts[figure]]],
-});
+export const POLICY_TABLE: Table<PolicyCounts> = {
+  labelsOf: ({ policy }) => ({ policy }),
+  metrics: [
+    ['pods_waiting', 'Pods without a node.', (row) => row.waiting],
+    ['pods_misplaced', 'Pods without a seat within replicas.', (row) => row.misplaced],
+    ['pods_gated', 'Pods that have our scheduling gate.', (row) => row.gated],
+    ['pods_pinned', 'Pods that are pinned to node groups.', (row) => row.pinned],
+  ],
+};
 
-export const POLICY_GAUGES: SlicedGauge<PolicyCounts>[] = [
-  byEntry('desired', "An entry's share."),
-  byEntry('placed', "Pods on an entry's nodes."),
-  byEntry('below_minimum', "Pods that an entry lacks of its workloads' minimums."),
-  byPolicy('waiting', 'Pods without a node.'),
-  byPolicy('misplaced', 'Pods without a seat within replicas.'),
-  byPolicy('gated', 'Pods that have our scheduling gate.'),
-  byPolicy('pinned', 'Pods that are pinned to node groups.'),
-  {
-    name: 'pods_moving',
-    help: 'Pods that are being moved.',
-    labelNames: ['policy', 'phase'],
-    seriesOf: ({ policy, moves }) =>
-      moves
-        ? MOVE_PHASES.map((phase) => [{ policy, phase }, sum(moves, (one) => Number(one === phase))])
-        : [],
-  },
-];
+export const PHASE_TABLE: Table<PolicyCounts['phases'][number]> = {
+  labelsOf: ({ policy, phase }) => ({ policy, phase }),
+  metrics: [['pods_moving', 'Pods that are being moved.', (row) => row.pods]],
+};

@@ -1,36 +1,33 @@
 /** Keeps one namespace's policies from flooding Prometheus. Those beyond the cap are reported as if they were one. */
-import { MOVE_OUTCOMES, MOVE_PHASES } from '../api/move.js';
+import { MOVE_PHASES } from '../api/move.js';
+import { groupBy } from '../kube/turns.js';
 import { isClusterPolicy, oldestFirst, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
-import { sum } from '../reports/counts.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { MultiMap } from '../state/multimap.js';
-import type { Labels, SlicedGauge } from './sliced-gauge.js';
+import { ENTRY_TABLE, POLICY_TABLE } from './policy-metrics.js';
+import type { Labels, Table } from './table.js';
+import { USAGE_TABLE } from './usage-metrics.js';
 
 const MOST_SERIES_IN_A_NAMESPACE = 50_000;
 // No Kubernetes object can have this name.
 const OTHERS = '_others';
 
-/** The label names of each metric that has a label `policy`. */
-type Shapes = readonly (readonly string[])[];
-
 /** The most that a policy can have. Those that it has now would change with its pods, and so would who is folded. */
-function mostSeries(shapes: Shapes, entries: number, groups: number): number {
-  const values: Record<string, number> = {
-    entry: entries,
-    // Pods may also be outside the groups.
-    group: groups + 1,
-    phase: MOVE_PHASES.length,
-    outcome: MOVE_OUTCOMES.length,
-  };
-  return sum(shapes, (labels) => labels.reduce((product, label) => product * (values[label] ?? 1), 1));
+function mostSeries(counters: number, entries: number, groups: number): number {
+  const fixed = counters + POLICY_TABLE.metrics.length + MOVE_PHASES.length;
+  // Pods may also be outside the groups.
+  return fixed + entries * ENTRY_TABLE.metrics.length + (groups + 1) * USAGE_TABLE.metrics.length;
 }
 
-export const FOLDED_GAUGE: SlicedGauge<[namespace: string, policies: number]> = {
-  name: 'policies_folded',
-  help: `Policies that are beyond their namespace's cap on series, and are added up as NAMESPACE/${OTHERS}.`,
-  labelNames: ['workload_namespace'],
-  seriesOf: ([namespace, policies]) => [[{ workload_namespace: namespace }, policies]],
+export const FOLDED_TABLE: Table<[namespace: string, policies: number]> = {
+  labelsOf: ([namespace]) => ({ workload_namespace: namespace }),
+  metrics: [
+    [
+      'policies_folded',
+      `Policies that are beyond their namespace's cap on series, and are added up as NAMESPACE/${OTHERS}.`,
+      ([, policies]) => policies,
+    ],
+  ],
 };
 
 export class SeriesCap {
@@ -40,20 +37,19 @@ export class SeriesCap {
   readonly sums = new Set<string>();
   private readonly sumsByPolicy = new Map<string, string>();
 
+  /** `counters` is how many series of counters each policy can have. */
   constructor(
     private readonly groups: ClusterState['groups'],
-    policies: Iterable<PolicyRecord>,
-    shapes: Shapes,
+    policies: readonly PolicyRecord[],
+    counters: number,
   ) {
-    const byNamespace = new MultiMap<PolicyRecord>();
-    for (const policy of policies) if (!isClusterPolicy(policy)) byNamespace.add(policy.namespace, policy);
-    // The sums and `FOLDED_GAUGE` are within the cap too.
-    const room = MOST_SERIES_IN_A_NAMESPACE - mostSeries(shapes, 1, groups.size + 1) - 1;
-    for (const namespace of byNamespace.keys()) {
-      const ranked = [...byNamespace.get(namespace)].sort(oldestFirst);
+    const namespaced = policies.filter((policy) => !isClusterPolicy(policy));
+    // The sums and `policies_folded` are within the cap too.
+    const room = MOST_SERIES_IN_A_NAMESPACE - mostSeries(counters, 1, groups.size + 1) - 1;
+    for (const [namespace, ranked] of groupBy(namespaced.sort(oldestFirst), (one) => one.namespace)) {
       let series = 0;
       const kept = ranked.findIndex(({ compiled }) => {
-        series += mostSeries(shapes, compiled?.entries.length ?? 0, compiled?.groups.length ?? 0);
+        series += mostSeries(counters, compiled?.entries.length ?? 0, compiled?.groups.length ?? 0);
         return series > room;
       });
       if (kept < 0) continue;
@@ -65,7 +61,7 @@ export class SeriesCap {
   }
 
   /** The series to which this one is added. Undefined if it is shown as it is. */
-  fold(labels: Labels): Labels | undefined {
+  readonly fold = (labels: Labels): Labels | undefined => {
     const { policy = '', entry, group } = labels;
     const label = this.sumsByPolicy.get(policy);
     if (!label) return undefined;
@@ -76,5 +72,5 @@ export class SeriesCap {
       ...(entry && { entry: OTHERS }),
       ...(group && !this.groups.get(group) && { group: OTHERS }),
     };
-  }
+  };
 }

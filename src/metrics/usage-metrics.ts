@@ -1,7 +1,7 @@
 /** The figures of the `usage` command, as gauges. */
 import type { Cost, GroupNodes } from '../reports/cost.js';
-import { BASES, type Basis, type Measure, MEASURES, type PricedCell } from '../reports/usage-counter.js';
-import type { SlicedGauge } from './sliced-gauge.js';
+import { BASES, type Basis, type Measure, MEASURES, type UsageCell } from '../reports/usage-counter.js';
+import type { Metric, Table } from './table.js';
 
 const UNITS: Record<Measure, { name: string; what: string; size: number }> = {
   pods: { name: 'pods', what: 'Pods', size: 1 },
@@ -14,71 +14,38 @@ const HELP: Record<Basis, string> = {
   planned: "that a group's seats would give it",
 };
 
-// Prometheus gives every series a label `namespace`: that of our own pod.
-const labelNames = ['workload_namespace', 'policy', 'group'];
-
-function usageGauge(basis: Basis, measure: Measure): SlicedGauge<PricedCell> {
+function amount(basis: Basis, measure: Measure): Metric<UsageCell> {
   const { name, what, size } = UNITS[measure];
-  return {
-    name: `usage_${basis}_${name}`,
-    help: `${what} ${HELP[basis]}.`,
-    labelNames,
-    seriesOf: ({ namespace, policy, group, [basis]: amounts }) =>
-      policy || basis === 'requested'
-        ? [[{ workload_namespace: namespace, policy, group }, amounts[measure] / size]]
-        : [],
-  };
+  return [
+    `usage_${basis}_${name}`,
+    `${what} ${HELP[basis]}.`,
+    (cell) => (cell.policy || basis === 'requested' ? cell[basis][measure] / size : undefined),
+  ];
 }
 
-function costGauge(
-  name: string,
-  what: string,
-  basis: 'requested' | 'planned',
-  where: keyof Cost,
-): SlicedGauge<PricedCell> {
-  return {
-    name: `usage_${name}_hourly_cost`,
-    help: `An hour's cost, estimated from the requests ${what}.`,
-    labelNames,
-    seriesOf: ({ namespace, policy, group, cost }) =>
-      cost ? [[{ workload_namespace: namespace, policy, group }, cost[basis][where]]] : [],
-  };
-}
-
-export const USAGE_GAUGES = [
-  ...BASES.flatMap((basis) => MEASURES.map((measure) => usageGauge(basis, measure))),
-  costGauge('requested', HELP.requested, 'requested', 'own'),
-  costGauge('planned', HELP.planned, 'planned', 'own'),
-  costGauge('dearest', `${HELP.requested}, at the prices of the dearest`, 'requested', 'dearest'),
+const cost = (name: string, what: string, basis: Basis, where: keyof Cost): Metric<UsageCell> => [
+  `usage_${name}_hourly_cost`,
+  `An hour's cost, estimated from the requests ${what}.`,
+  (cell) => cell.costOf?.(cell[basis])[where],
 ];
 
-function nodesGauge(
-  name: string,
-  help: string,
-  valueOf: (nodes: GroupNodes) => number | undefined,
-): SlicedGauge<GroupNodes> {
-  return {
-    name: `nodes_${name}`,
-    help,
-    labelNames: ['group'],
-    seriesOf: (nodes) => {
-      const value = valueOf(nodes);
-      return value === undefined ? [] : [[{ group: nodes.group }, value]];
-    },
-  };
-}
+export const USAGE_TABLE: Table<UsageCell> = {
+  // Prometheus gives every series a label `namespace`: that of our own pod.
+  labelsOf: ({ namespace, policy, group }) => ({ workload_namespace: namespace, policy, group }),
+  metrics: [
+    ...BASES.flatMap((basis) => MEASURES.map((measure) => amount(basis, measure))),
+    cost('requested', HELP.requested, 'requested', 'own'),
+    cost('planned', HELP.planned, 'planned', 'own'),
+    cost('dearest', `${HELP.requested}, at the prices of the dearest`, 'requested', 'dearest'),
+  ],
+};
 
-export const NODES_GAUGES = [
-  nodesGauge(
-    'cpu_cores',
-    "The CPU capacity of a group's nodes.",
-    ({ capacity }) => (capacity.cpu ?? 0) / 1000,
-  ),
-  nodesGauge('memory_bytes', "The memory capacity of a group's nodes.", ({ capacity }) => capacity.memory),
-  nodesGauge('hourly_cost', "An hour's cost of a group's nodes, used or not.", ({ cost }) => cost?.own),
-  nodesGauge(
-    'dearest_hourly_cost',
-    'The same at the prices of the dearest group.',
-    ({ cost }) => cost?.dearest,
-  ),
-];
+export const NODES_TABLE: Table<GroupNodes> = {
+  labelsOf: ({ group }) => ({ group }),
+  metrics: [
+    ['nodes_cpu_cores', "The CPU capacity of a group's nodes.", (row) => (row.capacity.cpu ?? 0) / 1000],
+    ['nodes_memory_bytes', "The memory capacity of a group's nodes.", (row) => row.capacity.memory],
+    ['nodes_hourly_cost', "An hour's cost of a group's nodes, used or not.", (row) => row.cost?.own],
+    ['nodes_dearest_hourly_cost', 'The same at the prices of the dearest group.', (row) => row.cost?.dearest],
+  ],
+};

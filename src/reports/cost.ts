@@ -1,9 +1,13 @@
 /** What requests, and whole nodes, are worth at the node groups' prices. */
 import { groupBy } from '../kube/turns.js';
+import type { GroupRecord } from '../objects/custom-resources.js';
 import { type Resources, sumResources } from '../seats/fit.js';
 import type { ClusterState } from '../state/cluster-state.js';
+import { rounded } from './counts.js';
 
 export const HOURS_IN_A_MONTH = 730;
+
+export const monthly = (hourly: number): number => rounded(HOURS_IN_A_MONTH * hourly, 2);
 
 /** For one hour. */
 export interface Cost {
@@ -12,23 +16,25 @@ export interface Cost {
   dearest: number;
 }
 
+export type Pricing = (amounts: Resources) => Cost;
+
+function priceOf(cost: NonNullable<GroupRecord['cost']>, { cpu = 0, memory = 0 }: Resources): number {
+  return (cpu / 1000) * Number(cost.cpuHour ?? 0) + (memory / 2 ** 30) * Number(cost.memoryGiBHour ?? 0);
+}
+
 /** Undefined if the group has no `cost`. */
-export function costIn(
+export function pricingIn(
   { groups }: ClusterState,
   group: string,
   others: readonly string[],
-  { cpu = 0, memory = 0 }: Resources,
-): Cost | undefined {
-  const priceIn = (name: string): number | undefined => {
-    const { cost } = groups.get(name) ?? {};
-    return (
-      cost && (cpu / 1000) * Number(cost.cpuHour ?? 0) + (memory / 2 ** 30) * Number(cost.memoryGiBHour ?? 0)
-    );
-  };
-  const own = priceIn(group);
-  return own === undefined
-    ? undefined
-    : { own, dearest: Math.max(own, ...others.flatMap((name) => priceIn(name) ?? [])) };
+): Pricing | undefined {
+  const own = groups.get(group)?.cost;
+  if (!own) return undefined;
+  const all = [own, ...others.flatMap((name) => groups.get(name)?.cost ?? [])];
+  return (amounts) => ({
+    own: priceOf(own, amounts),
+    dearest: Math.max(...all.map((cost) => priceOf(cost, amounts))),
+  });
 }
 
 /** The groups that policies name, in their order. */
@@ -63,6 +69,6 @@ export function nodesByGroup(state: ClusterState): GroupNodes[] {
   const byGroup = groupBy([...state.nodes.values()], ({ name }) => groupOfNode(state, rivals, name));
   return [...byGroup].map(([group, nodes]) => {
     const capacity = sumResources(nodes.map((one) => one.capacity));
-    return { group, capacity, cost: costIn(state, group, rivals, capacity) };
+    return { group, capacity, cost: pricingIn(state, group, rivals)?.(capacity) };
   });
 }

@@ -1,8 +1,8 @@
 /** What the nodes cost, used or not. That is what a bill is for, and what placement changes. */
 import { compareText } from '../kube/text.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { costIn, HOURS_IN_A_MONTH, nodesByGroup, rivalsIn } from './cost.js';
-import { rounded, sum } from './counts.js';
+import { monthly, nodesByGroup, pricingIn, rivalsIn } from './cost.js';
+import { sum } from './counts.js';
 import type { UsageCell } from './usage-counter.js';
 
 /** For a month, in the currency of the groups' `cost`. */
@@ -15,14 +15,14 @@ export interface NodeBill {
   saving: { least: number; most: number };
 }
 
-const monthly = (hourly: number): number => rounded(HOURS_IN_A_MONTH * hourly, 2);
-
 /** `cells` are those of every namespace. Null if no node has a price. */
 export function billOf(state: ClusterState, cells: readonly UsageCell[]): NodeBill | null {
   const priced = nodesByGroup(state).flatMap(({ group, cost }) => (cost ? { group, ...cost } : []));
   if (priced.length === 0) return null;
   const rivals = rivalsIn(state);
-  const requests = cells.flatMap(({ group, requested }) => costIn(state, group, rivals, requested) ?? []);
+  const requests = cells.flatMap(
+    ({ group, requested }) => pricingIn(state, group, rivals)?.(requested) ?? [],
+  );
   const total = sum(priced, ({ own }) => own);
   return {
     groups: priced

@@ -9,7 +9,7 @@ import { groupOfPod } from '../split/occupancy.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { addTo } from '../state/counter.js';
 import { belongsToNode } from '../workloads/kinds.js';
-import { type Cost, costIn, groupOfNode, namedGroupsIn } from './cost.js';
+import { groupOfNode, namedGroupsIn, type Pricing, pricingIn } from './cost.js';
 import { sum } from './counts.js';
 import type { WorkloadReport } from './workload-report.js';
 
@@ -25,17 +25,14 @@ export type Amounts = Record<Measure, number>;
 
 export interface UsageCell extends Record<Basis, Amounts> {
   namespace: string;
-  /** Empty for pods without a policy, which have only `requested`. */
+  /** Empty for pods without a policy, which stay where they are, and so have the same amounts on every basis. */
   policy: string;
   /** Empty for nodes outside the policy's groups or, without a policy, outside every group. */
   group: string;
   /** The workloads that have all of their running pods here. */
   wholeWorkloads: number;
-}
-
-export interface PricedCell extends UsageCell {
   /** Undefined if the group has no `cost`. */
-  cost: Record<'requested' | 'planned', Cost> | undefined;
+  costOf: Pricing | undefined;
 }
 
 /** What a workload would request under other weights. */
@@ -89,25 +86,18 @@ export class UsageCounter {
     this.namedGroups = namedGroupsIn(state);
   }
 
-  get cells(): PricedCell[] {
-    const { state } = this;
-    return [...this.byKey.values()].map((cell) => {
-      const others =
-        state.policies.get(cell.policy)?.compiled?.groups.map(({ name }) => name) ?? this.namedGroups;
-      const [requested, planned] = [cell.requested, cell.policy ? cell.planned : cell.requested].map(
-        (amounts) => costIn(state, cell.group, others, amounts),
-      );
-      return Object.assign(cell, { cost: requested && planned && { requested, planned } });
-    });
+  get cells(): UsageCell[] {
+    return [...this.byKey.values()];
   }
 
   addWorkload(policy: PolicyRecord, report: WorkloadReport): Footprint {
     const { state } = this;
     const { workload, status, sizes, distributions, released, compiled } = report;
-    const cellOf = (group = ''): UsageCell => this.cell(workload.namespace, keyOf(policy), group);
+    const groupNames = compiled.groups.map(({ name }) => name);
+    const cellOf = (group = ''): UsageCell => this.cell(workload.namespace, keyOf(policy), group, groupNames);
     for (const { uid } of state.workloads.revisionsOf(workload)) this.counted.add(uid);
     // So that rows come in the policy's order.
-    for (const { name } of compiled.groups) cellOf(name);
+    for (const name of groupNames) cellOf(name);
     const pods = [...distributions.flatMap((one) => one.pods), ...released];
     const podsByGroup = new Map<string | undefined, number>();
     for (const pod of pods.filter(({ node }) => node)) {
@@ -147,22 +137,18 @@ export class UsageCounter {
     const revision = revisionUidOf(pod);
     if (revision && this.counted.has(revision)) return;
     const group = groupOfNode(this.state, this.namedGroups, node);
-    addAmounts(this.cell(namespace, '', group).requested, requirements.requests);
+    addAmounts(this.cell(namespace, '', group, this.namedGroups).requested, requirements.requests);
   }
 
-  private cell(namespace: string, policy: string, group: string): UsageCell {
+  /** `rivals` are the groups in which its pods could run instead. */
+  private cell(namespace: string, policy: string, group: string, rivals: readonly string[]): UsageCell {
     const key = `${namespace} ${policy} ${group}`;
     let cell = this.byKey.get(key);
     if (!cell) {
-      cell = {
-        namespace,
-        policy,
-        group,
-        wholeWorkloads: 0,
-        requested: noAmounts(),
-        weighted: noAmounts(),
-        planned: noAmounts(),
-      };
+      const requested = noAmounts();
+      const [weighted, planned] = policy ? [noAmounts(), noAmounts()] : [requested, requested];
+      const costOf = pricingIn(this.state, group, rivals);
+      cell = { namespace, policy, group, wholeWorkloads: 0, requested, weighted, planned, costOf };
       this.byKey.set(key, cell);
     }
     return cell;

@@ -1,7 +1,8 @@
 /** What the policies buy: each node group's part of what pods request, as the `usage` command shows it. */
 import { compareText } from '../kube/text.js';
+import { groupBy } from '../kube/turns.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type Cost, HOURS_IN_A_MONTH } from './cost.js';
+import { type Cost, monthly } from './cost.js';
 import { rounded, sum } from './counts.js';
 import { billOf, type NodeBill, partlyPriced } from './node-bill.js';
 import { PolicyReport } from './policy-report.js';
@@ -13,7 +14,7 @@ import {
   type Measure,
   MEASURES,
   noAmounts,
-  type PricedCell,
+  type UsageCell,
   UsageCounter,
 } from './usage-counter.js';
 import { reportTarget, type Target, type TargetReport } from './usage-target.js';
@@ -64,54 +65,43 @@ function recordOf<K extends string, V>(keys: readonly K[], valueOf: (key: K) => 
 
 /** In the order of their first cells, and the empty name last. */
 function cellsBy(
-  cells: readonly PricedCell[],
+  cells: readonly UsageCell[],
   field: Breakdown | 'group',
-): [name: string | null, PricedCell[]][] {
-  const found = new Map<string, PricedCell[]>();
-  for (const cell of cells) if (!found.get(cell[field])?.push(cell)) found.set(cell[field], [cell]);
+): [name: string | null, UsageCell[]][] {
+  const found = groupBy(cells, (cell) => cell[field]);
   return [...found].sort(([a], [b]) => Number(!a) - Number(!b)).map(([name, some]) => [name || null, some]);
 }
 
-function amountsOf(cells: readonly PricedCell[], basis: Basis): Amounts {
-  const total = cells.reduce(
-    (sum, cell) => addAmounts(sum, cell[cell.policy ? basis : 'requested']),
-    noAmounts(),
-  );
+function amountsOf(cells: readonly UsageCell[], basis: Basis): Amounts {
+  const total = cells.reduce((sum, cell) => addAmounts(sum, cell[basis]), noAmounts());
   return recordOf(MEASURES, (measure) => rounded(total[measure], measure === 'pods' ? 2 : 0));
 }
 
-function costOf(cells: readonly PricedCell[]): CostReport | null {
-  const monthly = (
-    some: readonly PricedCell[],
-    basis: 'requested' | 'planned',
-    where: keyof Cost = 'own',
-  ): number => rounded(HOURS_IN_A_MONTH * sum(some, ({ cost }) => cost?.[basis][where] ?? 0), 2);
-  const estimate = (basis: 'requested' | 'planned'): Estimate => {
-    const [total, dearest] = [monthly(cells, basis), monthly(cells, basis, 'dearest')];
+function estimateCost(cells: readonly UsageCell[]): CostReport | null {
+  const priced = cells.filter(({ costOf }) => costOf);
+  if (priced.length === 0) return null;
+  const costOf = (some: readonly UsageCell[], basis: Basis, where: keyof Cost = 'own'): number =>
+    monthly(sum(some, (cell) => cell.costOf?.(cell[basis])[where] ?? 0));
+  const estimate = (basis: Basis): Estimate => {
+    const [total, dearest] = [costOf(priced, basis), costOf(priced, basis, 'dearest')];
     return { total, dearest, saving: rounded(dearest - total, 2) };
   };
-  const groups = cellsBy(
-    cells.filter(({ cost }) => cost),
-    'group',
-  ).map(([name, some]) => ({
-    name: name ?? '',
-    requested: monthly(some, 'requested'),
-    planned: monthly(some, 'planned'),
-  }));
-  const unpriced = cells.filter(({ cost, requested, planned }) => !cost && requested.pods + planned.pods > 0);
-  return groups.length > 0
-    ? {
-        groups,
-        requested: estimate('requested'),
-        planned: estimate('planned'),
-        unpriced: cellsBy(unpriced, 'group').map(([name]) => name),
-      }
-    : null;
+  const unpriced = cells.filter((cell) => !cell.costOf && cell.requested.pods + cell.planned.pods > 0);
+  return {
+    groups: [...groupBy(priced, ({ group }) => group)].map(([name, some]) => ({
+      name,
+      requested: costOf(some, 'requested'),
+      planned: costOf(some, 'planned'),
+    })),
+    requested: estimate('requested'),
+    planned: estimate('planned'),
+    unpriced: cellsBy(unpriced, 'group').map(([name]) => name),
+  };
 }
 
-function usageOf(cells: readonly PricedCell[]): Usage {
+function usageOf(cells: readonly UsageCell[]): Usage {
   const total = recordOf(BASES, (basis) => amountsOf(cells, basis));
-  const figuresOf = (some: readonly PricedCell[]): Record<Basis, Figures> =>
+  const figuresOf = (some: readonly UsageCell[]): Record<Basis, Figures> =>
     recordOf(BASES, (basis) => {
       const amounts = amountsOf(some, basis);
       const shareOf = (measure: Measure): number =>
@@ -134,7 +124,7 @@ function usageOf(cells: readonly PricedCell[]): Usage {
       })),
     },
     total,
-    estimatedMonthlyCost: costOf(cells),
+    estimatedMonthlyCost: estimateCost(cells),
   };
 }
 
@@ -153,15 +143,10 @@ export function reportUsage(
   for (const pod of state.pods.values())
     if (namespace === undefined || pod.namespace === namespace) counter.addPod(pod);
   const { cells } = counter;
-  const parts = by
-    ? cellsBy(
-        cells.toSorted((a, b) => compareText(a[by], b[by])),
-        by,
-      )
-    : [];
+  const sorted = by ? cells.toSorted((a, b) => compareText(a[by], b[by])) : [];
   return {
     ...usageOf(cells),
-    parts: parts.map(([name, some]) => ({ name, ...usageOf(some) })),
+    parts: by ? cellsBy(sorted, by).map(([name, some]) => ({ name, ...usageOf(some) })) : [],
     monthlyNodeCost: namespace === undefined ? billOf(state, cells) : null,
     unpricedResources: partlyPriced(state),
     target: target ? reportTarget(footprints, cells, target) : null,

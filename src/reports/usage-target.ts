@@ -1,5 +1,6 @@
 /** The weights that bring a node group's share of CPU nearest to a target, and what keeps it from there. */
 import { compareText } from '../kube/text.js';
+import { groupBy } from '../kube/turns.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf, nameOf } from '../objects/resources.js';
 import type { Entry } from '../seats/compiled-policy.js';
@@ -69,15 +70,23 @@ interface Trial {
   parts: { entry: Entry; pods: number; cpu: number; inGroup: number; hasGroup: boolean }[];
 }
 
+/** CPU, in millicores, that one cause keeps on the wrong side. */
+type Held = [cause: Cause, workload: string, cpu: number];
+
 class Search {
   private readonly policies: PolicyRecord[];
+  /** Pods without a policy, which no weights move. */
+  private readonly unmanaged: { namespace: string; cpu: number; inGroup: number }[];
 
   constructor(
     private readonly footprints: readonly Footprint[],
-    private readonly unmanaged: readonly UsageCell[],
+    cells: readonly UsageCell[],
     private readonly target: Target,
   ) {
     this.policies = [...new Set(footprints.map(({ policy }) => policy))];
+    this.unmanaged = cells.flatMap(({ namespace, policy, group, requested: { cpu } }) =>
+      policy ? [] : { namespace, cpu, inGroup: group === target.group ? cpu : 0 },
+    );
   }
 
   /** Of steps that are equally near, the one that reads most like the target. */
@@ -110,53 +119,37 @@ class Search {
   }
 
   /** What keeps CPU on the wrong side even when the weights give all to the right one. */
-  obstaclesAtTheEnd(wantsMore: boolean): Obstacle[] {
-    const found = new Findings();
+  *heldAtTheEnd(wantsMore: boolean): Generator<Held> {
     const wrongSide = (cpu: number, inGroup: number): number => (wantsMore ? cpu - inGroup : inGroup);
-    for (const { namespace, group, requested } of this.unmanaged)
-      found.add(
-        'NoPolicy',
-        namespace,
-        wrongSide(requested.cpu, group === this.target.group ? requested.cpu : 0),
-      );
+    for (const { namespace, cpu, inGroup } of this.unmanaged)
+      yield ['NoPolicy', namespace, wrongSide(cpu, inGroup)];
     for (const { footprint, isFixed, parts } of this.trialsAt(wantsMore ? STEPS : 0, true)) {
       const isExcluded = parts.some(({ entry, hasGroup }) => entry.excluded && hasGroup === wantsMore);
       for (const { entry, pods, cpu, inGroup, hasGroup } of parts) {
-        const add = (cause: Cause, part: number): void =>
-          found.add(cause, nameOfWorkload(footprint), wrongSide(cpu, inGroup) * part);
-        if (isFixed) add('FixedPolicy', 1);
-        else if (hasGroup && wantsMore) add('SharedEntry', 1);
-        else if (isExcluded) add('OwnConstraints', 1);
+        const [name, held] = [nameOfWorkload(footprint), wrongSide(cpu, inGroup)];
+        if (isFixed) yield ['FixedPolicy', name, held];
+        else if (hasGroup && wantsMore) yield ['SharedEntry', name, held];
+        else if (isExcluded) yield ['OwnConstraints', name, held];
         else if (pods > 0) {
           const floor = Math.min(entry.min * footprint.sizes.length, pods) / pods;
-          add('Minimum', floor);
-          add('Maximum', 1 - floor);
+          yield ['Minimum', name, held * floor];
+          yield ['Maximum', name, held * (1 - floor)];
         }
       }
     }
-    return found.obstacles;
   }
 
   /** The workloads whose pods carry the share past the target from one step to the next. */
-  obstaclesBetween(...steps: [number, number]): Obstacle[] {
-    const found = new Findings();
+  *heldBetween(...steps: [number, number]): Generator<Held> {
     const [before = [], after = []] = steps.map((step) =>
       this.trialsAt(step, true).map(({ parts }) => sum(parts, ({ inGroup }) => inGroup)),
     );
-    this.footprints.forEach((one, at) =>
-      found.add('WholePods', nameOfWorkload(one), Math.abs((after[at] ?? 0) - (before[at] ?? 0))),
-    );
-    return found.obstacles;
+    for (const [at, one] of this.footprints.entries())
+      yield ['WholePods', nameOfWorkload(one), Math.abs((after[at] ?? 0) - (before[at] ?? 0))];
   }
 
   private shareAt(step: number, withMinimums: boolean): number {
-    const parts = [
-      ...this.trialsAt(step, withMinimums).flatMap(({ parts }) => parts),
-      ...this.unmanaged.map(({ group, requested: { cpu } }) => ({
-        cpu,
-        inGroup: group === this.target.group ? cpu : 0,
-      })),
-    ];
+    const parts = [...this.trialsAt(step, withMinimums).flatMap(({ parts }) => parts), ...this.unmanaged];
     return sum(parts, ({ inGroup }) => inGroup) / (sum(parts, ({ cpu }) => cpu) || 1);
   }
 
@@ -190,27 +183,16 @@ class Search {
 
 const nameOfWorkload = ({ workload }: Footprint): string => `${workload.namespace}/${nameOf(workload)}`;
 
-class Findings {
-  private readonly byCause = new Map<Cause, Map<string, number>>();
-
-  add(cause: Cause, workload: string, cpu: number): void {
-    if (cpu <= 0) return;
-    const byWorkload = this.byCause.get(cause) ?? new Map<string, number>();
-    this.byCause.set(cause, byWorkload);
-    addTo(byWorkload, workload, cpu);
-  }
-
-  get obstacles(): Obstacle[] {
-    return [...this.byCause]
-      .map(([cause, byWorkload]) => ({
-        cause,
-        cpu: Math.round(sum([...byWorkload.values()], (cpu) => cpu)),
-        workloads: [...byWorkload]
-          .sort(([a, first], [b, second]) => second - first || compareText(a, b))
-          .map(([name]) => name),
-      }))
-      .sort((a, b) => b.cpu - a.cpu);
-  }
+/** One for each cause, the largest first. */
+function obstaclesOf(held: Iterable<Held>): Obstacle[] {
+  const found = [...held].filter(([, , cpu]) => cpu > 0);
+  const obstacles = [...groupBy(found, ([cause]) => cause)].map(([cause, some]) => {
+    const byWorkload = new Map<string, number>();
+    for (const [, workload, cpu] of some) addTo(byWorkload, workload, cpu);
+    const ranked = [...byWorkload].sort(([a, first], [b, second]) => second - first || compareText(a, b));
+    return { cause, cpu: Math.round(sum(ranked, ([, cpu]) => cpu)), workloads: ranked.map(([name]) => name) };
+  });
+  return obstacles.sort((a, b) => b.cpu - a.cpu);
 }
 
 /** Every policy that has the group beside another entry gets the same weight for it. */
@@ -219,11 +201,7 @@ export function reportTarget(
   cells: readonly UsageCell[],
   target: Target,
 ): TargetReport {
-  const search = new Search(
-    footprints,
-    cells.filter(({ policy }) => !policy),
-    target,
-  );
+  const search = new Search(footprints, cells, target);
   const { step, shares } = search.best(true);
   const best = search.outcomeAt(step, true);
   const wanted = target.percent / 100;
@@ -233,7 +211,9 @@ export function reportTarget(
   const beyond = wantsMore
     ? shares.findIndex((share) => share > wanted)
     : shares.findLastIndex((share) => share < wanted);
-  const obstacles = beyond < 0 ? search.obstaclesAtTheEnd(wantsMore) : search.obstaclesBetween(step, beyond);
+  const obstacles = obstaclesOf(
+    beyond < 0 ? search.heldAtTheEnd(wantsMore) : search.heldBetween(step, beyond),
+  );
   const freed = obstacles.some(({ cause }) => cause === 'Minimum') && search.best(false);
   return {
     ...target,

@@ -1,12 +1,11 @@
 /** What a policy's `containers` ask for in vain. The webhook leaves that out, so pods are still made. */
 import { listSome } from '../kube/text.js';
 import { changesIn } from '../objects/container-values.js';
-import { describeWorkload } from '../objects/custom-resources.js';
 import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import type { ContainerSize } from '../seats/fit.js';
 import { templateOfWorkload } from '../split/admitted-template.js';
 import type { ClusterState } from '../state/cluster-state.js';
-import { type Problem, problemsWith, workloadProblem } from './problem.js';
+import { type Problem, problem } from './problem.js';
 import type { WorkloadReport } from './workload-report.js';
 
 /** The template's, and those that only pods show: a pool's, and sidecars that admission adds. */
@@ -21,14 +20,12 @@ export function containersOf(
 }
 
 export function resourceProblems(
-  { status, compiled, current, distributions }: WorkloadReport,
+  { compiled, current, distributions }: WorkloadReport,
   containers: readonly ContainerSize[],
 ): Problem[] {
   if (containers.length === 0) return [];
   const problems = (reason: string, messages: string[]): Problem[] =>
-    [...new Set(messages)].map((what) =>
-      workloadProblem(describeWorkload(status), 'WorkloadsFit', reason, what),
-    );
+    [...new Set(messages)].map((what) => problem('WorkloadsFit', reason, what));
   const pods = distributions[0]?.pods ?? [];
   const { podLevel } = pods[0]?.requirements ?? current?.revision.owner.template ?? {};
   const invalid = compiled.entries.flatMap(({ name: entry, values }) =>
@@ -48,16 +45,12 @@ export function resourceProblems(
 }
 
 /** A policy may serve many kinds of workload, so a name is wrong only if none of them has it. */
-export function nameProblems({ entries }: CompiledPolicy, known: ReadonlySet<string>): Problem[] {
-  if (known.size === 0) return [];
-  return entries.flatMap(({ name: entry, values }) =>
-    (values?.containers ?? []).flatMap(({ name }) =>
-      known.has(name)
-        ? []
-        : problemsWith('WorkloadsFit')(
-            'ContainerMissing',
-            `containers of ${entry}: no workload has a container named ${name}; try ${listSome([...known].sort())}`,
-          ),
-    ),
-  );
+export function* nameProblems({ entries }: CompiledPolicy, known: ReadonlySet<string>): Generator<Problem> {
+  if (known.size === 0) return;
+  for (const { name: entry, values } of entries) {
+    for (const { name } of values?.containers.filter((one) => !known.has(one.name)) ?? []) {
+      const what = `no workload has a container named ${name}; try ${listSome([...known].sort())}`;
+      yield problem('WorkloadsFit', 'ContainerMissing', `containers of ${entry}: ${what}`);
+    }
+  }
 }

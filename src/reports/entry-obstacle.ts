@@ -4,10 +4,10 @@ import { lastingTaint } from '../seats/constraints.js';
 import { type Constraints, type Resources, whyExcluded, whyUnfit } from '../seats/fit.js';
 
 export type Obstacle =
-  | { cause: 'selector' }
+  | { reason: 'SelectorUnmet' }
   /** As `kubectl taint` writes it. */
-  | { cause: 'taint'; taint: string }
-  | { cause: 'size'; why: string };
+  | { reason: 'UntoleratedTaint'; taint: string }
+  | { reason: 'PodTooLarge'; why: string };
 
 /** Undefined if there are no nodes, or if one would do when it is up and has room. */
 export function obstacleAmong(
@@ -22,18 +22,18 @@ export function obstacleAmong(
   let obstacle: Obstacle | undefined;
   // The node that comes nearest to fitting gives the answer.
   for (const node of nodes) {
-    obstacle ??= { cause: 'selector' };
+    obstacle ??= { reason: 'SelectorUnmet' };
     if (whyExcluded(node, pod)) continue;
     const taint = lastingTaint(node, pod);
     if (taint) {
       const { key, value, effect } = taint;
-      if (obstacle.cause === 'selector')
-        obstacle = { cause: 'taint', taint: `${key}${value ? `=${value}` : ''}:${effect}` };
+      if (obstacle.reason === 'SelectorUnmet')
+        obstacle = { reason: 'UntoleratedTaint', taint: `${key}${value ? `=${value}` : ''}:${effect}` };
       continue;
     }
     const why = sizeFault(node);
     if (!why) return undefined;
-    obstacle = { cause: 'size', why };
+    obstacle = { reason: 'PodTooLarge', why };
   }
   return obstacle;
 }

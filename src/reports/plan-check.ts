@@ -15,7 +15,7 @@ import { sum } from './counts.js';
 import { type Obstacle, obstacleAmong } from './entry-obstacle.js';
 import { labelProblems } from './plan-labels.js';
 import type { PolicyReport } from './policy-report.js';
-import { type Problem, problemsWith, workloadProblem } from './problem.js';
+import { about, type Problem, problem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { isDefeatedBy } from './selection-problems.js';
 import { whyUnmet } from './spread-problems.js';
@@ -59,14 +59,10 @@ const PRESENT = ['Balanced', 'MinimumsMet', 'PodsWaiting', 'NeverReady'];
 /** These alone leave the split as the policy gives it. */
 const HARMLESS = ['EntriesOverlap', 'GroupEmpty', 'ForeignDeletionCost', 'BudgetBlocksDrains'];
 
-function describeObstacle(obstacle: Obstacle, entry: string): [reason: string, what: string] {
-  if (obstacle.cause === 'selector')
-    return ['SelectorUnmet', `no node of ${entry} meets its node selector and affinity`];
-  if (obstacle.cause === 'size') return ['PodTooLarge', `even an empty node of ${entry} is ${obstacle.why}`];
-  return [
-    'UntoleratedTaint',
-    `the nodes of ${entry} have the taint ${obstacle.taint}, which it does not tolerate`,
-  ];
+function describeObstacle(obstacle: Obstacle, entry: string): string {
+  if (obstacle.reason === 'SelectorUnmet') return `no node of ${entry} meets its node selector and affinity`;
+  if (obstacle.reason === 'PodTooLarge') return `even an empty node of ${entry} is ${obstacle.why}`;
+  return `the nodes of ${entry} have the taint ${obstacle.taint}, which it does not tolerate`;
 }
 
 function* fitProblems(
@@ -74,24 +70,24 @@ function* fitProblems(
   { workload, status, compiled, placing, current }: WorkloadReport,
   obstaclesFor: (template: PodTemplate) => (Obstacle | undefined)[],
 ): Generator<Problem> {
-  const problem = (reason: string, what: string): Problem =>
-    workloadProblem(describeWorkload(status), 'WorkloadsFit', reason, what);
+  const unfit = (reason: string, what: string): Problem =>
+    about(status, problem('WorkloadsFit', reason, what));
   // A Job's report counts only the pods that it has.
   const replicas = state.workloads.get(workload.uid)?.replicas ?? status.replicas;
   const most = sum(compiled.entries, ({ max }) => max);
   if (most < replicas)
-    yield problem(
+    yield unfit(
       'MaximumsTooLow',
       `the maximums total ${most} for its ${replicas} replicas, so ${replicas - most} would wait`,
     );
   const unmet = current && whyUnmet(current);
-  if (unmet) yield problem('SpreadUnmet', unmet);
+  if (unmet) yield unfit('SpreadUnmet', unmet);
   const template = templateOfWorkload(state, workload);
   for (const [entry, { name }] of compiled.entries.entries()) {
     const obstacle = template && compiled.mayGetPods(entry) && obstaclesFor(template)[entry];
     // An autoscaler can add a larger node for a pinned pod.
-    if (obstacle && !(placing === 'Pinned' && obstacle.cause === 'size'))
-      yield problem(...describeObstacle(obstacle, name));
+    if (obstacle && !(placing === 'Pinned' && obstacle.reason === 'PodTooLarge'))
+      yield unfit(obstacle.reason, describeObstacle(obstacle, name));
   }
 }
 
@@ -125,16 +121,12 @@ function obstaclesUnder(
 }
 
 /** An empty entry is no fault where pins have an autoscaler fill it, and a missing group is reported as such. */
-function* emptyEntries(report: PolicyReport): Generator<Problem> {
-  const {
-    state,
-    policy: { compiled },
-  } = report;
+function* emptyEntries({ state, policy: { compiled }, pinsEveryPod }: PolicyReport): Generator<Problem> {
   for (const [entry, { name, groups }] of compiled?.entries.entries() ?? []) {
     const present = groups.flatMap((group) => state.groups.get(group) ?? []);
-    const mayGrow = report.pinsEveryPod && present.some(({ spec }) => !isEmptySelector(spec));
+    const mayGrow = pinsEveryPod && present.some(({ spec }) => !isEmptySelector(spec));
     if (compiled?.mayGetPods(entry) && !state.hasNodes(compiled, entry) && present.length > 0 && !mayGrow)
-      yield problemsWith('GroupsReady')('EntryEmpty', `no node counts in entry ${name}`);
+      yield problem('GroupsReady', 'EntryEmpty', `no node counts in entry ${name}`);
   }
 }
 
@@ -164,5 +156,5 @@ export function checkPolicy(
   ]
     .filter(({ condition, reason }) => !PRESENT.includes(condition) && !PRESENT.includes(reason))
     .filter(({ reason }) => !(NEEDS[reason] ?? ['nodes']).some((subject) => unknown.includes(subject)))
-    .map((problem) => ({ ...problem, failsCheck: fails(problem) }));
+    .map((one) => ({ ...one, failsCheck: fails(one) }));
 }

@@ -12,7 +12,7 @@ import {
 import type { GroupRecord } from '../objects/custom-resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import type { PolicyReport } from './policy-report.js';
-import { type Problem, problemsWith } from './problem.js';
+import { type Problem, problem } from './problem.js';
 
 /** How far the nodes bear a definition out. */
 const EVIDENCE = { none: 0, keys: 1, members: 2 };
@@ -53,6 +53,6 @@ export function* labelProblems(
     const isWorse = before && evidenceFor(state, group) < evidenceFor(state, before);
     if (!isWorse && !isForeign) continue;
     const what = `node group ${group.name} ${isWorse ? 'is redefined to select' : 'selects'} ${unmetIn(state, group)}`;
-    yield problemsWith('GroupsReady')('LabelUnmatched', `${what}, which no node has`);
+    yield problem('GroupsReady', 'LabelUnmatched', `${what}, which no node has`);
   }
 }

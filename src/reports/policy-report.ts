@@ -12,7 +12,7 @@ import { budgetProblems } from './budget-problems.js';
 import { containersOf, resourceProblems } from './container-problems.js';
 import { addCounts, totalOf } from './counts.js';
 import { whyLeftAlone } from './left-alone.js';
-import type { Problem } from './problem.js';
+import { about, type Problem } from './problem.js';
 import { readinessProblems } from './readiness-problems.js';
 import { workloadProblems } from './workload-problems.js';
 import { reportWorkload, type WorkloadReport } from './workload-report.js';
@@ -86,14 +86,15 @@ export class PolicyReport {
     this.placings.set(workload, added.placing);
     const containers = containersOf(state, added);
     for (const { name } of containers) this.containerNames.add(name);
-    this.problems.push(
+    const found = [
       ...workloadProblems(added, this.schedulerNames),
       ...resourceProblems(added, containers),
       ...budgetProblems(added),
-    );
+    ];
     for (const { at, ...problem } of readinessProblems(added))
-      if (at <= state.clock.now()) this.problems.push(problem);
+      if (at <= state.clock.now()) found.push(problem);
       else this.checkAt = Math.min(this.checkAt, at);
+    this.problems.push(...found.map((problem) => about(added.status, problem)));
     addCounts(this.total, added.status);
     this.entries.forEach((sum, entry) => addCounts(sum, added.status.entries[entry]));
     return added;

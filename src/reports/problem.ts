@@ -1,3 +1,6 @@
+import type { WorkloadName } from '../api/policy-status.js';
+import { describeWorkload } from '../objects/custom-resources.js';
+
 /** Each condition, with the reason and message that it has when no problem makes it False. */
 export const CONDITIONS = {
   Valid: ['Valid', 'the spec is valid'],
@@ -20,17 +23,14 @@ export interface Problem {
   harmless?: true;
 }
 
-export const problemsWith =
-  (condition: Problem['condition']) =>
-  (reason: string, message: string): Problem => ({ condition, reason, message });
+export function problem(condition: Problem['condition'], reason: string, message: string): Problem {
+  return { condition, reason, message };
+}
 
-export function workloadProblem(
-  workload: string,
-  condition: Problem['condition'],
-  reason: string,
-  what: string,
-): Problem {
-  return { condition, reason, message: `${workload}: ${what}`, workload };
+/** Puts the workload's name to a problem that was found with it. */
+export function about(name: WorkloadName, found: Problem): Problem {
+  const workload = describeWorkload(name);
+  return { ...found, message: `${workload}: ${found.message}`, workload };
 }
 
 export const harmlessIf = (isHarmless: boolean, problem: Problem): Problem =>

@@ -6,24 +6,23 @@ import type { CompiledPolicy } from '../seats/compiled-policy.js';
 import { addTo } from '../state/counter.js';
 import { nameProblems } from './container-problems.js';
 import type { PolicyReport } from './policy-report.js';
-import { harmlessIf, type Problem, problemsWith } from './problem.js';
+import { harmlessIf, type Problem, problem } from './problem.js';
 import { selectionProblems } from './selection-problems.js';
 
 /** The reasons that an ordinary scale-up or a new policy passes through, which nobody needs to be warned of. */
 export const PASSING_REASONS = ['Progressing', 'NoWorkloads'];
 
 function* groupProblems({ state, pinsEveryPod }: PolicyReport, compiled: CompiledPolicy): Generator<Problem> {
-  const problem = problemsWith('GroupsReady');
+  const unready = (reason: string, what: string): Problem => problem('GroupsReady', reason, what);
   for (const { name: group } of compiled.groups) {
     const record = state.groups.get(group);
-    if (!record) yield problem('GroupMissing', `node group ${group} does not exist`);
-    else if (record.fault) yield problem('GroupInvalid', `node group ${group} is invalid: ${record.fault}`);
-    else if (state.membership.nodesOf(group).size === 0)
+    if (!record) yield unready('GroupMissing', `node group ${group} does not exist`);
+    else if (record.fault) yield unready('GroupInvalid', `node group ${group} is invalid: ${record.fault}`);
+    else if (state.membership.nodesOf(group).size === 0) {
       // A pin has an autoscaler fill it.
-      yield harmlessIf(
-        pinsEveryPod && !isEmptySelector(record.spec),
-        problem('GroupEmpty', `node group ${group} has no nodes`),
-      );
+      const mayGrow = pinsEveryPod && !isEmptySelector(record.spec);
+      yield harmlessIf(mayGrow, unready('GroupEmpty', `node group ${group} has no nodes`));
+    }
   }
   for (const { name: group, entry } of compiled.groups) {
     const shared = new Map<string, number>();
@@ -32,10 +31,8 @@ function* groupProblems({ state, pinsEveryPod }: PolicyReport, compiled: Compile
       if (first && first.entry !== entry) addTo(shared, first.name, nodes);
     }
     for (const [first, nodes] of [...shared].sort()) {
-      yield problem(
-        'EntriesOverlap',
-        `${group} shares ${plural(nodes, 'node')} with ${first}, counted in ${first} only`,
-      );
+      const what = `${group} shares ${plural(nodes, 'node')} with ${first}, counted in ${first} only`;
+      yield unready('EntriesOverlap', what);
     }
   }
 }
@@ -44,11 +41,10 @@ function* injectionProblems(report: PolicyReport): Generator<Problem> {
   const { state, policy } = report;
   if (policy.inject !== 'SchedulerName' || report.pinsEveryPod) return;
   for (const { name } of policy.compiled?.groups ?? []) {
-    const fields = Object.keys(state.groups.get(name)?.spec.podOverrides ?? {}).filter(
-      (key) => key !== 'tolerations',
-    );
+    const overrides = state.groups.get(name)?.spec.podOverrides ?? {};
+    const fields = Object.keys(overrides).filter((key) => key !== 'tolerations');
     const what = `podOverrides of node group ${name}: only inject: NodeAffinity applies ${fields.sort().join(', ')}`;
-    if (fields.length > 0) yield problemsWith('GroupsReady')('OverridesIgnored', what);
+    if (fields.length > 0) yield problem('GroupsReady', 'OverridesIgnored', what);
   }
 }
 
@@ -58,16 +54,15 @@ export function problemsOf(report: PolicyReport): Problem[] {
   const problems: Problem[] = [
     ...(policy.compiled
       ? groupProblems(report, policy.compiled)
-      : [problemsWith('Valid')('Invalid', `the spec is invalid: ${policy.fault}`)]),
-    ...(fault ? [problemsWith('Valid')('InvalidWindow', word({ code: 'InvalidWindow', fault }))] : []),
+      : [problem('Valid', 'Invalid', `the spec is invalid: ${policy.fault}`)]),
+    ...(fault ? [problem('Valid', 'InvalidWindow', word({ code: 'InvalidWindow', fault }))] : []),
     ...selectionProblems(report),
     ...injectionProblems(report),
     ...(policy.compiled ? nameProblems(policy.compiled, report.containerNames) : []),
     ...report.problems,
   ];
-  if (report.placings.size === 0) {
-    problems.push({ condition: 'Balanced', reason: 'NoWorkloads', message: 'the policy places no workload' });
-  }
+  if (report.placings.size === 0)
+    problems.push(problem('Balanced', 'NoWorkloads', 'the policy places no workload'));
   const passes = ({ reason }: Problem): boolean => PASSING_REASONS.includes(reason);
-  return [...problems.filter((problem) => !passes(problem)), ...problems.filter(passes)];
+  return [...problems.filter((one) => !passes(one)), ...problems.filter(passes)];
 }

@@ -7,9 +7,7 @@ import { MOST_POD_SELECTORS } from '../state/pools.js';
 import { adapterFor, whyUnserved } from '../workloads/kinds.js';
 import { isUnasked } from './left-alone.js';
 import type { PolicyReport } from './policy-report.js';
-import { harmlessIf, type Problem, problemsWith } from './problem.js';
-
-const problem = problemsWith('Selecting');
+import { harmlessIf, type Problem, problem } from './problem.js';
 
 function describe({ kind, name, labelSelector }: ResourceSelector): string {
   return `selector ${name ? `${kind}/${name}` : `${kind}${labelSelector ? ' by labels' : ' (all)'}`}`;
@@ -22,41 +20,42 @@ export function isDefeatedBy({ policy, placings }: PolicyReport, { kind, name }:
 
 function selectorProblem(report: PolicyReport, selector: ResourceSelector): Problem | undefined {
   const { state, policy, selected, unmatched } = report;
+  const fault = (reason: string, why: string): Problem =>
+    problem('Selecting', reason, `${describe(selector)}: ${why}`);
   const unserved = whyUnserved(selector, policy.namespace);
-  if (unserved) return problem('UnsupportedSelector', `${describe(selector)}: ${unserved}`);
+  if (unserved) return fault('UnsupportedSelector', unserved);
   const unreadable = state.workloads.storeOf(selector)?.unreadable;
-  if (unreadable) return problem('Unreadable', `${describe(selector)}: ${unreadable}`);
+  if (unreadable) return fault('Unreadable', unreadable);
   // A kind that exists may happen to have no workloads.
   const isKind = adapterFor(selector) !== undefined || hasCustomGroup(selector.apiVersion);
   const isWholeKind = isKind && !selector.name && !selector.labelSelector;
   if (!unmatched.has(selector) || (isWholeKind && selected.length > 0)) return undefined;
   if (isPool(selector) && !isClusterPolicy(policy))
-    return problem(
+    return fault(
       'UnsupportedSelector',
-      `${describe(selector)}: only a namespace's oldest ${MOST_POD_SELECTORS} pod selectors have a pool`,
+      `only a namespace's oldest ${MOST_POD_SELECTORS} pod selectors have a pool`,
     );
   const where = isClusterPolicy(policy) ? "the policy's namespaces" : `namespace ${policy.namespace}`;
   const hint = adapterFor(selector)
     ? ''
     : ` (no ReplicaSet is owned by such an object of ${selector.apiVersion})`;
-  return harmlessIf(
-    isWholeKind && !hint,
-    problem('NoMatch', `${describe(selector)} matches nothing in ${where}${hint}`),
-  );
+  const what = `${describe(selector)} matches nothing in ${where}${hint}`;
+  return harmlessIf(isWholeKind && !hint, problem('Selecting', 'NoMatch', what));
 }
 
 export function* selectionProblems(report: PolicyReport): Generator<Problem> {
   const { state, policy, selected, leftAlone } = report;
   if (isClusterPolicy(policy) && selected.length === 0) {
     const { unreadable } = state.namespaces;
-    if (unreadable) yield problem('Unreadable', `namespaceSelector: ${unreadable}`);
+    if (unreadable) yield problem('Selecting', 'Unreadable', `namespaceSelector: ${unreadable}`);
     else if (state.namespaces.size > 0 && state.scope.namespacesOf(policy).length === 0)
-      yield problem('NoMatch', 'namespaceSelector matches no namespace that a cluster policy may cover');
+      yield problem(
+        'Selecting',
+        'NoMatch',
+        'namespaceSelector matches no namespace that a cluster policy may cover',
+      );
   }
-  for (const selector of policy.selectors) {
-    const found = selectorProblem(report, selector);
-    if (found) yield found;
-  }
+  yield* policy.selectors.flatMap((selector) => selectorProblem(report, selector) ?? []);
   for (const one of leftAlone) {
     const workload = describeWorkload(one);
     const about = { reason: one.reason, message: `${workload} ${one.message}`, workload };

@@ -1,12 +1,5 @@
 /** Policies as the `status` command shows them. They are counted afresh, so no controller need be running. */
-import {
-  type Counts,
-  type EntryStatus,
-  type LeftAlone,
-  type MoveStatus,
-  NOTED_CONDITIONS,
-  type WorkloadStatus,
-} from '../api/policy-status.js';
+import type { Counts, EntryStatus, LeftAlone, MoveStatus, WorkloadStatus } from '../api/policy-status.js';
 import { listSome } from '../kube/text.js';
 import { holdOf } from '../moves/holds.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
@@ -16,10 +9,10 @@ import type { ClusterState } from '../state/cluster-state.js';
 import { addCounts, sum, totalOf } from './counts.js';
 import { unaskedFirst } from './left-alone.js';
 import { PolicyReport } from './policy-report.js';
-import { type Problem, problemsWith } from './problem.js';
+import { type Problem, problem } from './problem.js';
 import { problemsOf } from './problems.js';
 import { reportBlindSpots, reportShortages, type ShortageReport } from './shortage-report.js';
-import { problemOfCause, storedCauses } from './stored-causes.js';
+import { problemOfCause } from './stored-causes.js';
 
 export interface PolicySummary extends Counts {
   /** Empty for a cluster policy. */
@@ -65,13 +58,11 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
   const relativeTo = query.relativeTimes ? now : undefined;
   const isInScope = ({ workload }: { workload?: string }): boolean =>
     !workload || !namespace || !isClusterPolicy(policy) || workload.startsWith(`${namespace}/`);
-  const [stored = [], moving = []] = [NOTED_CONDITIONS, ['Rebalancing'] as const].map((conditions) =>
-    conditions
-      .flatMap((condition) => storedCauses(policy, condition))
-      .filter(isInScope)
-      .map((cause) => problemOfCause(cause, relativeTo)),
-  );
-  const unled = query.leaderless ? [problemsWith('Balanced')('NoLeader', query.leaderless)] : [];
+  const told = policy.status.causes.filter(isInScope).map((cause) => problemOfCause(cause, relativeTo));
+  // Of the stored causes, only the rebalancer's bear on balance.
+  const moving = told.filter(({ condition }) => condition === 'Balanced');
+  const stored = told.filter(({ condition }) => condition !== 'Balanced');
+  const unled = query.leaderless ? [problem('Balanced', 'NoLeader', query.leaderless)] : [];
   const problems = [...unled, ...stored, ...problemsOf(report).filter(isInScope)];
   // The leader tells of a hold too, but files have no leader.
   const hold = holdOf(policy, now);
@@ -99,8 +90,7 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
     leftAlone: unaskedFirst(report.leftAlone),
     problems,
     shortages: reportShortages(state, policy.compiled, relativeTo),
-    warnings:
-      report.pinsEveryPod || policy.inject === 'NodeAffinity' ? reportBlindSpots(state, policy.compiled) : [],
+    warnings: report.pinsEveryPod ? reportBlindSpots(state, policy.compiled) : [],
     moves: reportMoves(state, policy, now)
       .filter(isInScope)
       .map((move) => moveStatusOf(move, relativeTo)),

@@ -5,16 +5,13 @@ import { describeCause } from '../reasons/reason.js';
 import type { Workload } from '../seats/selection.js';
 import type { Problem } from './problem.js';
 
-export function storedCauses({ status }: PolicyRecord, condition: Cause['condition']): Cause[] {
-  return status.causes.filter((cause) => cause.condition === condition);
-}
-
 export function causesAbout(
   policy: PolicyRecord,
   workload: Workload,
   condition: Cause['condition'],
 ): Cause[] {
-  return storedCauses(policy, condition).filter((cause) => cause.workload === nameIn(policy, workload));
+  const name = nameIn(policy, workload);
+  return policy.status.causes.filter((cause) => cause.condition === condition && cause.workload === name);
 }
 
 /** With `now`, its time is given from then on. */

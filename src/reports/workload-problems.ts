@@ -1,7 +1,6 @@
 /** What is wrong with one workload of a policy. */
 import type { Unpinned } from '../api/policy-status.js';
 import { listSome, plural } from '../kube/text.js';
-import { describeWorkload } from '../objects/custom-resources.js';
 import { whyNoSeat } from '../reasons/seats.js';
 import { callsUs, isDefaultScheduler } from '../seats/placing.js';
 import { LAST_SEAT } from '../seats/seating.js';
@@ -10,7 +9,7 @@ import { entryOf } from '../split/occupancy.js';
 import { surgesAwaiting } from '../split/released-pods.js';
 import { unpinnedOf } from '../split/unpinned.js';
 import { addTo } from '../state/counter.js';
-import { harmlessIf, type Problem, workloadProblem } from './problem.js';
+import { harmlessIf, type Problem, problem } from './problem.js';
 import { spreadObstacle } from './spread-obstacle.js';
 import { whyNarrowed } from './spread-problems.js';
 import type { WorkloadReport } from './workload-report.js';
@@ -35,8 +34,6 @@ export function* workloadProblems(
   { status, compiled, placing, current, distributions, balanced, belowMinimum }: WorkloadReport,
   schedulerNames: readonly string[],
 ): Generator<Problem> {
-  const problem = (condition: Problem['condition'], reason: string, what: string): Problem =>
-    workloadProblem(describeWorkload(status), condition, reason, what);
   const schedulers = new Map<string, number>();
   let [unpinned, refused, foreignCosts] = [0, 0, 0];
   let letGo: Unpinned | undefined;
@@ -46,9 +43,9 @@ export function* workloadProblems(
     // A surge's replacement is not missed, since the released pod serves.
     const isShort = surgesAwaiting(state, revision).length === 0;
     for (const { unbound, pin, schedulerName, seat, foreignCost } of pods) {
-      if (!unbound?.toPin && !pin && placing === 'Pinned') unpinned++;
-      else if (!unbound?.toPin && !pin && !callsUs(schedulerNames, schedulerName))
-        addTo(schedulers, schedulerName, 1);
+      const lacksPin = !unbound?.toPin && !pin;
+      if (lacksPin && placing === 'Pinned') unpinned++;
+      else if (lacksPin && !callsUs(schedulerNames, schedulerName)) addTo(schedulers, schedulerName, 1);
       if (isShort && seat !== LAST_SEAT && unbound?.refusal !== undefined) refused++;
       if (foreignCost !== undefined && revision.adapter.usesDeletionCost) foreignCosts++;
     }

@@ -18,7 +18,7 @@ import { unaskedFirst } from '../reports/left-alone.js';
 import { PolicyReport } from '../reports/policy-report.js';
 import type { Problem } from '../reports/problem.js';
 import { problemsOf } from '../reports/problems.js';
-import { problemOfCause, storedCauses } from '../reports/stored-causes.js';
+import { problemOfCause } from '../reports/stored-causes.js';
 import { conditionsOf, type Transition, transitionsTo } from './conditions.js';
 import type { Troubles } from './workload-events.js';
 
@@ -66,9 +66,11 @@ export async function planStatus(
     const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
     return conditionsOf(policy, [...noted.map(told), ...problems], rebalancing?.map(told), now);
   };
+  // Until the rebalancer has looked at the policy, its stored causes stay.
+  const moving = rebalancing ?? policy.status.causes.filter(({ condition }) => condition === 'Rebalancing');
   const causes = [
     ...NOTED_CONDITIONS.map((type) => noted.filter(({ condition }) => condition === type)),
-    policy.rebalance ? (rebalancing ?? storedCauses(policy, 'Rebalancing')) : [],
+    policy.rebalance ? moving : [],
   ];
   const moves = reportMoves(state, policy, now).slice(0, MOST_LISTED);
   const split = report.entries.map(({ name, placed, desired }) => `${name} ${placed}/${desired}`);

@@ -24,11 +24,11 @@ export function adviceByCause(managed: Managed, entry: number): string | undefin
   const { name } = compiled.entries[entry] ?? {};
   const nodes = [...state.nodesOf(compiled, entry)];
   const obstacle = obstacleAmong(nodes, requirements);
-  if (obstacle?.cause === 'selector') {
+  if (obstacle?.reason === 'SelectorUnmet') {
     const autoscaler = pin ? ', or let an autoscaler add one' : '';
     return `No node of ${name} meets its node selector and affinity. Change those, or label a node to match${autoscaler}.`;
   }
-  if (obstacle?.cause === 'taint') {
+  if (obstacle?.reason === 'UntoleratedTaint') {
     const remedy = policy.inject
       ? "the node group's podOverrides, or to the pod template"
       : 'the pod template';

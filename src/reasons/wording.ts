@@ -50,7 +50,7 @@ const PINNING = {
     `one of its volume claims (${listSome(claims)}) or their volumes is missing`,
   NoSeat: whyNoSeat,
   GroupMissing: ({ groups }: { groups: Groups }) =>
-    `its seat is in ${listSome(groups)}, which is missing or invalid, or has no selector and lists no node`,
+    `it belongs in ${listSome(groups)}, which is missing or invalid, or has no selector and lists no node`,
   Misproposed: ({ other }: { other: Groups }) =>
     `it belongs in ${joined(other)}, and was not made with that entry's containers`,
   AwaitsRoom: ({ groups }: { groups: Groups }) => `a placeholder asks for room in ${joined(groups)}`,

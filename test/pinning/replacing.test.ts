@@ -84,7 +84,7 @@ t.test('pods wait gated for a node group that is created late', async (t) => {
   await cluster.setPolicy('web', undefined, PINNING);
   await cluster.api.create(deployment('web', 10));
   await cluster.expectSplit([0, 3, 7]);
-  t.match(await cluster.condition('Scheduled', 'PodsGated'), 'its seat is in spot, which is missing');
+  t.match(await cluster.condition('Scheduled', 'PodsGated'), 'it belongs in spot, which is missing');
   await cluster.api.create(nodeGroup('spot'));
   await cluster.expectSplit([7, 3]);
   t.equal(cluster.evictions, 0);

@@ -4,7 +4,7 @@ import { describeMove } from '../moves/move-status.js';
 import { describeWorkload, isClusterPolicy } from '../objects/custom-resources.js';
 import { nameOf } from '../objects/resources.js';
 import { totalOf } from '../reports/counts.js';
-import type { PolicySummary, StatusReport } from '../reports/status-report.js';
+import { isIdle, type PolicySummary, type StatusReport } from '../reports/status-report.js';
 import { paragraphs } from './output.js';
 import { drawLeftAlone, titleOf } from './policy-lines.js';
 import { type Cell, paint, table, type Terminal, wrap } from './terminal.js';
@@ -119,6 +119,7 @@ function drawLines(terminal: Terminal, indent: string, lines: readonly Line[]): 
 }
 
 function drawHeading(terminal: Terminal, policy: PolicySummary): string {
+  if (isIdle(policy)) return `${titleOf(terminal, policy)}: No workloads`;
   const state = policy.balanced
     ? paint(terminal, 'Balanced', 'green')
     : paint(terminal, 'Not balanced', 'yellow');

@@ -98,15 +98,19 @@ function summarisePolicy(state: ClusterState, policy: PolicyRecord, query: Statu
   };
 }
 
+/** It has no workloads, and nothing is wrong with that, as with a default that waits for its first. */
+export function isIdle({ problems }: PolicySummary): boolean {
+  const isEmpty = ({ reason }: Problem): boolean => reason === 'NoWorkloads';
+  return problems.some(isEmpty) && problems.every((one) => isEmpty(one) || one.harmless);
+}
+
 /** The policy with only the workloads that have a problem, or nothing if it has none. */
 function troubleIn(policy: PolicySummary): PolicySummary[] {
   const problems = policy.problems.filter(({ harmless }) => !harmless);
   const named = new Set(problems.map(({ workload }) => workload));
   const workloads = policy.workloads.filter((workload) => named.has(describeWorkload(workload)));
   const leftAlone = policy.leftAlone.filter((workload) => named.has(describeWorkload(workload)));
-  return problems.some(({ reason }) => reason !== 'NoWorkloads')
-    ? [{ ...policy, problems, workloads, leftAlone }]
-    : [];
+  return problems.length > 0 && !isIdle(policy) ? [{ ...policy, problems, workloads, leftAlone }] : [];
 }
 
 export function reportStatus(

@@ -147,6 +147,13 @@ t.test('status ends with a total, shows only what is wrong on request, and fits 
   });
 });
 
+t.test('a default that waits for its first workload is not called unbalanced', async (t) => {
+  const nodes = [node('s', 'spot')];
+  t.match(await text(['status', 'spot-default'], nodes), /^Cluster policy spot-default: No workloads\n/);
+  t.match(await text(['status', 'spot-default', '--problems'], nodes), /^No problems found/);
+  t.match(await text(['status', 'web'], [policy('web')]), ': Not balanced', 'a name that matches nothing is');
+});
+
 t.test(
   'stored causes are shown one workload a line, and only for the namespace that is asked for',
   async (t) => {

@@ -40,6 +40,14 @@ export function loadInto(
       else faults.push(line);
     }
   };
+  const attempt = (manifest: Manifest, apply: () => void): void => {
+    try {
+      apply();
+    } catch (error) {
+      if (!(error instanceof ValidationError)) throw error;
+      report(manifest, error.faults);
+    }
+  };
   const known = new Map<string, Identity>();
   for (const store of state.stores) {
     const { kind, namespaced } = store.resource;
@@ -66,7 +74,7 @@ export function loadInto(
     const creationTimestamp = earlier?.created
       ? timestamp(earlier.created * 1000)
       : written.creationTimestamp;
-    try {
+    attempt(manifest, () => {
       const metadata = { ...written, name, namespace, uid, creationTimestamp };
       const replaced = state.workloads.get(uid);
       let { spec } = manifest.object;
@@ -79,21 +87,13 @@ export function loadInto(
       if (replaced) scaleDownRevisions(state, replaced);
       if (state.policies.stores.some((one) => one === store)) policies.push({ namespace, name, namespaced });
       if (store === state.pods) podUids.push(uid);
-    } catch (error) {
-      if (!(error instanceof ValidationError)) throw error;
-      report(manifest, error.faults);
-    }
+    });
   }
   // Only now are all the policies known, and the ReplicaSets.
   for (const manifest of files.manifests.filter((one) => isCustomOwner(state, one))) {
-    try {
-      applyCustomOwner(state, manifest, defaultNamespace, (what) =>
-        warn?.(`${manifest.where} (${manifest.kind}): assuming that ${what}`),
-      );
-    } catch (error) {
-      if (!(error instanceof ValidationError)) throw error;
-      report(manifest, error.faults);
-    }
+    const assume = (what: string): void =>
+      warn?.(`${manifest.where} (${manifest.kind}): assuming that ${what}`);
+    attempt(manifest, () => applyCustomOwner(state, manifest, defaultNamespace, assume));
   }
   if (faults.length > 0) throw new SetupError(faults.join('\n'));
   for (const { namespace: name } of [...state.workloads.owners(), ...state.pods.values()])

@@ -1,6 +1,6 @@
 /** `explain` for a team that has rights in its own namespace only: what the pod and its Events show. */
 import { z } from 'zod';
-import { ApiClient } from '../kube/client.js';
+import type { ApiClient } from '../kube/client.js';
 import { systemClock } from '../kube/clock.js';
 import { hasStatus } from '../kube/errors.js';
 import { EVENTS } from '../kube/events.js';
@@ -11,7 +11,6 @@ import { RESOURCES } from '../objects/resources.js';
 import { listOf, text } from '../objects/schema.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
 import { ClusterState } from '../state/cluster-state.js';
-import { connect } from './connect.js';
 import type { ReadOptions } from './options.js';
 
 const MOST_EVENTS = 5;
@@ -26,9 +25,12 @@ function summaryOf({ node, pin, unbound }: PodRecord): string {
   return `${pinned}, and ${node ? `runs on ${node}` : 'has no node'}.`;
 }
 
-/** Undefined unless rights are missing, and the pod itself can be read. */
-export async function explainAlone(name: string, options: ReadOptions): Promise<Explanation | undefined> {
-  const client = new ApiClient(await connect(options));
+/** Undefined unless rights are missing in the pod's namespace, and the pod itself can be read. */
+export async function explainAlone(
+  client: ApiClient,
+  name: string,
+  options: ReadOptions,
+): Promise<Explanation | undefined> {
   const namespace = options.namespace ?? client.connection.namespace;
   const object = await client.json({ path: pathOf(RESOURCES.pods, namespace, name) }).catch(() => undefined);
   if (!object) return undefined;

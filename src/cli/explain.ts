@@ -4,10 +4,10 @@ import { listSome } from '../kube/text.js';
 import { describeMove } from '../moves/move-status.js';
 import { keyOf } from '../objects/resources.js';
 import { explainPod, type Explanation } from '../reports/explanation.js';
-import { listInto } from '../sources/lists.js';
+import { MissingRights } from '../sources/access.js';
 import { explainAlone } from './explain-alone.js';
 import { whyLeaderless } from './leadership.js';
-import { loadSnapshot, type Snapshot, warn, withProgress } from './load.js';
+import { listWithProgress, loadSnapshot, type Snapshot } from './load.js';
 import { inScope, named } from './lookup.js';
 import type { ReadOptions } from './options.js';
 import { paragraphs, render } from './output.js';
@@ -63,9 +63,7 @@ function draw(terminal: Terminal, explanation: Explanation): string[] {
 async function loadOtherNamespaces({ state, live, namespace }: Snapshot): Promise<boolean> {
   if (!live || namespace === undefined) return true;
   try {
-    await withProgress((onProgress) =>
-      listInto([state.pods], { ...live, clock: systemClock, namespace: undefined, onProgress, warn }),
-    );
+    await listWithProgress([state.pods], live.client);
     return true;
   } catch (error) {
     if (error instanceof SetupError) return false;
@@ -99,8 +97,7 @@ export async function explain(name: string, options: ReadOptions): Promise<void>
   const output = await loadSnapshot(options).then(
     (snapshot) => showExplanation(snapshot, name, options, systemClock.now()),
     async (error: unknown) => {
-      if (!(error instanceof SetupError) || options.from) throw error;
-      const explanation = await explainAlone(name, options);
+      const explanation = error instanceof MissingRights && (await explainAlone(error.client, name, options));
       if (!explanation) throw error;
       return render(options.output, explanation, draw);
     },

@@ -24,14 +24,19 @@ const PROGRESS_MS = 1000;
 export const warn = (message: string): void => console.error(`warning: ${printable(message)}`);
 
 /** Counts objects on standard error, but only once loading has taken long enough for somebody to wonder. */
-export async function withProgress<T>(load: (onProgress: () => void) => Promise<T>): Promise<T> {
+export async function listWithProgress(
+  stores: AnyStore[],
+  client: ApiClient,
+  namespace?: string,
+): Promise<AnyStore[]> {
   const { stderr } = process;
   let objects = 0;
   const show = (): void =>
     void stderr.write(`Reading the cluster: ${objects} objects${stderr.isTTY ? '\r' : '\n'}`);
   const timer = setInterval(show, PROGRESS_MS);
   try {
-    return await load(() => objects++);
+    const onProgress = (): void => void objects++;
+    return await listInto(stores, { client, clock: systemClock, namespace, onProgress, warn });
   } finally {
     clearInterval(timer);
     if (stderr.isTTY) stderr.clearLine(0);
@@ -84,9 +89,7 @@ export async function loadSnapshot(
   await client.connection.credentials();
   const namespace = options.allNamespaces ? undefined : (options.namespace ?? client.connection.namespace);
   const state = new ClusterState(systemClock);
-  const stores = await withProgress((onProgress) =>
-    listInto(wanted(state), { client, clock: systemClock, namespace, onProgress, warn }),
-  );
+  const stores = await listWithProgress(wanted(state), client, namespace);
   state.sync = 'fixed';
   return { state, namespace, live: { client, stores } };
 }

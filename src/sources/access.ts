@@ -11,6 +11,16 @@ const WITHHELD =
 
 const CUSTOM = [RESOURCES.groups, RESOURCES.policies, RESOURCES.clusterPolicies];
 
+/** A list was forbidden. The client may still be allowed to read something else. */
+export class MissingRights extends SetupError {
+  constructor(
+    message: string,
+    readonly client: ApiClient,
+  ) {
+    super(message);
+  }
+}
+
 export function remedyFor(error: unknown, { client, resource, namespace }: Source): string | undefined {
   const { server, credentialsWithheld } = client.connection;
   if (hasStatus(error, 401)) {
@@ -36,7 +46,8 @@ export function remedyFor(error: unknown, { client, resource, namespace }: Sourc
 function asSetupError(error: unknown, source: Source): SetupError | undefined {
   if (error instanceof SetupError) return error;
   const remedy = remedyFor(error, source);
-  return remedy ? new SetupError(remedy) : undefined;
+  if (!remedy) return undefined;
+  return hasStatus(error, 403) ? new MissingRights(remedy, source.client) : new SetupError(remedy);
 }
 
 /** For a command, which does not try again. */

@@ -258,6 +258,19 @@ t.test("the cluster's text cannot drive the terminal, and a closed pipe is no er
   );
 });
 
+t.test('explain shows the pod alone to somebody who may not list nodes', async (t) => {
+  const { client } = await fakeApi(t, ({ url: { pathname }, response }) => {
+    if (pathname.endsWith('/nodes')) return response.writeHead(403).end('{}');
+    const list = { metadata: { resourceVersion: '1' }, items: [] };
+    response.end(JSON.stringify(pathname.endsWith('/pods/a') ? web('a', 's') : list));
+  });
+  t.match(await json(['explain', 'a', '--kubeconfig', kubeconfigFor(client.connection.server)]), {
+    state: 'Unknown',
+    summary: 'It has no pin, and runs on s.',
+    advice: ['because you may not list nodes.'],
+  });
+});
+
 t.test('a cluster that is slow to load shows progress on standard error', async (t) => {
   let release;
   const promise = new Promise((resolve) => (release = resolve));

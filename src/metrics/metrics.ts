@@ -5,7 +5,7 @@ import type { ApiRequest } from '../kube/client.js';
 import type { Clock } from '../kube/clock.js';
 import type { Reflector } from '../kube/reflector.js';
 import type { Runtime } from '../kube/runtime.js';
-import { inTurns } from '../kube/turns.js';
+import { groupBy, inTurns } from '../kube/turns.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
 import { keyOf } from '../objects/resources.js';
@@ -122,7 +122,7 @@ export class Metrics {
   async *render(): AsyncGenerator<string> {
     const policies = this.state.policies.values();
     const [counts, cells] = await this.count(policies);
-    const cap = this.capOver(policies);
+    const cap = await this.capOver(policies);
     this.updateGauges();
     yield await this.registry.metrics();
     const labels = counts.map(({ policy }) => ({ policy }));
@@ -158,10 +158,15 @@ export class Metrics {
   }
 
   /** A policy that changed during the count has the series of its old spec, and one that came may have counters. */
-  private capOver(counted: readonly PolicyRecord[]): SeriesCap {
+  private async capOver(counted: readonly PolicyRecord[]): Promise<SeriesCap> {
     const { policies, groups } = this.state;
-    const byKey = new Map([...policies.values(), ...counted].map((policy) => [keyOf(policy), policy]));
-    return new SeriesCap(groups, [...byKey.values()], this.policyCounters.length + MOVE_OUTCOMES.length);
+    const cap = new SeriesCap(groups, this.policyCounters.length + MOVE_OUTCOMES.length);
+    const byNamespace = groupBy([...policies.values(), ...counted], ({ namespace }) => namespace);
+    await inTurns(this.clock, byNamespace, ([namespace, some]) => {
+      // Cluster policies have no namespace, and no cap.
+      if (namespace) cap.apply(namespace, [...new Map(some.map((one) => [one.name, one])).values()]);
+    });
+    return cap;
   }
 
   /** The `expected` series are shown even while they are 0, so that their first step counts as a rise. */

@@ -1,7 +1,6 @@
 /** Keeps one namespace's policies from flooding Prometheus. Those beyond the cap are reported as if they were one. */
 import { MOVE_PHASES } from '../api/move.js';
-import { groupBy } from '../kube/turns.js';
-import { isClusterPolicy, oldestFirst, type PolicyRecord } from '../objects/custom-resources.js';
+import { oldestFirst, type PolicyRecord } from '../objects/custom-resources.js';
 import { keyOf } from '../objects/resources.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { ENTRY_TABLE, POLICY_TABLE } from './policy-metrics.js';
@@ -40,24 +39,22 @@ export class SeriesCap {
   /** `counters` is how many series of counters each policy can have. */
   constructor(
     private readonly groups: ClusterState['groups'],
-    policies: readonly PolicyRecord[],
-    counters: number,
-  ) {
-    const namespaced = policies.filter((policy) => !isClusterPolicy(policy));
+    private readonly counters: number,
+  ) {}
+
+  /** Folds the newest of a namespace's policies, as many as it takes. */
+  apply(namespace: string, policies: readonly PolicyRecord[]): void {
     // The sums and `policies_folded` are within the cap too.
-    const room = MOST_SERIES_IN_A_NAMESPACE - mostSeries(counters, 1, groups.size + 1) - 1;
-    for (const [namespace, ranked] of groupBy(namespaced.sort(oldestFirst), (one) => one.namespace)) {
-      let series = 0;
-      const kept = ranked.findIndex(({ compiled }) => {
-        series += mostSeries(counters, compiled?.entries.length ?? 0, compiled?.groups.length ?? 0);
-        return series > room;
-      });
-      if (kept < 0) continue;
-      const label = keyOf({ namespace, name: OTHERS });
-      this.foldedIn.set(namespace, ranked.length - kept);
-      this.sums.add(label);
-      for (const policy of ranked.slice(kept)) this.sumsByPolicy.set(keyOf(policy), label);
-    }
+    let series = mostSeries(this.counters, 1, this.groups.size + 1) + 1;
+    const folded = policies.toSorted(oldestFirst).filter(({ compiled }) => {
+      series += mostSeries(this.counters, compiled?.entries.length ?? 0, compiled?.groups.length ?? 0);
+      return series > MOST_SERIES_IN_A_NAMESPACE;
+    });
+    if (folded.length === 0) return;
+    const label = keyOf({ namespace, name: OTHERS });
+    this.foldedIn.set(namespace, folded.length);
+    this.sums.add(label);
+    for (const policy of folded) this.sumsByPolicy.set(keyOf(policy), label);
   }
 
   /** The series to which this one is added. Undefined if it is shown as it is. */

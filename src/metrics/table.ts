@@ -18,13 +18,15 @@ export interface Table<Row> {
   metrics: readonly Metric<Row>[];
 }
 
-const ROWS_IN_A_SLICE = 1000;
+const ROWS_IN_A_SLICE = 500;
+
+const ESCAPES: Labels = { '\\': '\\\\', '"': '\\"', '\n': '\\n' };
 
 function labelText(labels: Labels): string {
-  const escape = (value: string): string => value.replace(/[\\"]/g, '\\$&').replaceAll('\n', '\\n');
-  return Object.entries(labels)
-    .map(([name, value = '']) => `${name}="${escape(value)}"`)
-    .join();
+  let text = '';
+  for (const name in labels)
+    text += `,${name}="${labels[name]?.replace(/[\\"\n]/g, (one) => ESCAPES[one] ?? one)}"`;
+  return text.slice(1);
 }
 
 /** Series to which `fold` gives other labels are added up under those. */

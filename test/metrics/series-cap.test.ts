@@ -143,6 +143,14 @@ t.test('policies that change during a scrape do not get past the cap', async (t)
   t.ok(seriesOf(await scraping).length <= CAP);
 });
 
+t.test('no piece of a scrape is large, not even of the counters', async (t) => {
+  const scene = new Scene();
+  for (const index of range(870)) scene.add(index);
+  let most = 0;
+  for await (const piece of scene.metrics.render()) most = Math.max(most, piece.split('\n').length);
+  t.ok(most < 1000, `${most} lines`);
+});
+
 t.test('cluster policies are never folded', async (t) => {
   const scene = new Scene();
   for (const index of range(30)) scene.put(clusterPolicy(`all-${index}`, madeUp(index)));

@@ -36,10 +36,11 @@ async function open(t, spec = {}, weights?) {
 const cpuOf = ({ spec }) => spec.containers[0].resources.requests.cpu;
 const LARGER = { spot: withSite(1, 'spot', { requests: { cpu: '3' } }) };
 
+/** It runs beside the test, which alone steps the clock. */
 async function makePool(cluster) {
   for (let at = 0; at < 4; at++)
     while (!(await cluster.api.create(pod(`web-${at}`, labelled({ app: 'web' }))).catch(() => false)))
-      await cluster.pass(1000);
+      await cluster.shared.plane.clock.sleep(1000);
 }
 
 for (const [what, weights, test] of [

@@ -3,10 +3,9 @@ import { isDoNotEvict } from '../moves/misplaced.js';
 import { podsToDrain } from '../moves/method.js';
 import { availableAt, isRollingOut } from '../moves/progress.js';
 import { backsOff } from '../moves/rounds.js';
-import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
+import { nameIn } from '../objects/custom-resources.js';
 import { type PodRecord, revisionUidOf } from '../objects/pod.js';
 import { isDraining } from '../seats/constraints.js';
-import type { Workload } from '../seats/selection.js';
 import { Distribution } from '../split/distribution.js';
 import type { ClusterState } from '../state/cluster-state.js';
 
@@ -23,8 +22,6 @@ const LONGEST_MS_BY_TAINT = new Map([
 const DUE_MS = 25_000;
 
 export interface LastPod {
-  policy: PolicyRecord;
-  workload: Workload;
   /** When the workload's open surge began, if it has one, in milliseconds since the epoch. */
   surgeStart: number | undefined;
   distribution: Distribution;
@@ -55,7 +52,7 @@ export function asLastPod(state: ClusterState, pod: PodRecord, now: number): Las
     !hasFailed && !isRollingOut(state, revision) && Distribution.of(state, revision, policy);
   const startedAt = released[0]?.release?.surge?.startedAt;
   if (!distribution || isDoNotEvict(pod, now)) return undefined;
-  return { policy, workload, distribution, surgeStart: startedAt ? Date.parse(startedAt) : undefined };
+  return { distribution, surgeStart: startedAt ? Date.parse(startedAt) : undefined };
 }
 
 /** For a pod on a node that is being drained. `markedAt` is unknown if the node was so when we started. */

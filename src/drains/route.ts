@@ -27,7 +27,6 @@ export interface EvictOptions extends Runtime {
 // A drain evicts the moment that it has cordoned, which the watch may show a little later.
 const CORDON_MS = 500;
 const POLL_MS = 10;
-const LONGEST_GENERATED_NAME = 63;
 
 const options = z.object({ dryRun: listOf(z.string()) }).nullish();
 const evictionSchema = z.object({
@@ -55,19 +54,11 @@ export function addEvictRoute(app: FastifyInstance, parts: EvictOptions): void {
     else if (before && !isDraining(before)) marks.set(name, clock.monotonic());
   }, signal);
 
-  /** Only a ReplicaSet's pod can be held. It is named after that, unless its name had to be shortened. */
+  // Evictions are too rare for an index of every pod's name to be worth its memory.
   const find = ({ namespace, name }: { namespace: string; name: string }): PodRecord | undefined => {
-    const { podIndex, workloads } = state;
-    const set = {
-      apiVersion: 'apps/v1',
-      kind: 'ReplicaSet',
-      name: name.slice(0, name.lastIndexOf('-')),
-      uid: '',
-    };
-    const owner = workloads.named(namespace, set);
-    const own = owner ? [...podIndex.byOwner.get(owner.uid), ...podIndex.releasedFrom(owner)] : [];
-    const pods = name.length < LONGEST_GENERATED_NAME ? own : [...podIndex.byNamespace.get(namespace)];
-    return pods.find((pod) => pod.name === name && pod.life === 'active');
+    for (const pod of state.podIndex.byNamespace.get(namespace))
+      if (pod.name === name && pod.life === 'active') return pod;
+    return undefined;
   };
 
   /** Returns why the eviction is held, if it is. */
@@ -82,14 +73,18 @@ export function addEvictRoute(app: FastifyInstance, parts: EvictOptions): void {
       const until = Math.floor(heldUntil(pod, last, mark && wallTimeOf(clock, mark)) / 1000) * 1000;
       if (clock.now() >= until) return undefined;
       const message = word({ code: 'EvictionHeld', pod: pod.name, until });
+      const {
+        policy,
+        revision: { workload },
+      } = last.distribution;
       parts.recorder?.record({
-        resource: last.workload,
-        object: last.workload,
+        resource: workload,
+        object: workload,
         type: 'Normal',
         reason: 'EvictionHeld',
         message,
       });
-      parts.onHeld(keyOf(last.policy));
+      parts.onHeld(keyOf(policy));
       return message;
     }
     return undefined;

@@ -50,11 +50,11 @@ t.test('the refusal, an Event and a metric say that an eviction is held, and unt
   t.equal(await scene.api.evict(name, { dryRun: ['All'] }), undefined, 'a dry run passes');
 });
 
-t.test('so does one whose name is too long to show its ReplicaSet', async (t) => {
+t.test('so does one whose name does not show its ReplicaSet', async (t) => {
   const host = await SimulatedPinningCluster.open(t);
   await host.setPolicy('web', ALL_SPOT, merge(PINNING, SURGING));
   const names = host.shared.plane.server.admission;
-  names.add((one) => merge(one, { metadata: { name: one.metadata.name.padStart(63, 'x') } }));
+  names.add((one) => merge(one, { metadata: { name: `adopted-${one.metadata.name}` } }));
   await host.api.create(deployment('web', 1));
   await host.expectSplit([1, 0]);
   host.shared.kubelet.startMs = 10_000;

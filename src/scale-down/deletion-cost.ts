@@ -11,6 +11,7 @@ import { Distribution } from '../split/distribution.js';
 import { hasPodsOut } from '../split/released-pods.js';
 import type { ClusterState } from '../state/cluster-state.js';
 import { adapterFor } from '../workloads/kinds.js';
+import { Burst } from './burst.js';
 
 // Long enough for a ReplicaSet's new size to arrive when its pods' deletions were seen first.
 const SETTLE_MS = 250;
@@ -21,6 +22,7 @@ export function planSeats(
   state: ClusterState,
   replicaSet: string,
   presentSeat: (pod: PodRecord) => number | undefined,
+  maySwap = true,
 ): Map<PodRecord, number | undefined> | undefined {
   const revision = state.workloads.revision(replicaSet);
   if (!revision?.adapter.usesDeletionCost || revision.orphaned || revision.owner.terminating)
@@ -33,7 +35,7 @@ export function planSeats(
   const policy = state.resolver.policyFor(revision.workload);
   if (!policy) return new Map([...pods].map((pod) => [pod, undefined]));
   const distribution = Distribution.of(state, revision, policy);
-  return distribution && inWritingOrder(distribution.seating(presentSeat), presentSeat);
+  return distribution && inWritingOrder(distribution.seating(presentSeat, maySwap), presentSeat);
 }
 
 /**
@@ -93,9 +95,10 @@ export function keepDeletionCosts(context: Context): void {
       plans.add(uid);
     });
   };
+  const burst = new Burst(clock, (uid) => plans.add(uid));
   const plans = checkQueue(context, 'seating', (uid) => {
     if (settling.has(uid)) return;
-    const plan = planSeats(state, uid, presentSeat);
+    const plan = planSeats(state, uid, presentSeat, !burst.defers(uid));
     if (!plan) return;
     const isWriting = [...plan.keys()].some(({ uid }) => sending.has(uid));
     const toRewrite = !isWriting && lastWithOldCost(plan.keys());
@@ -123,6 +126,7 @@ export function keepDeletionCosts(context: Context): void {
     const isNews =
       fields.some((field) => before?.[field] !== after?.[field]) ||
       (pod.unbound?.refusal !== undefined && before?.unbound?.refusal === undefined);
+    if (before?.unbound && pod.node) burst.noteBind();
     if (isNews) replan(pod);
   }, signal);
   state.workloads.changes.add(replanWorkload, signal);

@@ -104,11 +104,18 @@ export class Distribution implements Governed {
     return awaited;
   }
 
-  /** Each bound or pinned pod's seat. Pods whose deletion cost is somebody else's come last in their entry. */
-  seating(presentSeat: (pod: PodRecord) => number | undefined): Map<PodRecord, number | undefined> {
+  /**
+   * Each bound or pinned pod's seat. Pods whose deletion cost is somebody else's come last in their entry. With `maySwap`,
+   * so do those that share a node.
+   */
+  seating(
+    presentSeat: (pod: PodRecord) => number | undefined,
+    maySwap = true,
+  ): Map<PodRecord, number | undefined> {
     const seating = new Map<PodRecord, number | undefined>();
     // Seats are not swapped while each new pod would upset their order by node again, or while old costs are rewritten.
     const isSettled =
+      maySwap &&
       this.unbound.every(({ unbound }) => unbound?.refusal !== undefined) &&
       !this.bound.some(({ hasOldCost }) => hasOldCost);
     const assign = (pods: PodRecord[], nthSeat: (taken: number) => number): typeof seating => {

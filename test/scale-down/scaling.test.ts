@@ -1,6 +1,6 @@
 import t from 'tap';
 import { COST, costs, scaleTo, scalingCases, seated } from '../support/cases/scaling.js';
-import { deployment } from '../support/objects.js';
+import { deployment, node } from '../support/objects.js';
 import { SimulatedCluster } from '../support/simulated/cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
@@ -54,4 +54,41 @@ t.test("somebody else's cost is left alone and reported, and ours go with the po
   await cluster.api.delete('PropagationPolicy', 'web');
   await cluster.untilCosted(1);
   t.same(costs(cluster).filter(Boolean), [5]);
+});
+
+t.test('costs are ordered by node when a burst is over, or has lasted three minutes', async (t) => {
+  const cluster = await SimulatedCluster.open(t, { groups: { spot: [4], 'on-demand': [1000] } });
+  await cluster.setPolicy('web', { spot: 1 });
+  await cluster.setPolicy('other', { 'on-demand': 1 });
+  await cluster.api.createAll([deployment('web', 0), deployment('other', 0)]);
+  const nodesOfFirstSeats = (count) =>
+    new Set(
+      cluster
+        .pods('web')
+        .filter(({ metadata }) => metadata.annotations?.['kube-apportion/seat'] <= count)
+        .map(({ spec }) => spec.nodeName),
+    ).size;
+  const growOnto = async (name, replicas) => {
+    await cluster.api.create(node(name, 'spot', 4));
+    await cluster.scale(replicas);
+    await cluster.pass(2000);
+  };
+  await cluster.scale(4);
+  await cluster.pass(10_000);
+
+  await cluster.scale(100, 'other');
+  await growOnto('spot-1', 8);
+  t.equal(nodesOfFirstSeats(2), 1, 'not while pods are being bound');
+  await cluster.pass(5000);
+  t.equal(nodesOfFirstSeats(2), 2);
+
+  await cluster.scale(200, 'other');
+  await growOnto('spot-2', 12);
+  const seen = [];
+  for (let pods = 1; pods <= 95; pods++) {
+    await cluster.scale(200 + pods, 'other');
+    await cluster.pass(2000);
+    seen.push(nodesOfFirstSeats(3));
+  }
+  t.same([seen[80], seen[94]], [2, 3]);
 });

@@ -1,7 +1,6 @@
 /** What the leader keeps for each policy, and copies to a list in its status for the next leader. */
 import { isDeepStrictEqual } from 'node:util';
 import type { StoredStatus } from '../api/policy-status.js';
-import { messageOf } from '../kube/errors.js';
 import type { PolicyRecord } from '../objects/custom-resources.js';
 import type { Context } from './context.js';
 
@@ -50,14 +49,5 @@ export class StatusField<F extends 'rounds' | 'failedPins' | 'unpinned', V = Sto
       });
     }
     await known.written;
-  }
-
-  /** For a change that need not be stored before anything else is done. */
-  async trySave(policy: PolicyRecord, value: V): Promise<void> {
-    const { log, signal } = this.context;
-    await this.save(policy, value).catch((error: unknown) => {
-      if (!signal.aborted)
-        log.warn({ name: policy.name, error: messageOf(error) }, `status.${this.field} not saved`);
-    });
   }
 }

@@ -34,8 +34,6 @@ export class PinController {
   private readonly lifter: GateLifter;
   private readonly replacer: Replacer;
   private readonly awaitingRoom = new Set<string>();
-  /** The revisions whose refused pods are not looked at for a moment. Each has the timer that ends that. */
-  private readonly resting = new Map<string, { isDue: boolean; cancel: () => void }>();
   private room: Room | undefined;
 
   constructor(
@@ -128,19 +126,17 @@ export class PinController {
     const view = this.view();
     const seating = new Seating(this.context);
     const writes: Promise<void>[] = [];
-    const rest = this.resting.get(key);
-    if (!rest) this.awaitingRoom.delete(key);
+    const restMs = this.memory.restMsOf(key);
+    if (restMs <= 0) this.awaitingRoom.delete(key);
     for (const action of planNewPods(view, key)) {
       const write = this.carryOut(key, action, seating);
       if (write && writes.push(write) === PODS_IN_A_TURN) break;
     }
-    if (rest) rest.isDue = true;
-    else {
-      for (const action of planRefusedPods(view, key)) {
-        void this.carryOut(key, action, seating);
-        // A plan reads all of the revision's refused pods, so one is not made for each of them.
-        if (!this.resting.has(key)) this.rest(key, SETTLE_MS);
-      }
+    if (restMs > 0) this.queue.add(key, restMs);
+    for (const action of restMs > 0 ? [] : planRefusedPods(view, key)) {
+      void this.carryOut(key, action, seating);
+      // A plan reads all of the revision's refused pods, so one is not made for each of them.
+      this.memory.rest(key, SETTLE_MS);
     }
     // A failure of the API server, unlike the refusal of one pod, makes the whole revision back off.
     for (const result of await Promise.allSettled(writes))
@@ -197,17 +193,8 @@ export class PinController {
     const { workloads, resolver } = this.context.state;
     const revision = workloads.revision(owner?.uid);
     if (!revision) return;
-    if (resolver.policyFor(revision.workload)?.compiled?.hasMaximum) this.rest(revision.uid, REPLACEMENT_MS);
+    if (resolver.policyFor(revision.workload)?.compiled?.hasMaximum)
+      this.memory.rest(revision.uid, REPLACEMENT_MS);
     this.queue.add(revision.uid, SETTLE_MS);
-  }
-
-  private rest(key: string, ms: number): void {
-    const { isDue = false, cancel } = this.resting.get(key) ?? {};
-    cancel?.();
-    const end = (): void => {
-      if (this.resting.get(key)?.isDue) this.queue.add(key);
-      this.resting.delete(key);
-    };
-    this.resting.set(key, { isDue, cancel: this.context.clock.after(ms, end) });
   }
 }

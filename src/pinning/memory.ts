@@ -34,6 +34,8 @@ export class Memory {
   private readonly pods = new Map<string, Attempts>();
   /** By revision, the wrong proposals since the last that was right. */
   private readonly streaks = new Map<string, { first: number; last: number }>();
+  /** By revision, until when its refused pods are not looked at. */
+  private readonly rests = new Map<string, number>();
 
   constructor(private readonly context: Context) {
     const { state, clock, signal } = context;
@@ -50,7 +52,10 @@ export class Memory {
       )
         if (!this.pods.has(pod.uid)) this.pods.set(pod.uid, { since: clock.monotonic(), failures: 0 });
     }, signal);
-    state.workloads.changes.add(({ uid }, _, after) => after ?? this.streaks.delete(uid), signal);
+    state.workloads.changes.add(
+      ({ uid }, _, after) => after ?? [this.streaks, this.rests].map((one) => one.delete(uid)),
+      signal,
+    );
   }
 
   of({ uid, unbound }: PodRecord): Attempts {
@@ -76,6 +81,14 @@ export class Memory {
   /** An edit of a policy or a group may be the answer to a refusal. */
   endBackOffs(): void {
     for (const attempts of this.pods.values()) attempts.retry = attempts.evictAt = undefined;
+  }
+
+  rest(revision: string, ms: number): void {
+    this.rests.set(revision, this.context.clock.monotonic() + ms);
+  }
+
+  restMsOf(revision: string): number {
+    return (this.rests.get(revision) ?? -Infinity) - this.context.clock.monotonic();
   }
 
   isMisproposed(revision: string): boolean {

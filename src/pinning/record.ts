@@ -17,6 +17,8 @@ import { bypassOf, isExpected, isInForce, MOST_UNPINNED, type Subject } from '..
 import type { PinRecord } from './view.js';
 
 const SETTLE_MS = 500;
+// A reclaim makes pins fail by the hundred, just when the API server is busiest. Only a time-out is costly to forget.
+const FAILURES_MS = 5000;
 const WRITES_PER_SECOND = 20;
 // Status must stay small. One that a new leader does not find costs its workload one more firm try.
 const MOST_FAILED_PINS = 200;
@@ -69,9 +71,12 @@ export class Records {
     const { clock, signal } = this.context;
     const all = failed.reduce(withFailure, this.failedPins.of(policy));
     this.failedPins.set(policy, all);
-    this.saves.add(keyOf(policy), SETTLE_MS);
-    if (policy.compiled?.containers.length)
-      await Promise.race([this.failedPins.trySave(policy, all), clock.sleep(SETTLE_MS, signal)]);
+    const isCostly = failed.some(({ reason }) => reason === 'TimedOut');
+    this.saves.add(keyOf(policy), isCostly ? SETTLE_MS : FAILURES_MS);
+    if (!policy.compiled?.containers.length) return;
+    // If this fails, the queue tries again.
+    const saved = this.failedPins.save(policy, all).catch(() => undefined);
+    await Promise.race([saved, clock.sleep(SETTLE_MS, signal)]);
   }
 
   noteLetGo(subject: Subject, pod: PodRecord, why: Reason): void {

@@ -33,10 +33,10 @@ export function droughtCases(t: Test, open, inspect?): void {
       );
       t.match(await cluster.command('status'), told);
       t.match(await cluster.command('explain', 'db-0'), told);
-      t.match(
-        await cluster.scrape(),
-        /group_available{group="spot"} 0[^]*group_shortage_start_timestamp_seconds{group="spot",source="[a-z-]+"} 1\d{9}\n[^]*group_next_probe_timestamp_seconds{group="spot"} 1\d{9}\n/,
-      );
+      const metrics = await cluster.scrape();
+      t.match(metrics, /group_available{group="spot"} 0/);
+      t.match(metrics, /group_shortage_start_timestamp_seconds{group="spot",source="[a-z-]+"} 1\d{9}\n/);
+      t.match(metrics, /group_next_probe_timestamp_seconds{group="spot"} 1\d{9}\n/);
       await inspect?.(t);
       const isAboutSpot = ({ involvedObject }) => involvedObject.name === 'spot';
       await until('an Event', async () =>

@@ -63,27 +63,33 @@ export class Rebalancer {
   }
 
   /** Undefined until all of the policy's workloads have been assessed, and while its first move is about to start. */
-  causesFor(policy: PolicyRecord): readonly Cause[] | undefined {
+  async causesFor(policy: PolicyRecord): Promise<readonly Cause[] | undefined> {
     if (!this.holds.has(policy.uid)) return undefined;
     const open = this.mover.open().filter((one) => one.policy?.uid === policy.uid);
-    const notes = new Map<string, [Workload, Reason[]]>();
-    for (const contender of this.planner.contenders.values()) {
-      const { workload, why } = contender;
-      if (contender.policy.uid !== policy.uid) continue;
-      if (isReady(contender) && open.length === 0) return undefined;
-      const note = isReady(contender) ? queuedBehind(policy, open, workload) : why;
-      notes.set(workload.uid, [workload, note ? [note] : []]);
-    }
+    const contenders = [...this.planner.contenders.values()].filter((one) => one.policy.uid === policy.uid);
+    if (open.length === 0 && contenders.some(isReady)) return undefined;
+
+    const byWorkload = new Map<string, Cause[]>();
+    const note = (workload: Workload, reasons: readonly Reason[]): void =>
+      void byWorkload.set(
+        workload.uid,
+        reasons.map((one) => causeOf('Rebalancing', nameIn(policy, workload), one)),
+      );
     for (const move of open) {
-      const [workload, own] = [move.revision?.workload, this.mover.notesOn(move)];
-      if (workload && own.length > 0) notes.set(workload.uid, [workload, own]);
+      const reasons = this.mover.notesOn(move);
+      if (move.revision && reasons.length > 0) note(move.revision.workload, reasons);
     }
-    const causes = [...notes.values()]
-      .flatMap(([workload, own]) => own.map((note) => causeOf('Rebalancing', nameIn(policy, workload), note)))
+    await inTurns(this.context.clock, contenders, (one) => {
+      const why = isReady(one) ? queuedBehind(policy, open, one.workload) : one.why;
+      if (!byWorkload.has(one.workload.uid)) note(one.workload, why ? [why] : []);
+    });
+    const causes = [...byWorkload.values()]
+      .flat()
       .sort((a, b) => rankOf(a) - rankOf(b) || compareText(a.workload, b.workload));
+
     const hold = holdOf(policy, this.context.clock.now());
     // A closed window is no news while there is nothing to move.
-    const isTold = hold && (notes.size > 0 || hold.code !== 'OutsideWindow');
+    const isTold = hold && (byWorkload.size > 0 || hold.code !== 'OutsideWindow');
     // The first cause is the condition's reason, and only a few fit in its message.
     if (isTold) causes.splice(Number(causes[0]?.reason === 'Moving'), 0, causeOf('Rebalancing', '', hold));
     return causes;

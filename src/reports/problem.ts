@@ -28,9 +28,10 @@ export function problem(condition: Problem['condition'], reason: string, message
 }
 
 /** Puts the workload's name to a problem that was found with it. */
-export function about(name: WorkloadName, found: Problem): Problem {
+export function about(name: WorkloadName, { condition, reason, message, harmless }: Problem): Problem {
   const workload = describeWorkload(name);
-  return { ...found, message: `${workload}: ${found.message}`, workload };
+  // With a spread first, V8 gives each copy a hidden class of its own, and reading thousands of those is slow.
+  return { condition, reason, message: `${workload}: ${message}`, workload, ...(harmless && { harmless }) };
 }
 
 export const harmlessIf = (isHarmless: boolean, problem: Problem): Problem =>

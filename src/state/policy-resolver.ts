@@ -50,7 +50,7 @@ export class PolicyResolver {
       const namespaces = new Set(versions.flatMap((one) => this.namespacesOf(one)));
       this.announce(namespaces, (namespace) => workloads.candidatesFor(selectors, namespace));
     });
-    const allIn = (namespace: string): Workload[] => workloads.workloadsIn(namespace);
+    const allIn = (namespace: string): Iterable<Workload> => workloads.workloadsIn(namespace);
     scope.changes.add((namespace) => {
       this.known.delete(namespace);
       if (policies.clusterWide.size > 0) this.announce([namespace], allIn);
@@ -137,9 +137,9 @@ export class PolicyResolver {
   /** Every workload that the policy selects, by namespace, kind and name, and perhaps others. `keysFor` tells which. */
   *candidatesFor(policy: PolicyRecord): Generator<Workload> {
     for (const namespace of this.namespacesOf(policy).sort(compareText)) {
-      yield* this.workloads
-        .candidatesFor(policy.selectors, namespace)
-        .sort((a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name));
+      yield* [...this.workloads.candidatesFor(policy.selectors, namespace)].sort(
+        (a, b) => compareText(a.kind, b.kind) || compareText(a.name, b.name),
+      );
     }
   }
 
@@ -147,7 +147,10 @@ export class PolicyResolver {
     return isClusterPolicy(policy) ? this.scope.namespacesOf(policy) : [policy.namespace];
   }
 
-  private announce(namespaces: Iterable<string>, workloadsIn: (namespace: string) => Workload[]): void {
+  private announce(
+    namespaces: Iterable<string>,
+    workloadsIn: (namespace: string) => Iterable<Workload>,
+  ): void {
     this.changes.notify({
       *[Symbol.iterator]() {
         for (const namespace of namespaces) yield* workloadsIn(namespace);

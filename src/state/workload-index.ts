@@ -96,12 +96,12 @@ export class WorkloadIndex {
     return this.get(workload.uid) ?? this.revisionsOf(workload)[0]?.owner;
   }
 
-  workloadsIn(namespace: string): Workload[] {
+  workloadsIn(namespace: string): Iterable<Workload> {
     return this.workloadsUnder([namespace]);
   }
 
   /** Each workload of a namespace that one of the selectors selects, once, and perhaps some that none does. */
-  candidatesFor(selectors: readonly ResourceSelector[], namespace: string): Workload[] {
+  candidatesFor(selectors: readonly ResourceSelector[], namespace: string): Iterable<Workload> {
     return this.workloadsUnder(selectors.flatMap((selector) => this.byTerm.rarestTerms(selector, namespace)));
   }
 
@@ -145,15 +145,14 @@ export class WorkloadIndex {
     return store;
   }
 
-  private workloadsUnder(terms: readonly string[]): Workload[] {
-    const found = new Map<string | undefined, Workload>();
+  private *workloadsUnder(terms: readonly string[]): Generator<Workload> {
+    const found = new Set<string>();
     for (const term of new Set(terms)) {
       for (const owner of this.byTerm.get(term)) {
-        const workload = found.get(owner.parent?.uid) ?? this.workloadOf(owner);
-        found.set(workload.uid, workload);
+        const uid = owner.parent?.uid ?? owner.uid;
+        if (!found.has(uid) && found.add(uid)) yield this.workloadOf(owner);
       }
     }
-    return [...found.values()];
   }
 
   /** Its ReplicaSets speak for it: by what it noted on them, or else by their sum. */

@@ -50,11 +50,12 @@ export function keepPolicyStatus(context: Context, rebalancer: Rebalancer): void
   const queue = new WorkQueue(context, options, async (key) => {
     const [plan, troubles] = (state.sync === 'current' && (await planStatus(context, key, rebalancer))) || [];
     planned.delete(key);
-    if (plan && troubles) workloadEvents.tellOfTroubles(plan.policy, troubles);
     if (plan && plan.checkAt < Infinity) queue.add(key, plan.checkAt - clock.now());
-    if (!plan || isStored(plan.status, plan.policy.status)) return;
-    planned.set(key, plan);
-    writes.add(key);
+    if (plan && !isStored(plan.status, plan.policy.status)) {
+      planned.set(key, plan);
+      writes.add(key);
+    }
+    if (plan && troubles) await workloadEvents.tellOfTroubles(plan.policy, troubles);
   });
   const check = (key: string): void =>
     queue.add(key, Math.max(SETTLE_MS, (restsUntil.get(key) ?? 0) - clock.monotonic()));

@@ -51,6 +51,7 @@ export async function planStatus(
     const some = listed[balanced ? 1 : 0];
     if (some.length < most) some.push(status);
   });
+  const rebalancing = await rebalancer.causesFor(counted);
   const policy = state.policies.get(key);
   if (policy?.uid !== counted.uid || policy.generation !== counted.generation) return undefined;
 
@@ -60,7 +61,6 @@ export async function planStatus(
     ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(policy, workload), { code: 'NoExtender' })),
     ...notes.causesFor(policy),
   ];
-  const rebalancing = rebalancer.causesFor(policy);
   const problems = problemsOf(report);
   const conditionsFrom = (relativeTo?: number): Condition[] => {
     const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);

@@ -1,4 +1,5 @@
 /** Tells a workload's team why its pods wait or have spilled, in Events on the workload. Moves tell of themselves. */
+import { inTurns } from '../kube/turns.js';
 import { type Context, recordOnWorkload } from '../leader/context.js';
 import { nameIn, type PolicyRecord } from '../objects/custom-resources.js';
 import type { PodRecord } from '../objects/pod.js';
@@ -8,6 +9,7 @@ import { callsUs } from '../seats/placing.js';
 import type { Workload } from '../seats/selection.js';
 import { policyOf } from '../split/governed.js';
 import { entryOf, occupancyOf } from '../split/occupancy.js';
+import { MultiMap } from '../state/multimap.js';
 
 /** A move passes through these by itself, or waits for something that concerns the whole policy. */
 const UNTOLD = ['Moving', 'Rechecking', 'PodsNotReady', 'RolloutInProgress', 'Queued'];
@@ -30,18 +32,21 @@ export class WorkloadEvents {
     }, signal);
   }
 
-  tellOfTroubles(policy: PolicyRecord, { workloads, problems }: Troubles): void {
+  async tellOfTroubles(policy: PolicyRecord, { workloads, problems }: Troubles): Promise<void> {
     const before = this.told.get(policy.uid);
     const keyOf = ({ workload, reason }: Problem): string => `${workload} ${reason}`;
-    const all = problems.filter(({ workload, reason }) => workload && !UNTOLD.includes(reason));
-    this.told.set(policy.uid, new Set(all.map(keyOf)));
-    const news = all.filter((one) => !before?.has(keyOf(one)));
-    const byName = new Map(news.length > 0 ? [...workloads].map((one) => [nameIn(policy, one), one]) : []);
-    for (const { workload: name = '', reason, message } of news) {
-      const workload = byName.get(name);
-      if (workload)
+    const [told, news] = [new Set<string>(), new MultiMap<Problem>()];
+    this.told.set(policy.uid, told);
+    await inTurns(this.context.clock, problems, (one) => {
+      if (!one.workload || UNTOLD.includes(one.reason)) return;
+      told.add(keyOf(one));
+      if (!before?.has(keyOf(one))) news.add(one.workload, one);
+    });
+    await inTurns(this.context.clock, workloads, (workload) => {
+      const name = nameIn(policy, workload);
+      for (const { reason, message } of news.get(name))
         recordOnWorkload(this.context, workload, 'Warning', reason, message.slice(`${name}: `.length));
-    }
+    });
   }
 
   private tellOfSpill(pod: PodRecord): void {

@@ -18,7 +18,7 @@ export const ADAPTERS: readonly WorkloadAdapter[] = [
   jobAdapter,
 ];
 
-const WITH_POOLS = [...ADAPTERS, poolAdapter];
+const BY_KIND = new Map([...ADAPTERS, poolAdapter].map((adapter) => [adapter.resource.kind, adapter]));
 
 /** Kinds that are not watched, and are known to keep their pods in ReplicaSets. Any other that does so is served too. */
 export const REPLICA_SET_OWNERS = [{ apiVersion: 'argoproj.io/v1alpha1', kind: 'Rollout' }];
@@ -33,10 +33,9 @@ export const belongsToNode = (owner: { kind: string } | undefined): boolean =>
 export function adapterFor(
   type: { apiVersion: string; kind: string } | undefined,
 ): WorkloadAdapter | undefined {
-  return WITH_POOLS.find(
-    ({ resource }) =>
-      resource.kind === type?.kind && apiGroup(resource.apiVersion) === apiGroup(type.apiVersion),
-  );
+  const adapter = type && BY_KIND.get(type.kind);
+  if (!adapter || adapter.resource.apiVersion === type.apiVersion) return adapter;
+  return apiGroup(adapter.resource.apiVersion) === apiGroup(type.apiVersion) ? adapter : undefined;
 }
 
 /** Whether a selector may select the workload of a pod whose owner is known by its reference alone. */

@@ -65,8 +65,8 @@ async function outcome(t, { truth = {}, refusals = {}, rounds = undefined } = {}
   });
   const { rebalancer, runtime } = rebalancing(t, cluster, client);
   await cluster.clock.advance(500);
-  const [{ reason }] = await until('the start to end', () => {
-    const causes = rebalancer.causesFor(cluster.state.policies.get('default/web'));
+  const [{ reason }] = await until('the start to end', async () => {
+    const causes = await rebalancer.causesFor(cluster.state.policies.get('default/web'));
     return causes && causes[0].message !== 'moving 1 pod' && causes;
   });
   runtime.stop();

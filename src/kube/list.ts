@@ -1,11 +1,11 @@
 /**
- * Reads a whole collection page by page, and each page in slices. At the benchmark's 150,000 pods, parsing whole
- * pages instead raises the peak at start from 227 to 267 MiB, the time to ready from 15 to 27 s, and the p99 of
- * /filter during a relist from 26 to 57 ms (medians of three rounds, taken in turns).
+ * Reads a whole collection page by page, and each page as it arrives, so that no request waits long behind it.
+ * Holding whole pages would double the CPU time of a large list, since V8 collects its heap for every few of them.
  */
+import type { IncomingMessage } from 'node:http';
 import { setImmediate as yieldToRequests } from 'node:timers/promises';
 import { z } from 'zod';
-import { type ApiClient, readBody } from './client.js';
+import type { ApiClient } from './client.js';
 import { pathOf, type Resource } from './resource.js';
 
 export interface Source {
@@ -16,8 +16,6 @@ export interface Source {
 }
 
 const PAGE_SIZE = '500';
-// About a third of a millisecond of parsing: the longest that a scheduler's request waits behind a list.
-const SLICE_BYTES = 48 * 1024;
 const ITEMS_START = '"items":[';
 const BETWEEN_ITEMS = '},{"metadata":{';
 
@@ -26,30 +24,38 @@ const pageSchema = z.object({
   items: z.array(z.unknown()).nullable(),
 });
 
+function parseItems(text: string): unknown[] | undefined {
+  try {
+    return JSON.parse(`[${text}]`) as unknown[];
+  } catch {
+    return undefined;
+  }
+}
+
 /**
  * Parses a page a few items at a time. A slice that was cut inside an item is not balanced, so it does not
  * parse, and what is left of the page is then parsed in one piece.
  */
 async function readPage(
-  page: Buffer,
+  response: IncomingMessage,
   onItem: (item: unknown) => void,
 ): Promise<z.infer<typeof pageSchema>['metadata']> {
-  const found = page.indexOf(ITEMS_START);
-  const head = found < 0 ? page.length : found + ITEMS_START.length;
-  let start = head;
-  for (let cut; (cut = page.indexOf(BETWEEN_ITEMS, start + SLICE_BYTES)) >= 0; start = cut + 2) {
-    let items: unknown[];
-    try {
-      items = JSON.parse(`[${page.toString('utf8', start, cut + 1)}]`) as unknown[];
-    } catch {
-      break;
+  let [head, unread, canCut] = ['', '', true];
+  for await (let chunk of response.setEncoding('utf8') as AsyncIterable<string>) {
+    if (head) await yieldToRequests();
+    else {
+      const found = chunk.indexOf(ITEMS_START);
+      canCut = found >= 0;
+      head = canCut ? chunk.slice(0, found + ITEMS_START.length) : chunk;
+      chunk = chunk.slice(head.length);
     }
-    items.forEach((item) => onItem(item));
-    await yieldToRequests();
+    const cut: number = canCut ? chunk.lastIndexOf(BETWEEN_ITEMS) : -1;
+    const items = cut < 0 ? undefined : parseItems(unread + chunk.slice(0, cut + 1));
+    if (cut >= 0 && !items) canCut = false;
+    unread = items ? chunk.slice(cut + 2) : unread + chunk;
+    items?.forEach((item) => onItem(item));
   }
-  const rest = pageSchema.safeParse(
-    JSON.parse(page.toString('utf8', 0, head) + page.toString('utf8', start)),
-  );
+  const rest = pageSchema.safeParse(JSON.parse(head + unread));
   if (!rest.success) throw new Error('the answer is not a Kubernetes list');
   rest.data.items?.forEach((item) => onItem(item));
   return rest.data.metadata;
@@ -61,7 +67,7 @@ export async function latestVersion(
   signal: AbortSignal,
 ): Promise<string> {
   const query = { limit: '1', fieldSelector: 'metadata.name=kube-apportion' };
-  const page = await readBody(await client.open({ path: pathOf(resource, namespace), query, signal }));
+  const page = await client.open({ path: pathOf(resource, namespace), query, signal });
   return (await readPage(page, () => undefined)).resourceVersion;
 }
 
@@ -71,18 +77,14 @@ export async function list(
   onItem: (item: unknown) => void,
   signal?: AbortSignal,
 ): Promise<string> {
-  const fetchPage = async (token?: string): Promise<Buffer> => {
-    const { fieldSelector, labelSelector } = resource;
+  const { fieldSelector, labelSelector } = resource;
+  for (let token: string | undefined; ;) {
     const query = { limit: PAGE_SIZE, continue: token, fieldSelector, labelSelector };
-    return readBody(await client.open({ path: pathOf(resource, namespace), query, signal }));
-  };
-  for (let page = await fetchPage(); ;) {
-    // The token usually comes before the items, so the server can make the next page while we parse this one.
-    const earlyToken = /"continue":"([^"\\]+)"/.exec(page.toString('latin1', 0, 2048))?.[1];
-    const early = earlyToken ? fetchPage(earlyToken) : undefined;
-    early?.catch(() => undefined);
-    const metadata = await readPage(page, onItem);
+    const metadata = await readPage(
+      await client.open({ path: pathOf(resource, namespace), query, signal }),
+      onItem,
+    );
     if (!metadata.continue) return metadata.resourceVersion;
-    page = await (early && earlyToken === metadata.continue ? early : fetchPage(metadata.continue));
+    token = metadata.continue;
   }
 }

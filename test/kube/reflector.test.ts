@@ -1,3 +1,6 @@
+import { Readable } from 'node:stream';
+import { setImmediate } from 'node:timers/promises';
+import fc from 'fast-check';
 import { pino } from 'pino';
 import t from 'tap';
 import { systemClock } from '../../src/kube/clock.js';
@@ -270,4 +273,20 @@ t.test('a list is read whole across pages, whatever its items hold', async (t) =
   const items = [];
   t.equal(await list({ client, resource: RESOURCES.pods }, (item) => items.push(item)), '7');
   t.equal(JSON.stringify(items), JSON.stringify(pages.flat()));
+});
+
+t.test('a page may arrive in any pieces', async (t) => {
+  const plain = { metadata: { name: 'é},{"metadata":{' } };
+  const item = fc.constantFrom(plain, { ...plain, items: [plain, plain] });
+  const property = fc.asyncProperty(fc.array(item), fc.integer({ min: 1, max: 200 }), async (items, size) => {
+    const page = Buffer.from(JSON.stringify({ metadata: { resourceVersion: '7' }, items }));
+    async function* pieces() {
+      for (let at = 0; at < page.length; at += size) yield await setImmediate(page.subarray(at, at + size));
+    }
+    const client = { open: async () => Readable.from(pieces()) };
+    const read = [];
+    const version = await list({ client, resource: RESOURCES.pods }, (one) => read.push(one));
+    return version === '7' && JSON.stringify(read) === JSON.stringify(items);
+  });
+  await t.resolves(fc.assert(property));
 });

@@ -1,5 +1,6 @@
 /** `npm run bench` runs everything; `npm run bench -- memory` one part. The output is Markdown. */
 import { cpus, totalmem } from 'node:os';
+import { benchCommands } from './commands.js';
 import { benchDrought } from './drought.js';
 import { benchExample, benchFleet } from './fleet.js';
 import { benchEvents, benchMemory } from './memory.js';
@@ -7,6 +8,7 @@ import { benchPinning } from './pinning.js';
 import { benchPools } from './pools.js';
 import { benchReaction } from './reaction.js';
 import { benchRequests } from './requests.js';
+import { benchReturn } from './return.js';
 import { benchExtender, benchScheduler } from './scheduler.js';
 import { benchTenants } from './tenants.js';
 import { benchWebhook } from './webhook.js';
@@ -24,6 +26,8 @@ const PARTS = new Map(
     drought: benchDrought,
     fleet: benchFleet,
     example: benchExample,
+    return: benchReturn,
+    commands: benchCommands,
     tenants: benchTenants,
     reaction: benchReaction,
   }),

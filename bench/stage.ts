@@ -7,7 +7,7 @@ import { kubeconfigFor } from '../test/support/fake-api.js';
 import type { KubeObject } from '../test/support/objects.js';
 import { metric, Process, ROOT, serve, type Served } from '../test/support/processes.js';
 import { writeCertificate } from '../test/support/webhook-install.js';
-import type { Policies } from './synthetic-objects.js';
+import { NODE_COUNT, type Policies } from './synthetic-objects.js';
 
 export const PATIENCE_MS = 600_000;
 const MS_PER_TICK = 10;
@@ -58,8 +58,8 @@ export function settledPodWrites({ url }: Served): Promise<number> {
 export class SyntheticCluster {
   private constructor(readonly server: Served) {}
 
-  static async start(pods: number, policies: Policies): Promise<SyntheticCluster> {
-    return new SyntheticCluster(await startScript('synthetic-server', pods, policies));
+  static async start(pods: number, policies: Policies, nodes = NODE_COUNT): Promise<SyntheticCluster> {
+    return new SyntheticCluster(await startScript('synthetic-server', pods, policies, nodes));
   }
 
   /** With its webhook, and with its controllers running as the leader has them. */

@@ -1,11 +1,10 @@
 /** A cluster whose objects are as large as real ones: about 6 kB a pod and 12 kB a node. */
-import { DELETION_COST, NODE_GROUPS, PINNED, PROPOSED, SEAT } from '../src/api/annotations.js';
+import { DELETION_COST, NODE_GROUPS, PINNED, PROPOSED, SEAT, SELECTOR_KEYS } from '../src/api/annotations.js';
 import { CompiledPolicy } from '../src/seats/compiled-policy.js';
 import { costOf } from '../src/seats/seating.js';
 import {
   clusterPolicy,
   deployment,
-  isIn,
   type Json,
   type KubeObject,
   merge,
@@ -18,7 +17,6 @@ import {
   pooling,
   READY,
   REBALANCE,
-  requiring,
   selecting,
   workload,
 } from '../test/support/objects.js';
@@ -202,13 +200,19 @@ const moreFields = (fields: Json): string => JSON.stringify(fields).slice(1, -1)
  * The JSON of the pod at a position, on a node of its seat's group. `life` counts its replacements.
  * A workload with a policy has its deletion costs already, as in a settled cluster.
  */
-export function syntheticPod(position: number, life: number, version: number, policies: Policies): string {
+export function syntheticPod(
+  position: number,
+  life: number,
+  version: number,
+  policies: Policies,
+  nodes: number,
+): string {
   const app = Math.floor(position / PODS_PER_WORKLOAD);
   const seat = (position % PODS_PER_WORKLOAD) + 1;
   const parts = templates.get(app) ?? podTemplate(app, policies);
   templates.set(app, parts);
   const entry = compiled.seatsFor({ namespace: namespaceOf(app), name: `app-${app}` }).ownerOf(seat);
-  const host = nodeName(((position * 7) % (NODE_COUNT / GROUPS.length)) * GROUPS.length + entry);
+  const host = nodeName(((position * 7) % (nodes / GROUPS.length)) * GROUPS.length + entry);
   const podUid = uid(6, life * 1e6 + position);
   const pin = policies === 'fleet' && app % 2 === 0 && GROUPS[entry];
   const annotations = {
@@ -217,9 +221,12 @@ export function syntheticPod(position: number, life: number, version: number, po
       [SEAT]: String(seat),
       [DELETION_COST]: costOf(seat),
     }),
-    ...(pin && { [NODE_GROUPS]: pin, [PINNED]: `${podUid}/5d1c09ab/${Date.parse(TIME) / 1000}` }),
+    ...(pin && {
+      [NODE_GROUPS]: pin,
+      [PINNED]: `${podUid}/5d1c09ab/${Date.parse(TIME) / 1000}`,
+      [SELECTOR_KEYS]: 'group',
+    }),
   };
-  const affinity = pin ? (requiring({ matchExpressions: [isIn('group', pin)] }).spec as Json) : {};
   const values = [
     `${seat}x${life}`,
     podUid,
@@ -227,7 +234,7 @@ export function syntheticPod(position: number, life: number, version: number, po
     moreFields(isPooled(app, policies) ? { pooled: 'true', id: podUid } : {}),
     moreFields(annotations),
     host,
-    moreFields(affinity),
+    moreFields(pin ? { nodeSelector: { group: pin } } : {}),
     '',
   ];
   return parts.map((part, index) => `${part}${values[index]}`).join('');

@@ -1,5 +1,5 @@
 /**
- * Lists and watches of a synthetic cluster: `synthetic-server.ts PODS POLICIES`.
+ * Lists and watches of a synthetic cluster: `synthetic-server.ts PODS POLICIES NODES`.
  * /control/churn?events=N&perSecond=R replaces pods, /control/expire forces a list of pods,
  * /control/apply adds the objects in its body, /control/status?policy=NAME gives a policy's status,
  * /control/events?count=N sets the number of Events, or with `forbidden` refuses them,
@@ -15,7 +15,6 @@ import { type Json, type KubeObject, merge } from '../test/support/objects.js';
 import { listenOnLoopback } from '../test/support/processes.js';
 import {
   isPooled,
-  NODE_COUNT,
   PODS_PER_WORKLOAD,
   syntheticClusterPolicy,
   syntheticGroups,
@@ -29,9 +28,10 @@ import {
 
 const podCount = Number(process.argv[2]);
 const policies = process.argv[3] === 'fleet' ? 'fleet' : Number(process.argv[3]);
+const nodeCount = Number(process.argv[4]);
 const sets = times(podCount / PODS_PER_WORKLOAD, syntheticSets).filter((_, app) => !isPooled(app, policies));
 const objects: Record<string, KubeObject[]> = {
-  nodes: times(NODE_COUNT, syntheticNode),
+  nodes: times(nodeCount, syntheticNode),
   deployments: sets.map(({ owner }) => owner),
   replicasets: sets.map(({ replicaSet }) => replicaSet),
   nodegroups: syntheticGroups(),
@@ -49,7 +49,7 @@ let calls = 0;
 let mayReadEvents = true;
 
 const podAt = (position: number): string =>
-  syntheticPod(position, lives[position] ?? 0, versions[position] ?? 1, policies);
+  syntheticPod(position, lives[position] ?? 0, versions[position] ?? 1, policies, nodeCount);
 const event = (type: string, object: string): string => `{"type":"${type}","object":${object}}\n`;
 
 /** One in ten is Karpenter's, and so gets past the field selector. */
@@ -62,7 +62,9 @@ function unrelatedEvent(index: number): KubeObject {
 function page(plural: string, query: URLSearchParams): string {
   const [, source] = /^source=([^,]*)/.exec(query.get('fieldSelector') ?? '') ?? [];
   const all = (objects[plural] ?? []).filter((one) => !source || one.reportingComponent === source);
-  const generated = plural === 'pods' ? podCount : 0;
+  // No pod lacks a node, or has a label that `ungate` looks for.
+  const wantsOthers = query.has('labelSelector') || query.get('fieldSelector') === 'spec.nodeName=';
+  const generated = plural === 'pods' && !wantsOthers ? podCount : 0;
   const total = generated + all.length;
   const start = Number(query.get('continue'));
   const end = Math.min(start + Number(query.get('limit')), total);

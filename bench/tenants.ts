@@ -77,14 +77,15 @@ async function benchLargePolicy(
   }
   const scene = `${label(workloads)} workloads of ${size} replicas`;
   printRatio(`Slowest \`/filter\` beside ${scene}, against doing nothing`, 'ms', ours, idle);
+  printFigure('The same, by itself', 'ms', ours, { atMost: 50 });
   printFigure(`Peak memory with ${scene}`, 'MiB', peaks);
 }
 
-/** The seconds that `status -A` takes, and the server's CPU seconds until it has been scraped and written 200 statuses. */
+/** The seconds of `status -A` and of a scrape, and the server's CPU seconds until it has also written 200 statuses. */
 async function costOfPolicies(
   policies: number,
   namespaces: number,
-): Promise<[status: number, server: number]> {
+): Promise<[status: number, server: number, scrape: number]> {
   const cluster = await SyntheticCluster.start(0, 0);
   const objects = times(policies, (i) => {
     const [name, namespace] = [`tenant-${i}`, `tenant-${i % namespaces}`];
@@ -100,11 +101,11 @@ async function costOfPolicies(
   const kubeconfig = kubeconfigFor(cluster.server.url);
   const status = await milliseconds(() => succeed(BIN, ['status', '-A', '--kubeconfig', kubeconfig]));
   const replica = await cluster.startReplica();
-  await scrape(replica);
+  const scraped = await milliseconds(() => scrape(replica));
   await until('the statuses', () => cluster.statusOf('tenant-199'), PATIENCE_MS);
   const server = cpuMs(replica.process) / 1000;
   await Promise.all([replica.process.stop(), cluster.server.process.stop()]);
-  return [status / 1000, server];
+  return [status / 1000, server, scraped / 1000];
 }
 
 async function benchManyPolicies(policies: number): Promise<void> {
@@ -118,6 +119,8 @@ async function benchManyPolicies(policies: number): Promise<void> {
     const title = `${measure} with ${label(policies)} policies in one namespace against 200`;
     printRatio(title, 's', column(inOne), column(inMany), { atMost: 1.2 });
   });
+  const scrapes = inOne.map(([, , seconds = NaN]) => seconds);
+  printFigure(`A scrape of ${label(policies)} policies in one namespace`, 's', scrapes, { atMost: 2 });
 }
 
 export async function benchTenants(): Promise<void> {

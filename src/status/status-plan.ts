@@ -9,6 +9,7 @@ import {
 import { pinsMinimums } from '../api/pinned-minimums-migration.js';
 import { triedPinsPatch } from '../api/tried-pins-migration.js';
 import { clip } from '../kube/text.js';
+import { inTurns } from '../kube/turns.js';
 import type { Context } from '../leader/context.js';
 import { moveStatusOf, reportMoves } from '../moves/move-status.js';
 import type { Rebalancer } from '../moves/rebalancer.js';
@@ -52,20 +53,29 @@ export async function planStatus(
     if (some.length < most) some.push(status);
   });
   const rebalancing = await rebalancer.causesFor(counted);
+  const unplaced = noExtender ? [...report.placings].filter(([, placing]) => placing !== 'Pinned') : [];
+  const noted = [
+    ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(counted, workload), { code: 'NoExtender' })),
+    ...notes.causesFor(counted),
+  ];
+  const now = clock.now();
+  // The status gives times as timestamps, and Events as "in 4m".
+  const [stamped, relative]: [Problem[], Problem[]] = [[], []];
+  await inTurns(clock, [...noted, ...(rebalancing ?? [])], (cause) => {
+    stamped.push(problemOfCause(cause));
+    relative.push(problemOfCause(cause, now));
+  });
   const policy = state.policies.get(key);
   if (policy?.uid !== counted.uid || policy.generation !== counted.generation) return undefined;
 
-  const now = clock.now();
-  const unplaced = noExtender ? [...report.placings].filter(([, placing]) => placing !== 'Pinned') : [];
-  const noted = [
-    ...unplaced.map(([workload]) => causeOf('Scheduled', nameIn(policy, workload), { code: 'NoExtender' })),
-    ...notes.causesFor(policy),
-  ];
   const problems = problemsOf(report);
-  const conditionsFrom = (relativeTo?: number): Condition[] => {
-    const told = (cause: Cause): Problem => problemOfCause(cause, relativeTo);
-    return conditionsOf(policy, [...noted.map(told), ...problems], rebalancing?.map(told), now);
-  };
+  const conditionsFrom = (told: Problem[]): Condition[] =>
+    conditionsOf(
+      policy,
+      [...told.slice(0, noted.length), ...problems],
+      rebalancing && told.slice(noted.length),
+      now,
+    );
   // Until the rebalancer has looked at the policy, its stored causes stay.
   const moving = rebalancing ?? policy.status.causes.filter(({ condition }) => condition === 'Rebalancing');
   const causes = [
@@ -85,7 +95,7 @@ export async function planStatus(
     workloadCount: report.placings.size,
     workloads: listed.flat().slice(0, most),
     moves: moves.length > 0 ? moves.map((move) => moveStatusOf(move)) : null,
-    conditions: conditionsFrom(),
+    conditions: conditionsFrom(stamped),
     causes: causes.flatMap((some) => some.slice(0, MOST_LISTED)),
     ...(isClusterPolicy(policy) && {
       ownNamespace: state.scope.ownNamespace,
@@ -93,13 +103,10 @@ export async function planStatus(
       leftAlone: unaskedFirst(report.leftAlone).slice(0, MOST_LISTED),
     }),
   };
-  const waits = [
-    ...[...noted, ...(rebalancing ?? [])].map((cause) => problemOfCause(cause, now)),
-    ...problems.filter(({ condition }) => condition === 'Scheduled'),
-  ];
+  const waits = [...relative, ...problems.filter(({ condition }) => condition === 'Scheduled')];
   const troubles = { workloads: report.placings.keys(), problems: waits };
   return [
-    { policy, status, transitions: transitionsTo(conditionsFrom(now), policy), checkAt: report.checkAt },
+    { policy, status, transitions: transitionsTo(conditionsFrom(relative), policy), checkAt: report.checkAt },
     troubles,
   ];
 }

@@ -107,7 +107,7 @@ const placementFields = z.strictObject({
     .boolean()
     .optional()
     .describe(
-      "If true, the pinned pods of a scale-up take free room in any entry, as the replacements of lost pods do. Those of a rollout still wait for their own entry's node. The default is false.",
+      "With whenFull: Spill. If true, the pinned pods of a scale-up take free room in any entry, as the replacements of lost pods do. Those of a rollout still wait for their own entry's node. The default is false.",
     ),
   lastTryIn: objectName
     .optional()

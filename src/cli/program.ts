@@ -139,7 +139,10 @@ function addStatus(program: Command): void {
     .addOption(schedulerNameOption())
     .addOption(new Option('-w, --watch', 'redraw as the cluster changes').conflicts(['from', 'check']))
     .option('--problems', 'show only the policies and workloads that have a problem')
-    .option('--check', 'exit 1 if a pod waits or is misplaced, or a policy is invalid')
+    .option(
+      '--check',
+      "exit 1 if a pod waits or is misplaced, a policy is invalid, or a group's pods are never ready",
+    )
     .action(async (policy: string | undefined, options: StatusOptions) => {
       await (await import('./status.js')).status(nameArgument(policy, options), options);
     });

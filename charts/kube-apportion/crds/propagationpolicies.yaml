@@ -256,9 +256,9 @@ spec:
                         spillAfterSeconds.
                       type: boolean
                     spillOnScaleUp:
-                      description: If true, the pinned pods of a scale-up take free room in any entry, as the replacements of lost
-                        pods do. Those of a rollout still wait for their own entry's node. The default is
-                        false.
+                      description: "With whenFull: Spill. If true, the pinned pods of a scale-up take free room in any entry, as the
+                        replacements of lost pods do. Those of a rollout still wait for their own entry's
+                        node. The default is false."
                       type: boolean
                     lastTryIn:
                       description: A node group of one of the entries. A Job's pod whose failure would fail the Job goes to that

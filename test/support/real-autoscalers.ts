@@ -167,7 +167,13 @@ class ClusterAutoscaler extends RealAutoscaler {
       };
       const spec = { taints: [...(pool.spec?.taints ?? []), BOOTING] };
       const conditions = [{ ...READY, status: 'False' }];
-      return merge(pool, { metadata: { annotations }, spec, status: { conditions } });
+      // It expects a kube-proxy, with a tenth of a core, on each node that it has yet to add.
+      const room = { cpu: `${Number(pool.status?.allocatable?.cpu) * 1000 + 100}m` };
+      return merge(pool, {
+        metadata: { annotations },
+        spec,
+        status: { conditions, allocatable: room, capacity: room },
+      });
     });
     const config = {
       readNodesFrom: 'configmap',

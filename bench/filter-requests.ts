@@ -2,7 +2,7 @@
 import { type Json, merge } from '../test/support/objects.js';
 import { NODE_COUNT, nodeName, syntheticPod, times } from './synthetic-objects.js';
 
-export const Pod = merge(JSON.parse(syntheticPod(0, 999, 1, 0)) as Json, {
+export const Pod = merge(JSON.parse(syntheticPod(0, 999, 1, 0, NODE_COUNT)) as Json, {
   spec: { nodeName: '' },
   status: null,
 });

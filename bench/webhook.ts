@@ -5,7 +5,7 @@ import { evictionReviewOf, type Json, type KubeObject, merge, reviewOf } from '.
 import { writeCertificate } from '../test/support/webhook-install.js';
 import { printHeading, printRatio } from './figures.js';
 import { startScript, SyntheticCluster } from './stage.js';
-import { PODS_PER_WORKLOAD, syntheticPod } from './synthetic-objects.js';
+import { NODE_COUNT, PODS_PER_WORKLOAD, syntheticPod } from './synthetic-objects.js';
 import { at, interleaveCalls } from './timed-requests.js';
 
 const POLICIES = 1000;
@@ -13,7 +13,7 @@ const REQUESTS = 2000;
 
 /** For a new pod of the first workload that has no policy. */
 function review(): Buffer {
-  const object = merge(JSON.parse(syntheticPod(POLICIES * PODS_PER_WORKLOAD, 0, 1, 0)) as Json, {
+  const object = merge(JSON.parse(syntheticPod(POLICIES * PODS_PER_WORKLOAD, 0, 1, 0, NODE_COUNT)) as Json, {
     metadata: { name: undefined, uid: undefined, resourceVersion: undefined },
     spec: { nodeName: undefined },
     status: undefined,
@@ -24,7 +24,9 @@ function review(): Buffer {
 
 /** For a running pod, in a namespace that has policies. */
 function eviction(): Buffer {
-  const { metadata } = JSON.parse(syntheticPod(POLICIES * PODS_PER_WORKLOAD, 0, 1, 0)) as KubeObject;
+  const { metadata } = JSON.parse(
+    syntheticPod(POLICIES * PODS_PER_WORKLOAD, 0, 1, 0, NODE_COUNT),
+  ) as KubeObject;
   return Buffer.from(JSON.stringify(evictionReviewOf(metadata.namespace ?? '', metadata.name)));
 }
 

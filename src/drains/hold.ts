@@ -28,8 +28,8 @@ export interface LastPod {
 }
 
 /**
- * Set if the pod is the last available one of a workload that surges on drains. Pods that are being drained too are no
- * help, since their evictions may come at the same moment. Only a released pod may leave them behind.
+ * Set if evicting the pod would leave a `surgeOnDrain` workload with no available pod. Siblings on draining nodes do not
+ * count, since they may be evicted at the same moment. A released pod may go while any unreleased sibling is available.
  */
 export function asLastPod(state: ClusterState, pod: PodRecord, now: number): LastPod | undefined {
   const revision = state.workloads.revision(revisionUidOf(pod));

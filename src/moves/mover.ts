@@ -33,9 +33,9 @@ export class Mover {
   readonly starter: Starter;
   private readonly surges: Surges;
   private readonly retries: Retries;
-  /** By `Move.key`, as are the reviews. */
+  /** By `Move.key`. */
   private readonly queue: WorkQueue;
-  /** The last of each open move. */
+  /** The latest review of each open move, by `Move.key`. */
   readonly reviews = new Map<string, { pods: PodMove[]; refusal?: Refusal }>();
 
   /** `onChange` hears of each revision whose move has begun, changed or ended, or may be tried again. */

@@ -51,8 +51,9 @@ export interface Plan {
   why?: Blocked;
   /** The room that they lack. */
   lacks?: Wanted[];
-  /** One for each of the other pods, and the first of those. */
+  /** A placeholder for each pod that cannot start yet. */
   demands?: Demand[];
+  /** The first of those pods. */
   next?: PodRecord;
   /** The workload's bound placeholders whose room no pod can have. */
   useless?: Placeholder[];

@@ -67,7 +67,8 @@ export class Rebalancer {
     if (!this.holds.has(policy.uid)) return undefined;
     const open = this.mover.open().filter((one) => one.policy?.uid === policy.uid);
     const contenders = [...this.planner.contenders.values()].filter((one) => one.policy.uid === policy.uid);
-    if (open.length === 0 && contenders.some(isReady)) return undefined;
+    const isAboutToMove = (): boolean => open.length === 0 && contenders.some(isReady);
+    if (isAboutToMove()) return undefined;
 
     const byWorkload = new Map<string, Cause[]>();
     const note = (workload: Workload, reasons: readonly Reason[]): void =>
@@ -83,6 +84,8 @@ export class Rebalancer {
       const why = isReady(one) ? queuedBehind(policy, open, one.workload) : one.why;
       if (!byWorkload.has(one.workload.uid)) note(one.workload, why ? [why] : []);
     });
+    // One may have become ready between the turns.
+    if (isAboutToMove()) return undefined;
     const causes = [...byWorkload.values()]
       .flat()
       .sort((a, b) => rankOf(a) - rankOf(b) || compareText(a.workload, b.workload));

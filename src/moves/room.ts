@@ -56,7 +56,7 @@ export function wantedOn(
   return [...forms.map((form) => wanted(form, -Infinity)), ...preempting];
 }
 
-/** Or else what is wrong with the entry's nodes. */
+/** Room for the first of `tries` that fits, or else what is wrong with the entry's nodes. */
 export function findRoom(capacity: Capacity, tries: readonly Wanted[], { rule }: Route): Room | string {
   let obstacle = 'no nodes';
   for (const wanted of tries) {

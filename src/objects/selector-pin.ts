@@ -6,6 +6,9 @@ import { labelOf, type Labels } from '../api/selector.js';
 import type { Constraints } from '../seats/fit.js';
 import { type Pin, pinnedAffinity } from '../seats/pins.js';
 
+// Each key is read into each of a pod's terms, and anyone can write the annotation.
+const MOST_KEYS = 16;
+
 /** What a pod's node selector must gain. Undefined unless the pin is firm, and made of exact labels that the pod does not name. */
 export function asNodeSelector({ terms, fallback }: Pin, own: Labels): Labels | undefined {
   const [term = [], ...others] = terms;
@@ -14,7 +17,7 @@ export function asNodeSelector({ terms, fallback }: Pin, own: Labels): Labels | 
     const [value, ...more] = operator === 'In' ? (values ?? []) : [];
     if (value !== undefined && more.length === 0 && labelOf(own, key) === undefined) labels.set(key, value);
   }
-  return !fallback && others.length === 0 && labels.size === term.length
+  return !fallback && others.length === 0 && labels.size === term.length && labels.size <= MOST_KEYS
     ? Object.fromEntries(labels)
     : undefined;
 }
@@ -24,15 +27,14 @@ type Selection = Pick<Constraints, 'nodeSelector' | 'affinity'>;
 /** Moves the pin's part of a node selector into the affinity. `keys` is the annotation that names that part. */
 export function withPinAsAffinity(selection: Selection, keys: string | undefined): Selection {
   if (!keys) return selection;
-  const own = new Map(Object.entries(selection.nodeSelector));
-  const term = keys.split(',').flatMap((key) => {
-    const value = own.get(key);
-    return own.delete(key) ? { key, operator: 'In', values: [value ?? ''] } : [];
-  });
-  return term.length > 0
-    ? {
-        nodeSelector: Object.fromEntries(own),
-        affinity: pinnedAffinity(selection.affinity, { terms: [term] }),
-      }
-    : selection;
+  const named = new Set(keys.split(',', MOST_KEYS));
+  const labels = Object.entries(selection.nodeSelector);
+  const term = labels.flatMap(([key, value]) =>
+    named.has(key) ? { key, operator: 'In', values: [value] } : [],
+  );
+  if (term.length === 0) return selection;
+  return {
+    nodeSelector: Object.fromEntries(labels.filter(([key]) => !named.has(key))),
+    affinity: pinnedAffinity(selection.affinity, { terms: [term] }),
+  };
 }

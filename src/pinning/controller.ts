@@ -135,7 +135,7 @@ export class PinController {
     if (restMs > 0) this.queue.add(key, restMs);
     for (const action of restMs > 0 ? [] : planRefusedPods(view, key)) {
       void this.carryOut(key, action, seating);
-      // A plan reads all of the revision's refused pods, so one is not made for each of them.
+      // A plan reads all of the revision's refused pods. The pause lets a burst of them share one plan.
       this.memory.rest(key, SETTLE_MS);
     }
     // A failure of the API server, unlike the refusal of one pod, makes the whole revision back off.

@@ -38,7 +38,7 @@ export function planIrreplaceable(
   const { dueMs, waitedMs } = view.progressOf(pod);
   const forMs = compiled.pinnedWaitMs - dueMs;
   const demand = demands.find((one) => !shortageOf(outlook, one, now));
-  // What it waited for under an earlier leader may have been another controller.
+  // `dueMs` may include time behind another gate under an earlier leader, so a time-out needs half of it seen by this one.
   if (forMs <= 0) return giveUp(waitedMs > compiled.pinnedWaitMs / 2 ? 'TimedOut' : 'Unschedulable');
   if (demands.length === 0 || placeholder?.refusal) return giveUp('Unschedulable');
   if (isUrgent && others.some((one) => room.find(query, one))) return giveUp('Unschedulable');
@@ -47,7 +47,7 @@ export function planIrreplaceable(
   return { kind: 'wait', why, forMs, forRoom: true, asks: { pinning: action, demand } };
 }
 
-/** The scheduler preempts only if no admitted node has any. */
+/** Whether the pod would land in its own entry. The scheduler preempts there only if no fallback has free room. */
 function hasRoom({ query, option }: Pinning, others: readonly PinOption[]): boolean {
   const isFree = (one: PinOption): boolean => query.room.find(query, one, -Infinity) !== undefined;
   return isFree(option) || (query.room.find(query, option) !== undefined && !others.some(isFree));

@@ -30,9 +30,9 @@ export function ungateRequest(
   return { method: 'PATCH', strategic: true, path: pathOf(RESOURCES.pods, namespace, name), body };
 }
 
-/** For a pod on which admission has left our annotations, but not its pin. */
+/** For a pod that gets no pin, but has a pin's annotations: they were copied from another pod, or admission removed the pin. */
 export const WITHOUT_PIN: Changes = {
-  metadata: { annotations: { [NODE_GROUPS]: null, [FALLBACK]: null, [PINNED]: null, [SELECTOR_KEYS]: null } },
+  metadata: { annotations: { [NODE_GROUPS]: null, [FALLBACK]: null, [PINNED]: null } },
 };
 
 /** After this, the pod's end is neither a success nor a failure of its Job. It fails if the pod has changed. */
@@ -123,9 +123,10 @@ export function pinRequest({ metadata, spec }: GatedPod, details: PinDetails): A
         ...Object.fromEntries(missingFrom(metadata.annotations, annotations)),
         ...details.annotations,
         [NODE_GROUPS]: pin.groups.join(','),
+        // A copied one stays, or the keys that it names would be taken for the workload's own.
+        ...(nodeSelector && { [SELECTOR_KEYS]: Object.keys(nodeSelector).join(',') }),
         // A null removes one that was copied from another pod.
         [FALLBACK]: pin.fallback?.join(',') ?? null,
-        [SELECTOR_KEYS]: nodeSelector ? Object.keys(nodeSelector).join(',') : null,
         [URGENT]: details.isUrgent ? 'true' : null,
         [PINNED]: [pod.uid, pin.hash, Math.floor(now / 1000), ...(pin.domain ? [pin.domain] : [])].join('/'),
       },

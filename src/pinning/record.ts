@@ -17,7 +17,8 @@ import { bypassOf, isExpected, isInForce, MOST_UNPINNED, type Subject } from '..
 import type { PinRecord } from './view.js';
 
 const SETTLE_MS = 500;
-// A reclaim makes pins fail by the hundred, just when the API server is busiest. Only a time-out is costly to forget.
+// Failures are stored late, since a reclaim causes hundreds while the API server is busiest. A time-out is stored
+// sooner, or a new leader would repeat the wait.
 const FAILURES_MS = 5000;
 const WRITES_PER_SECOND = 20;
 // Status must stay small. One that a new leader does not find costs its workload one more firm try.
@@ -66,7 +67,10 @@ export class Records {
     return { failedPins: this.failedPins.of(policy), unpinned: this.unpinned.of(policy) };
   }
 
-  /** They are in force at once. A webhook that proposes an entry must know them too, so then this waits a moment. */
+  /**
+   * They count at once on the leader. Under a policy with `containers` every replica's webhook must know them too, so
+   * this resolves once they are stored, or after half a second.
+   */
   async noteFailures(policy: PolicyRecord, failed: readonly FailedPin[]): Promise<void> {
     const { clock, signal } = this.context;
     const all = failed.reduce(withFailure, this.failedPins.of(policy));
@@ -90,7 +94,7 @@ export class Records {
     this.put(subject, why, true);
   }
 
-  /** The first may have been stored because some other fault had just ended. */
+  /** One unchanged pod does not prove that our changes are refused: another fault may just have ended. Two do. */
   private noteUnchanged(subject: Subject, pod: PodRecord): void {
     const why: Reason = { code: 'CreationRefused' };
     const isSecond = isExpected(

@@ -20,7 +20,8 @@ const FIRST_RETRY_MS = 1000;
 const LONGEST_RETRY_MS = 5 * 60_000;
 
 /**
- * A Job counts an evicted pod as a failure unless its finalizer goes first. Without that, a pod that stayed would run uncounted.
+ * A Job counts an evicted pod as failed unless its finalizer is removed first. A pod that then stayed would run uncounted,
+ * so the eviction is tried as a dry run before that.
  * `mayFail` says that the Job can afford the failure if admission keeps the finalizer on.
  */
 export async function evictWaiting(

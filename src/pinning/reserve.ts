@@ -6,6 +6,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { asNodeSelector } from '../objects/selector-pin.js';
 import { COST_BASE, freeSeat, seatAnnotations } from '../seats/seating.js';
 import { withPin } from '../split/pod-forms.js';
+import { unpinnedOf } from '../split/unpinned.js';
 import type { Reservation } from '../state/reservations.js';
 import { pinRequest } from './patches.js';
 import type { Pinning } from './view.js';
@@ -63,8 +64,10 @@ export class Seating {
     const { selector } = workloads.get(pod.controller?.uid) ?? {};
     const toPin = pod.unbound?.toPin ?? { metadata: {}, spec: {} };
     const { nodeSelector: own } = revision.owner.template;
-    // Whatever has changed the node selector as the pod was made might overwrite ours.
-    const nodeSelector = isDeepStrictEqual(toPin.spec.nodeSelector ?? {}, own) && asNodeSelector(pin, own);
+    // Admission that changed the node selector at creation, or has removed a pin, may overwrite it as we patch it.
+    const isLeftAlone =
+      isDeepStrictEqual(toPin.spec.nodeSelector ?? {}, own) && unpinnedOf(query)?.reason !== 'PinRemoved';
+    const nodeSelector = isLeftAlone && asNodeSelector(pin, own);
     const forms = [nodeSelector && { nodeSelector, annotations: cost }, cost && { annotations: cost }, {}];
     return forms.flatMap((form) =>
       form ? () => pinRequest(toPin, { pod, pin, selector, now, isUrgent, ...form }) : [],

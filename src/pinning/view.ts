@@ -95,7 +95,7 @@ export interface Pinning {
   placeholder?: Placeholder;
 }
 
-/** The gate is lifted, and nothing else changes. With `governed`, the pod should have had a pin. */
+/** The gate is lifted without a pin. With `governed`, the pod should have had a pin. */
 export type Ungating = { kind: 'ungate'; why: Reason; governed?: Governed };
 /** The pod, which has never run, is evicted. */
 export type Replacing = { kind: 'replace'; why: Reason; failed?: FailedPin[]; isMisproposed?: true };

@@ -257,7 +257,7 @@ export class Placeholders {
     );
   }
 
-  /** It fails if `swept` has, so that the cap holds even if none can be deleted. */
+  /** Creates the pod once `swept` has deleted the unwanted ones. Otherwise their number could pass the cap. */
   private async make(placeholder: Placeholder, swept: Promise<void>): Promise<void> {
     const { clock, log } = this.context;
     const { requester, demand } = placeholder;

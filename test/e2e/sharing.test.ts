@@ -194,7 +194,21 @@ t.test('pods whose pins a later webhook resets run, and count where they land', 
   t.equal(seen.size, 10, 'no pod is moved, since its replacement would land anywhere');
 });
 
-for (const [what, reason, change] of [
+t.test(
+  'where a later webhook resets the node selector alone, the next pods are pinned by affinity',
+  async (t) => {
+    const { scene, own } = await open(t);
+    await mutate(t, scene.api, (pod) => void delete pod.spec.nodeSelector?.group);
+    await scene.weigh(7, 3);
+    await scene.api.create(deployment('web', 1, own));
+    await scene.condition('Scheduled', 'PinRemoved');
+    await scene.scale(10);
+    await scene.expectSplit([7, 3]);
+    t.equal(scene.pods().filter(termsOf).length, 9);
+  },
+);
+
+for (const [what, reason, change, pods = 2] of [
   ['puts the gate back', 'PinRefused', (pod, old) => void (pod.spec = old.spec)],
   [
     'takes the toleration away',
@@ -206,6 +220,8 @@ for (const [what, reason, change] of [
     'PinRemoved',
     (pod, old) =>
       old.spec.schedulingGates && (pod.spec.nodeSelector.group = `${pod.metadata.namespace}-on-demand`),
+    // A second pod's reason would depend on whether it was pinned before the first lost its pin.
+    1,
   ],
 ]) {
   t.test(`pods run although a later webhook ${what}`, async (t) => {
@@ -213,9 +229,9 @@ for (const [what, reason, change] of [
     await taintSpot(scene);
     await mutate(t, scene.api, (pod, old) => old && change(pod, old));
     await scene.weigh(1, 0);
-    await scene.api.create(deployment('web', 2, own));
-    await scene.expectSplit([0, 2]);
-    await untilSaid(scene, 'Scheduled', reason, /2 pods without a pin/);
+    await scene.api.create(deployment('web', pods, own));
+    await scene.expectSplit([0, pods]);
+    await untilSaid(scene, 'Scheduled', reason, new RegExp(`${pods} pods? without a pin`));
   });
 }
 

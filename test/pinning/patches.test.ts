@@ -38,7 +38,6 @@ t.test("overrides yield to the pod's own values, and never take it from its owne
       cost: 'low',
       'kube-apportion/node-groups': 'spot',
       'kube-apportion/fallback': null,
-      'kube-apportion/selector-keys': null,
       'kube-apportion/urgent': null,
       'kube-apportion/pinned': `uid/${pin.hash}/5`,
     },

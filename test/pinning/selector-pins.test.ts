@@ -12,6 +12,7 @@ const MINUTE = 60_000;
 const KEYS = 'kube-apportion/selector-keys';
 const pinFor = (spec) => pinsOf([{ name: 'spot', spec }], false, String)[0];
 const SPOT = pinFor({ matchLabels: { type: 'spot' }, matchExpressions: [isIn('arch', 'arm64')] });
+const MANY = Object.fromEntries(Array.from({ length: 17 }, (_, at) => [`key-${at}`, 'a']));
 
 t.test('only exact labels that the pod does not name can be one', async (t) => {
   t.strictSame(asNodeSelector(SPOT, { os: 'linux' }), { type: 'spot', arch: 'arm64' });
@@ -23,6 +24,7 @@ t.test('only exact labels that the pod does not name can be one', async (t) => {
     ['another operator', pinFor({ matchExpressions: [{ key: 'type', operator: 'NotIn', values: ['a'] }] })],
     ['two terms', pinFor({ matchLabels: { type: 'spot' }, nodes: ['a'] })],
     ['an open pin', withFallback(SPOT, SPOT, 1)],
+    ['too many labels', pinFor({ matchLabels: MANY })],
   ])
     t.equal(asNodeSelector(pin, own), undefined, name);
 });
@@ -36,6 +38,11 @@ t.test('it is read as the affinity that it stands for', async (t) => {
     );
   const own = { nodeSelector: { os: 'linux' }, affinity: undefined };
   t.strictSame(withPinAsAffinity(own, 'gone,constructor,,'), own);
+});
+
+t.test('a forged annotation cannot multiply a large selector by many terms', async (t) => {
+  const read = withPinAsAffinity({ nodeSelector: MANY, affinity: undefined }, Object.keys(MANY).join());
+  t.strictSame([read.nodeSelector, read.affinity[0].matchExpressions.length], [{ 'key-16': 'a' }, 16]);
 });
 
 async function open(t, spec = {}) {
@@ -78,4 +85,39 @@ t.test('a template that was copied from a pinned pod keeps that selector, and lo
   await cluster.pass(MINUTE);
   t.same([cluster.pods().map(groupOf), cluster.pods().map(pinOf)], Array(2).fill(Array(4).fill('spot')));
   t.equal(seen.size, 4);
+});
+
+t.test(
+  'our annotations take from a pod only what could be a pin, and nothing that admission requires',
+  async (t) => {
+    const cluster = await open(t);
+    for (const { metadata } of await cluster.api.list('Node'))
+      await cluster.api.patch('Node', metadata.name, { metadata: { labels: { team: 'a', site: 'a' } } });
+    const { admission } = cluster.shared.plane.server;
+    const ours = [...admission];
+    const required = { nodeSelectorTerms: [{ matchExpressions: [isIn('site', 'a')] }] };
+    const affinity = { nodeAffinity: { requiredDuringSchedulingIgnoredDuringExecution: required } };
+    admission.clear();
+    admission.add((pod) => merge(pod, { spec: { nodeSelector: { team: 'a', group: 'spot' }, affinity } }));
+    for (const one of ours) admission.add(one);
+    const annotations = { 'kube-apportion/node-groups': 'spot', [KEYS]: 'team,group' };
+    await cluster.api.create(deployment('web', 10, template({ metadata: { annotations } })));
+    await cluster.expectSplit([7, 3]);
+    t.strictSame(
+      cluster.pods().map((pod) => [termsOf(pod)[0].matchExpressions, pod.spec.nodeSelector]),
+      cluster.pods().map((pod) => [[isIn('site', 'a'), isIn('team', 'a')], { group: groupOf(pod) }]),
+    );
+  },
+);
+
+t.test("a pin that came with a pod which is already gated is not taken for the workload's own", async (t) => {
+  const cluster = await open(t, { rebalance: {} });
+  const { admission } = cluster.shared.plane.server;
+  const copy = (pod) =>
+    merge(pod, { metadata: { annotations: { [KEYS]: 'group' } }, spec: { nodeSelector: { group: 'spot' } } });
+  admission.add(copy);
+  await cluster.api.create(deployment('web', 4));
+  await cluster.expectSplit([4, 0]);
+  admission.delete(copy);
+  await cluster.expectSplit([3, 1], 'web', 10 * MINUTE);
 });

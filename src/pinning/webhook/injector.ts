@@ -71,7 +71,7 @@ function prepareForPin(
   governed: Governed,
 ): Injection {
   const { metadata, spec, isDryRun } = created;
-  const pod = withOwnTerms(governed, given);
+  const pod = withOwnTerms(options.state, governed, given);
   // Another controller may add a node selector as it lifts its gate.
   const gated = gate(options, {
     ...specWithTerms(spec, pod),

@@ -1,6 +1,5 @@
 /** What a policy's status should be. */
 import {
-  type Cause,
   type Condition,
   NOTED_CONDITIONS,
   type PolicyStatus,

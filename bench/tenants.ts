@@ -81,7 +81,7 @@ async function benchLargePolicy(
   printFigure(`Peak memory with ${scene}`, 'MiB', peaks);
 }
 
-/** The seconds of `status -A` and of a scrape, and the server's CPU seconds until it has also written 200 statuses. */
+/** The seconds of `status -A`, the server's CPU seconds until it has written 200 statuses, and the seconds of a scrape then. */
 async function costOfPolicies(
   policies: number,
   namespaces: number,
@@ -101,9 +101,9 @@ async function costOfPolicies(
   const kubeconfig = kubeconfigFor(cluster.server.url);
   const status = await milliseconds(() => succeed(BIN, ['status', '-A', '--kubeconfig', kubeconfig]));
   const replica = await cluster.startReplica();
-  const scraped = await milliseconds(() => scrape(replica));
   await until('the statuses', () => cluster.statusOf('tenant-199'), PATIENCE_MS);
   const server = cpuMs(replica.process) / 1000;
+  const scraped = await milliseconds(() => scrape(replica));
   await Promise.all([replica.process.stop(), cluster.server.process.stop()]);
   return [status / 1000, server, scraped / 1000];
 }
@@ -131,5 +131,5 @@ export async function benchTenants(): Promise<void> {
     await benchLargePolicy(baseline, workloads, 'a million', (i) => 1_000_000 + i);
   }
   await baseline.process.stop();
-  for (const policies of [2000, 20_000]) await benchManyPolicies(policies);
+  for (const policies of [2000, 10_000]) await benchManyPolicies(policies);
 }

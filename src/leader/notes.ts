@@ -6,6 +6,7 @@ import type { PodRecord } from '../objects/pod.js';
 import { keyOf, nameOf, RESOURCES } from '../objects/resources.js';
 import { causeOf, NOTED, type Reason, word } from '../reasons/reason.js';
 import { Listeners } from '../state/listeners.js';
+import { MultiMap } from '../state/multimap.js';
 import type { Context } from './context.js';
 
 export type NoteCode = keyof typeof NOTED;
@@ -20,8 +21,10 @@ interface Note {
 
 export class Notes {
   readonly changes = new Listeners<[policy: string]>();
-  /** By the condition, and then by the object's UID. An object has one note for each condition at most. */
-  private readonly all = new Map(Object.values(NOTED).map((type) => [type, new Map<string, Note>()]));
+  /** By the condition and the object's UID. An object has one note for each condition at most. */
+  private readonly all = new Map<string, Note>();
+  /** The keys of `all`. */
+  private readonly byPolicy = new MultiMap<string>();
 
   constructor(private readonly context: Pick<Context, 'state' | 'recorder' | 'signal'>) {
     const { state, signal } = context;
@@ -52,22 +55,16 @@ export class Notes {
   }
 
   clear(uid: string, condition: (typeof NOTED)[NoteCode]): void {
-    const notes = this.all.get(condition);
-    const before = notes?.get(uid);
-    notes?.delete(uid);
-    for (const key of before?.policies ?? []) this.changes.notify(key);
+    this.replace(`${condition} ${uid}`, undefined);
   }
 
   /** One for each subject and code, with the reason of its first pod. */
   causesFor(policy: PolicyRecord): Cause[] {
     const found = new Map<string, Note & { pods: number }>();
-    for (const notes of this.all.values()) {
-      for (const note of notes.values()) {
-        if (!note.policies.includes(keyOf(policy))) continue;
-        const key = `${note.code} ${note.subject}`;
-        const earlier = found.get(key) ?? { ...note, pods: 0 };
-        found.set(key, { ...earlier, pods: earlier.pods + 1 });
-      }
+    for (const note of [...this.byPolicy.get(keyOf(policy))].flatMap((id) => this.all.get(id) ?? [])) {
+      const key = `${note.code} ${note.subject}`;
+      const earlier = found.get(key) ?? { ...note, pods: 0 };
+      found.set(key, { ...earlier, pods: earlier.pods + 1 });
     }
     return [...found.keys()]
       .sort()
@@ -76,10 +73,19 @@ export class Notes {
   }
 
   private set(uid: string, note: Note): void {
-    const notes = this.all.get(NOTED[note.code]);
-    const before = notes?.get(uid);
+    this.replace(`${NOTED[note.code]} ${uid}`, note);
+  }
+
+  private replace(id: string, note: Note | undefined): void {
+    const before = this.all.get(id);
     if (isDeepStrictEqual(before, note)) return;
-    notes?.set(uid, note);
-    for (const key of new Set([...(before?.policies ?? []), ...note.policies])) this.changes.notify(key);
+    if (note) this.all.set(id, note);
+    else this.all.delete(id);
+    const concerned = new Set(note?.policies);
+    for (const key of new Set([...(before?.policies ?? []), ...concerned])) {
+      if (concerned.has(key)) this.byPolicy.add(key, id);
+      else this.byPolicy.delete(key, id);
+      this.changes.notify(key);
+    }
   }
 }

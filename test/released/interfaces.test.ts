@@ -23,7 +23,7 @@ t.test('every name that a release offered is still there', async (t) => {
   }
 
   const releases = readdirSync(FOLDER);
-  t.has(releases, ['0.1.0.json', '0.2.0.json', '0.3.0.json']);
+  t.has(releases, ['0.1.0.json', '0.2.0.json', '0.3.0.json', '0.4.0.json']);
   for (const release of releases) {
     for (const [kind, names] of Object.entries(readJson(`${FOLDER}/${release}`))) {
       const gone = names.filter((name) => !present[kind].includes(name) && !REMOVED.test(name));

@@ -82,11 +82,9 @@ t.test('a default under either way strands no workload that has constraints of i
       'gpu',
       'gpu',
     ]);
-    t.match(
-      cluster.pods(train),
-      [0, 1].map(() => ({
-        spec: { schedulerName: 'default-scheduler', affinity: undefined, nodeSelector: undefined },
-      })),
+    t.strictSame(
+      cluster.pods(train).map(({ spec }) => [spec.schedulerName, spec.affinity, spec.nodeSelector]),
+      [0, 1].map(() => ['default-scheduler', undefined, { gpu: 'true' }]),
     );
 
     const status = await until('a settled status', async () => {

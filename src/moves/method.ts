@@ -9,6 +9,7 @@ import type { Reason } from '../reasons/reason.js';
 import type { Distribution } from '../split/distribution.js';
 import { drainingPods, newestAmong } from '../split/released-pods.js';
 import { bypassOf, isInForce, unpinnedOf } from '../split/unpinned.js';
+import { isPinnedInPlace } from './misplaced.js';
 import type { MoveReason } from './move.js';
 import { isRollingOut, progressOf } from './progress.js';
 
@@ -118,13 +119,14 @@ export function whyNotNow(
   return (!isDraining && whyNoPins(distribution, now)) || whyUnready(distribution, now, isDraining);
 }
 
-/** The pods without a pin on which a minimum rests. An autoscaler takes them to be free to go to any group. */
+/** The pods on which a minimum rests, and which no pin keeps there. */
 export function podsToPin(distribution: Distribution): PodRecord[] {
   if (distribution.placing !== 'Pinned' || !pinsMinimums(distribution.policy)) return [];
   const unpinned = distribution.compiled.entries.flatMap(({ min }, entry) => {
     const pods = min > 0 ? distribution.podsIn(entry) : [];
-    const lacking = min - pods.filter(({ pin }) => pin).length;
-    const bySeat = pods.filter(({ pin }) => !pin).sort((a, b) => (a.seat ?? 0) - (b.seat ?? 0));
+    const loose = pods.filter((pod) => !isPinnedInPlace(distribution, pod));
+    const lacking = min - (pods.length - loose.length);
+    const bySeat = loose.sort((a, b) => (a.seat ?? 0) - (b.seat ?? 0));
     return bySeat.slice(0, Math.max(lacking, 0));
   });
   return unpinned.length > 0 && 'deployment' in releasable(distribution) ? unpinned : [];

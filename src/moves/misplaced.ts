@@ -4,6 +4,7 @@ import { NO_ENTRY } from '../seats/compiled-policy.js';
 import { byDispensability } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
+import { entryOf } from '../split/occupancy.js';
 import { addTo } from '../state/counter.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { SpreadOfMoves } from './spread.js';
@@ -32,6 +33,11 @@ export function isDoNotEvict({ doNotEvictUntil = 0 }: PodRecord, now: number): b
 /** Room for a pod with a device claim cannot be judged. */
 export const isMovable = (pod: PodRecord, now: number): boolean =>
   !isDoNotEvict(pod, now) && !pod.requirements.claimsDevices;
+
+/** An autoscaler takes a pod without a pin to be free to go to any group, and one that fell back to want another. */
+export function isPinnedInPlace({ state, compiled }: Distribution, pod: PodRecord): boolean {
+  return pod.isPinFirm || compiled.firstOf(pod.pin ?? [])?.entry === entryOf(state, compiled, pod);
+}
 
 /** A revision's counts, as a series of moves would leave them. */
 export class Transfers {
@@ -90,7 +96,7 @@ export class Transfers {
     }
   }
 
-  /** The pods of entries that have too many: those that may be evicted first, and then the highest seats. */
+  /** The pods of entries that have too many: those that may be evicted first, then those that no pin holds there, then the highest seats. */
   candidates(): Candidate[] {
     const { distribution, now } = this;
     const { revision } = distribution;
@@ -99,10 +105,18 @@ export class Transfers {
       fixedSeatOf(revision, pod) ?? seating?.get(pod) ?? Number.MAX_SAFE_INTEGER;
     return distribution.occupied
       .filter((from) => this.hasSurplus(from))
-      .flatMap((from) => this.straysIn(from).map((pod) => ({ pod, from, seat: seatOf(pod) })))
+      .flatMap((from) =>
+        this.straysIn(from).map((pod) => ({
+          pod,
+          from,
+          seat: seatOf(pod),
+          isHeld: isPinnedInPlace(distribution, pod),
+        })),
+      )
       .sort(
         (a, b) =>
           Number(isDoNotEvict(a.pod, now)) - Number(isDoNotEvict(b.pod, now)) ||
+          Number(a.isHeld) - Number(b.isHeld) ||
           b.seat - a.seat ||
           byDispensability(a.pod, b.pod),
       );

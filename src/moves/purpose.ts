@@ -6,7 +6,7 @@ import { NO_ENTRY } from '../seats/compiled-policy.js';
 import { isDraining } from '../seats/constraints.js';
 import type { Distribution } from '../split/distribution.js';
 import { entryOf } from '../split/occupancy.js';
-import { isDoNotEvict } from './misplaced.js';
+import { isDoNotEvict, isPinnedInPlace } from './misplaced.js';
 import { type Move, type Origin, podsSince, recordsOf } from './move.js';
 import { isRollingOut } from './progress.js';
 
@@ -78,7 +78,8 @@ export function whyOvertaken(
 export function whyInVain(distribution: Distribution, move: Move, origin: Origin): Reason | undefined {
   const { pods, reason } = move;
   const made = podsSince(move, origin, distribution.pods);
-  if (reason === 'Pin' && made.some(({ pin }) => !pin)) return { code: 'NotPinned' };
+  if (reason === 'Pin' && made.some((pod) => !isPinnedInPlace(distribution, pod)))
+    return { code: 'NotPinned' };
   // The first move of a chain leaves the count of misplaced pods as it was.
   const isRight = (pod: PodRecord, entry: number): boolean =>
     distribution.fixedEntryOf(pod) === entry || pods.every(({ name }) => name !== pod.name);

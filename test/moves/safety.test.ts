@@ -19,7 +19,7 @@ import {
 } from '../support/objects.js';
 import { SimulatedCluster, SimulatedPinningCluster } from '../support/simulated/cluster.js';
 import { enforceQuota } from '../support/simulated/quota.js';
-import { pinOf } from '../support/test-cluster.js';
+import { groupOf, pinOf } from '../support/test-cluster.js';
 import { until, untilEqual } from '../support/until.js';
 
 const ON_DEMAND = { spot: 0, 'on-demand': 1 };
@@ -296,6 +296,40 @@ t.test('a minimum gets its pins while the other pods wait for a dry group', asyn
   await cluster.setPolicy('web', { ...FLOOR, spot: 9 }, merge(PINNING, { rebalance: {} }));
   await cluster.pass(10 * MINUTE);
   t.same([pinned(), cluster.evictions, await failed(cluster), cluster.split()], [2, 2, 0, [0, 4]]);
+});
+
+t.test('a minimum that comes to rest on pods that fell back gets pods of its own, once', async (t) => {
+  const cluster = await SimulatedPinningCluster.open(t, NO_NODES);
+  const drought = await Drought.over(t, cluster, { weights: { ...FLOOR, spot: 9 } });
+  await drought.setDry('spot');
+  await drought.run(app('web', 4));
+  const floor = () => cluster.pods().filter((one) => pinOf(one) === 'on-demand');
+  const before = cluster.evictions;
+  const fewest = [];
+  for (const { metadata } of floor()) {
+    await cluster.api.delete('Pod', metadata.name);
+    await cluster.pass(10 * MINUTE);
+    fewest.push(floor().length);
+  }
+  t.same([fewest, cluster.evictions - before, await failed(cluster)], [[2, 2], 2, 0]);
+
+  await drought.setDry();
+  await cluster.pass(60 * MINUTE);
+  t.same([cluster.split(), floor().length, cluster.evictions - before], [[2, 2], 2, 4]);
+});
+
+t.test('the pods that fell back are the ones that return, so a minimum keeps its own', async (t) => {
+  const cluster = await SimulatedPinningCluster.open(t, NO_NODES);
+  const drought = await Drought.over(t, cluster, { weights: { ...FLOOR, spot: 9 }, size: 3 });
+  await drought.run(app('web', 10));
+  const onDemand = () => cluster.pods().filter((one) => groupOf(one) === 'on-demand');
+  const floor = onDemand().map(({ metadata }) => metadata.name);
+  await drought.reclaim();
+  await cluster.pass(10 * MINUTE);
+  t.same(cluster.split(), [0, 10]);
+  await drought.setDry();
+  await cluster.pass(60 * MINUTE);
+  t.same([cluster.split(), onDemand().map(({ metadata }) => metadata.name)], [[8, 2], floor]);
 });
 
 t.test('if no webhook pins the replacement, that move fails, and is not repeated at once', async (t) => {

@@ -22,7 +22,7 @@ export const surgeSchema = z.object({
   drain: z.boolean().optional(),
   /** For a drain, how many pods were available at the start. It is over when as many are again. */
   available: z.number().optional(),
-  /** The pod is in the right entry, and is replaced only so that a minimum is held by a pod with a pin. */
+  /** The pod is in the right entry, and is replaced only so that a minimum is held by a pod that is pinned there. */
   unpinned: z.boolean().optional(),
   /** We gave the pod `safe-to-evict`, and take that away if it is put back. */
   marked: z.boolean().optional(),

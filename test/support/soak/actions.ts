@@ -166,7 +166,7 @@ export const ACTIONS = {
 
   async refusePins(soak, dice) {
     soak.hasFault = true;
-    const lift = await enforce(soak.cluster.api, dice.pick([RULES.noNewAffinity, RULES.noSpecChange]));
+    const lift = await enforce(soak.cluster.api, dice.pick([RULES.noNewSelector, RULES.noSpecChange]));
     await removePods(soak, dice);
     await forAll(
       soak.workloads.filter(({ spills }) => spills),

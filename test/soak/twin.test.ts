@@ -16,7 +16,7 @@ const BESIDE_ROOM_MS = 2000;
 // Failed moves and probes back off, by doubling.
 const RETURN_MS = 180 * MINUTE;
 
-/** Plays the script in a new cluster, ends the drought, and returns the stage. One clock can be stepped at a time. */
+/** Plays the script in a new cluster, ends the drought, and returns what was sampled. One clock can be stepped at a time. */
 async function play(t, name, script, options, check) {
   let played;
   await t.test(name, async (t) => {
@@ -28,7 +28,8 @@ async function play(t, name, script, options, check) {
     stage.sample();
     t.notOk(Object.values(stage.samples.at(-1).lacks).some(Boolean), 'in the end it lacks no pod');
     await check?.(t, stage);
-    played = stage;
+    // tap keeps every finished test, so the whole stage would stay in memory.
+    played = { samples: stage.samples, leaderless: stage.leaderless };
   });
   return played;
 }
@@ -54,7 +55,7 @@ async function checkOurs(t, { cluster, sizes, seen }: Stage) {
 }
 
 /** How long more of a workload's lost pods had no node than of its twin's, while a node had room. */
-function timeBesideRoom(app, ours: Stage, twin: Stage) {
+function timeBesideRoom(app, ours, twin) {
   const isWorse = (one, other) => one.hasRoom && one.lost[app] > other.lost[app];
   return longestTime(isWorse, [ours.samples, twin.samples], ours.leaderless);
 }

@@ -124,10 +124,9 @@ export function podsToPin(distribution: Distribution): PodRecord[] {
   if (distribution.placing !== 'Pinned' || !pinsMinimums(distribution.policy)) return [];
   const unpinned = distribution.compiled.entries.flatMap(({ min }, entry) => {
     const pods = min > 0 ? distribution.podsIn(entry) : [];
-    const loose = pods.filter((pod) => !isPinnedInPlace(distribution, pod));
+    const loose = pods.filter((pod) => !isPinnedInPlace(distribution, { pod, from: entry }));
     const lacking = min - (pods.length - loose.length);
-    const bySeat = loose.sort((a, b) => (a.seat ?? 0) - (b.seat ?? 0));
-    return bySeat.slice(0, Math.max(lacking, 0));
+    return loose.sort((a, b) => (a.seat ?? 0) - (b.seat ?? 0)).slice(0, Math.max(lacking, 0));
   });
   return unpinned.length > 0 && 'deployment' in releasable(distribution) ? unpinned : [];
 }

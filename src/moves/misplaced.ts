@@ -4,7 +4,6 @@ import { NO_ENTRY } from '../seats/compiled-policy.js';
 import { byDispensability } from '../seats/seating.js';
 import type { Distribution } from '../split/distribution.js';
 import { isTiedAwayFrom } from '../split/eligibility.js';
-import { entryOf } from '../split/occupancy.js';
 import { addTo } from '../state/counter.js';
 import { fixedSeatOf } from '../state/workload-index.js';
 import { SpreadOfMoves } from './spread.js';
@@ -35,8 +34,8 @@ export const isMovable = (pod: PodRecord, now: number): boolean =>
   !isDoNotEvict(pod, now) && !pod.requirements.claimsDevices;
 
 /** An autoscaler takes a pod without a pin to be free to go to any group, and one that fell back to want another. */
-export function isPinnedInPlace({ state, compiled }: Distribution, pod: PodRecord): boolean {
-  return pod.isPinFirm || compiled.firstOf(pod.pin ?? [])?.entry === entryOf(state, compiled, pod);
+export function isPinnedInPlace({ compiled }: Distribution, { pod, from }: Candidate): boolean {
+  return pod.isPinFirm || compiled.firstOf(pod.pin ?? [])?.entry === from;
 }
 
 /** A revision's counts, as a series of moves would leave them. */
@@ -110,13 +109,13 @@ export class Transfers {
           pod,
           from,
           seat: seatOf(pod),
-          isHeld: isPinnedInPlace(distribution, pod),
+          isPinned: isPinnedInPlace(distribution, { pod, from }),
         })),
       )
       .sort(
         (a, b) =>
           Number(isDoNotEvict(a.pod, now)) - Number(isDoNotEvict(b.pod, now)) ||
-          Number(a.isHeld) - Number(b.isHeld) ||
+          Number(a.isPinned) - Number(b.isPinned) ||
           b.seat - a.seat ||
           byDispensability(a.pod, b.pod),
       );

@@ -78,8 +78,9 @@ export function whyOvertaken(
 export function whyInVain(distribution: Distribution, move: Move, origin: Origin): Reason | undefined {
   const { pods, reason } = move;
   const made = podsSince(move, origin, distribution.pods);
-  if (reason === 'Pin' && made.some((pod) => !isPinnedInPlace(distribution, pod)))
-    return { code: 'NotPinned' };
+  const isPinned = (pod: PodRecord): boolean =>
+    isPinnedInPlace(distribution, { pod, from: entryOf(distribution.state, distribution.compiled, pod) });
+  if (reason === 'Pin' && !made.every(isPinned)) return { code: 'NotPinned' };
   // The first move of a chain leaves the count of misplaced pods as it was.
   const isRight = (pod: PodRecord, entry: number): boolean =>
     distribution.fixedEntryOf(pod) === entry || pods.every(({ name }) => name !== pod.name);

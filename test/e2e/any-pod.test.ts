@@ -121,10 +121,10 @@ t.test(
     await cluster.api.create(deployment('web', 300));
     await cluster.expectSplit([30, 60, 210], 'web', 300_000);
     const inBurst = seen.size - 300;
-    t.ok(
-      (await metric(standby.url, 'request_duration_seconds_count{verb="mutate",outcome="relayed"')) > 0,
-      'the standby passed some on to the leader',
-    );
+    const reviews = ({ url }, outcome) =>
+      metric(url, `request_duration_seconds_count{verb="mutate",outcome="${outcome}"`);
+    t.ok((await reviews(cluster.extender, 'gated')) > 0, 'the leader proposed some');
+    t.ok((await reviews(standby, 'relayed')) > 0, 'the standby passed some on to the leader');
     await cluster.roll('v2');
     await until(
       'the new pods',
